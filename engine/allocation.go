@@ -1,0 +1,57 @@
+// Package engine decides where a step runs: its nodes, cores and GPUs, and each rank's binding.
+// It is pure: it touches no file, process, clock or environment.
+package engine
+
+import (
+	"glaunch/engine/idset"
+	"glaunch/engine/topology"
+)
+
+// Allocation is everything that a job may use.
+type Allocation struct {
+	Name  string // for messages: "job 4711" or "this machine"
+	Nodes []Node // in cluster order
+	// ThreadsPerCore is the job's limit on the threads that count as CPUs; 0 means all.
+	ThreadsPerCore int
+	Defaults       SiteDefaults
+}
+
+// Node is a job's share of one machine.
+type Node struct {
+	Name    string
+	Machine *topology.Machine // alike nodes may share one
+	CPUs    idset.Set
+	GPUs    idset.Set // positions in Machine.GPUs
+	// ImpliedGPUs is how many GPUs a step that names none takes here: those that
+	// the job asked for, not those that merely came with an exclusive node.
+	ImpliedGPUs int
+	MemoryMB    int64
+	Features    []string // nil when unknown
+	HetGroup    int
+}
+
+// SiteDefaults are the cluster's settings that change a placement.
+type SiteDefaults struct {
+	BlockAcrossSockets bool // CR_CORE_DEFAULT_DIST_BLOCK
+	PackNodes          bool // CR_Pack_Nodes
+	OneTaskPerCore     bool // CR_ONE_TASK_PER_CORE
+	// Binding replaces the automatic choice of a binding (TaskPluginParam=Cores, None, …).
+	Binding CPUBindMode
+	// Fallback binds the tasks that match no unit (TaskPluginParam=Autobind=…).
+	Fallback CPUBindMode
+}
+
+// Holding is what one step has on one node.
+type Holding struct {
+	Node     string
+	CPUs     idset.Set
+	GPUs     idset.Set
+	MemoryMB int64
+}
+
+// Usage is what the job's other steps are doing.
+type Usage struct {
+	Held     []Holding // closed to a new step, unless it overlaps
+	Shared   []Holding // used by overlapping steps: open, but counted when looking for the least used
+	NextNode int       // where the search for nodes starts, so that steps rotate through the job
+}

@@ -1,0 +1,41 @@
+// Package topology describes a machine's hardware as flat tables.
+package topology
+
+import "glaunch/engine/idset"
+
+// Machine is all of a node's hardware, whatever part of it a job has.
+type Machine struct {
+	Cores []Core // socket by socket, in hardware order
+	GPUs  []GPU  // a GPU's id is its position here
+}
+
+// Core is one physical core.
+type Core struct {
+	CPUs   idset.Set // its online hardware threads, by the operating system's ids
+	Socket int       // counted from 0 without gaps
+	NUMA   int       // the operating system's id
+	Cache  int       // its last-level cache, counted from 0 across the machine
+}
+
+// Vendor decides which variable hides a GPU from a task.
+type Vendor string
+
+// The GPU vendors. The zero value is NVIDIA's.
+const (
+	NVIDIA Vendor = ""
+	AMD    Vendor = "amd"
+	Intel  Vendor = "intel"
+)
+
+// GPU is one device that can be handed to a task: a whole GPU or a MIG instance.
+type GPU struct {
+	Token   string // what names it in the vendor's visibility variable
+	SlurmID int    // its node-wide index, which a device cgroup does not renumber
+	Vendor  Vendor
+	Model   string
+	UUID    string
+	PCI     string
+	Minor   int
+	Near    idset.Set // the CPUs next to it; empty when unknown
+	Links   []int     // NVLinks to each GPU of the machine, by id
+}

@@ -1,0 +1,3 @@
+module glaunch
+
+go 1.26

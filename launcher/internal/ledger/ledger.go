@@ -1,0 +1,59 @@
+// Package ledger books a job's cores, GPUs and memory for its steps, through one lock file.
+package ledger
+
+import (
+	"context"
+	"syscall"
+	"time"
+
+	"glaunch/engine"
+)
+
+// Ledger is a job's bookings: the lock file itself, or a link to the host that has it.
+// One process may hold many bookings, from several goroutines.
+type Ledger interface {
+	// Book waits until the step has all its resources, and gives up when ctx ends.
+	// It calls waiting once, with the reason, if that takes more than a few seconds.
+	Book(ctx context.Context, step Application, waiting func(reason string)) (Booking, error)
+	// Listen passes on the signals meant for a booked step, those sent earlier too, until its release.
+	Listen(stepID int, deliver func(Signal)) error
+	// Release frees a step's resources and adds it to the history.
+	Release(stepID int, outcome Outcome) error
+	// Usage tells what is booked now, and changes nothing.
+	Usage() (engine.Usage, error)
+}
+
+// Application is a step that wants to run.
+type Application struct {
+	Allocation engine.Allocation
+	Requests   []engine.Request
+	Name       string
+	Command    []string
+	Mark       uint64 // carried by all of the step's processes
+	ParentMark uint64 // of the step that this launcher runs in, or 0
+	// Patience is how long the step may wait; nil means for ever.
+	Patience *time.Duration
+}
+
+// Booking is a step that may start.
+type Booking struct {
+	StepID int
+	Plan   engine.Plan
+}
+
+// Outcome is how a step ended.
+type Outcome struct {
+	Status       int
+	CPUTime      time.Duration
+	PeakMemoryKB int64
+}
+
+// Signal is meant for a step's tasks.
+type Signal struct {
+	Number syscall.Signal
+	// FromJob marks Slurm's signal to the whole job, which agents give to their own tasks themselves.
+	FromJob bool
+}
+
+// Sweeper ends every process that carries the mark on the named nodes, and returns when they are gone.
+type Sweeper func(mark uint64, nodes []string) error

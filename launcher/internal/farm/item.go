@@ -1,0 +1,49 @@
+// An item, and how it enters a command line or a file name.
+
+package farm
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	lineMark   = "{}"
+	numberMark = "{#}"
+)
+
+// Item is one line of the list.
+type Item struct {
+	Number int // from 1; blank lines do not count
+	Line   string
+}
+
+// Command fills in a command's {} and {#}. With no {} anywhere, the line becomes the last argument.
+func (item Item) Command(template []string) []string {
+	command := make([]string, len(template), len(template)+1)
+	for index, word := range template {
+		command[index] = item.fill(word, item.Line)
+	}
+	if !slices.ContainsFunc(template, func(word string) bool { return strings.Contains(word, lineMark) }) {
+		command = append(command, item.Line)
+	}
+	return command
+}
+
+// FileName fills in the {} and {#} of an -o or -e pattern. The result is still a pattern, in which the line is literal.
+func (item Item) FileName(pattern string) string {
+	return item.fill(pattern, strings.ReplaceAll(item.Line, "%", "%%"))
+}
+
+// fill works in one pass, so that a mark inside the line stays as it is.
+func (item Item) fill(word, line string) string {
+	if !strings.Contains(word, "{") {
+		return word
+	}
+	parts := strings.Split(word, lineMark)
+	for index, part := range parts {
+		parts[index] = strings.ReplaceAll(part, numberMark, strconv.Itoa(item.Number))
+	}
+	return strings.Join(parts, line)
+}

@@ -1,0 +1,42 @@
+package process
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Look finds a program as srun does: through the PATH in env, then in dir, where it will run.
+// A program that is nowhere keeps its name, so that exec gives the reason.
+func Look(name string, env []string, dir string) string {
+	if strings.Contains(name, "/") {
+		return name
+	}
+	path, _ := Getenv(env, "PATH")
+	for folder := range strings.SplitSeq(path, ":") {
+		if !filepath.IsAbs(folder) {
+			folder = filepath.Join(dir, folder)
+		}
+		if candidate := filepath.Join(folder, name); isProgram(candidate) {
+			return candidate
+		}
+	}
+	return name
+}
+
+func isProgram(path string) bool {
+	var stat unix.Stat_t
+	return unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && unix.Access(path, unix.X_OK) == nil
+}
+
+// Getenv returns a variable from a list of NAME=value settings.
+func Getenv(env []string, name string) (string, bool) {
+	for _, setting := range slices.Backward(env) {
+		if len(setting) > len(name) && setting[len(name)] == '=' && setting[:len(name)] == name {
+			return setting[len(name)+1:], true
+		}
+	}
+	return "", false
+}

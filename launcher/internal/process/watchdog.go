@@ -1,0 +1,52 @@
+package process
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Watchdog is a child that does nothing until this process dies, and then runs a command.
+// Until then it is a bare fork: one sleeping thread, and no program loaded.
+type Watchdog struct {
+	supervisor *Supervisor
+	pid        int
+	lifeline   int
+	ended      chan struct{}
+}
+
+// StartWatchdog arranges for this program to be run again with args, should this process be killed.
+func (s *Supervisor) StartWatchdog(args []string) (*Watchdog, error) {
+	var lifeline [2]int
+	if err := unix.Pipe2(lifeline[:], unix.O_CLOEXEC); err != nil {
+		return nil, fmt.Errorf("pipe: %w", err)
+	}
+	defer unix.Close(lifeline[0])
+	command := Command{Path: Self, Args: args, Env: os.Environ(), Outlives: true}
+	steps := &script{}
+	steps.detach(&command, s.self)
+	// Holding the caller's output open would keep its readers waiting, so all three are the lifeline.
+	steps.arrangeFiles([]int{lifeline[0], lifeline[0], lifeline[0]}, highestToClose())
+	steps.settle(&command, s.openFiles)
+	steps.must(unix.SYS_READ, 0, address(steps, new(byte)), 1)
+	steps.exec(&command) // signals stay blocked: it must survive whatever ends its parent
+
+	s.starting.RLock()
+	defer s.starting.RUnlock()
+	pid, err := steps.start((*script).fork)
+	if err != nil {
+		_ = unix.Close(lifeline[1])
+		return nil, err
+	}
+	watchdog := &Watchdog{s, pid, lifeline[1], make(chan struct{})}
+	s.adopt(pid, func(Exit) { close(watchdog.ended) })
+	return watchdog, nil
+}
+
+// Dismiss ends the watchdog before it has run anything.
+func (w *Watchdog) Dismiss() {
+	w.supervisor.Signal(w.pid, unix.SIGKILL)
+	<-w.ended
+	_ = unix.Close(w.lifeline)
+}

@@ -1,0 +1,72 @@
+// The cluster file's format. Users keep these files, so a field may be added but never changed.
+
+package allocation
+
+import (
+	"glaunch/engine"
+	"glaunch/engine/topology"
+)
+
+const describedName = "the described cluster"
+
+type clusterEntry struct {
+	ThreadsPerCore int         `json:"threads_per_core,omitzero"`
+	Site           siteEntry   `json:"site,omitzero"`
+	Nodes          []nodeEntry `json:"nodes"`
+}
+
+type siteEntry struct {
+	BlockAcrossSockets bool   `json:"block_across_sockets,omitzero"`
+	PackNodes          bool   `json:"pack_nodes,omitzero"`
+	OneTaskPerCore     bool   `json:"one_task_per_core,omitzero"`
+	Binding            string `json:"binding,omitzero"`
+	Fallback           string `json:"fallback_binding,omitzero"`
+}
+
+type nodeEntry struct {
+	Name     string     `json:"name"`
+	Cores    []string   `json:"cores"`
+	Sockets  []string   `json:"sockets"`
+	NUMA     []string   `json:"numa"`
+	Caches   []string   `json:"caches,omitzero"`
+	GPUs     []gpuEntry `json:"gpus"`
+	Features []string   `json:"features,omitzero"`
+	Job      jobEntry   `json:"job"`
+}
+
+type gpuEntry struct {
+	CPUs    string `json:"cpus"`
+	Vendor  string `json:"vendor,omitzero"`
+	Model   string `json:"model,omitzero"`
+	UUID    string `json:"uuid,omitzero"`
+	PCI     string `json:"pci,omitzero"`
+	Minor   *int   `json:"minor,omitzero"`
+	Token   string `json:"token,omitzero"`
+	SlurmID *int   `json:"slurm_id,omitzero"`
+	Links   []int  `json:"links,omitzero"`
+}
+
+// jobEntry is the job's share of a node. What is left out means all.
+type jobEntry struct {
+	CPUs        *string `json:"cpus"`
+	GPUs        *string `json:"gpus"`
+	MemoryMB    *int64  `json:"memory_mb,omitzero"`
+	ImpliedGPUs *int    `json:"implied_gpus,omitzero"`
+	HetGroup    int     `json:"het_group,omitzero"`
+}
+
+func bindingNames() map[engine.CPUBindMode]string {
+	return map[engine.CPUBindMode]string{
+		engine.BindUnnamed: "", engine.BindNone: "none", engine.BindThreads: "threads",
+		engine.BindCores: "cores", engine.BindSockets: "sockets", engine.BindNUMA: "ldoms",
+	}
+}
+
+func vendorNamed(name string) (topology.Vendor, bool) {
+	switch vendor := topology.Vendor(name); vendor {
+	case topology.NVIDIA, "nvidia":
+		return topology.NVIDIA, true
+	default:
+		return vendor, vendor == topology.AMD || vendor == topology.Intel
+	}
+}

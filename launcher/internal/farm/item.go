@@ -3,6 +3,7 @@
 package farm
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,7 @@ func (item Item) Command(template []string) []string {
 	for index, word := range template {
 		command[index] = item.fill(word, item.Line)
 	}
-	if !slices.ContainsFunc(template, func(word string) bool { return strings.Contains(word, lineMark) }) {
+	if !mentions(template, lineMark) {
 		command = append(command, item.Line)
 	}
 	return command
@@ -46,4 +47,17 @@ func (item Item) fill(word, line string) string {
 		parts[index] = strings.ReplaceAll(part, numberMark, strconv.Itoa(item.Number))
 	}
 	return strings.Join(parts, line)
+}
+
+func mentions(words []string, mark string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, mark) })
+}
+
+// label names the item in a message, with control characters escaped.
+func (item Item) label() string {
+	const longest = 200
+	if len(item.Line) > longest {
+		return fmt.Sprintf("item %d (%q...)", item.Number, item.Line[:longest])
+	}
+	return fmt.Sprintf("item %d (%q)", item.Number, item.Line)
 }

@@ -2,10 +2,18 @@
 package picture
 
 import (
+	"bufio"
+	"cmp"
+	"fmt"
 	"io"
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/options"
+)
+
+const (
+	usualWidth = 80
+	leastWidth = 40
 )
 
 // Scene is a plan with its surroundings.
@@ -22,7 +30,22 @@ type Style struct {
 	Width int // in columns; 0 means 80
 }
 
-// Show writes the scene in the given form.
+// Show writes the scene in the given form. Only the terminal drawing heeds the style.
 func Show(w io.Writer, form options.DryRun, scene Scene, style Style) error {
+	out := bufio.NewWriter(w) // remembers the first failed write for Flush
+	switch form {
+	case options.DryRunTable:
+		writeTable(out, scene)
+	case options.DryRunJSON:
+		writeJSON(out, scene)
+	case options.DryRunSVG:
+		writeSVG(out, compose(scene))
+	default:
+		style.Width = max(cmp.Or(style.Width, usualWidth), leastWidth)
+		terminal{out, style}.draw(compose(scene))
+	}
+	if err := out.Flush(); err != nil {
+		return fmt.Errorf("cannot write the plan: %w", err)
+	}
 	return nil
 }

@@ -53,6 +53,8 @@ func (n Names) value(letter string, width int) (value string, known bool) {
 	switch letter[:min(1, len(letter))] {
 	case "%":
 		return "%", true
+	case "\x00": // how a farm's line holds a backslash; no command line can spell it
+		return `\`, true
 	case "j":
 		return padded(n.Job), true
 	case "s":

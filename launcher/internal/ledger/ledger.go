@@ -3,10 +3,12 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"syscall"
 	"time"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/history"
 )
 
 // Ledger is a job's bookings: the lock file itself, or a link to the host that has it.
@@ -33,6 +35,8 @@ type Application struct {
 	ParentMark uint64 // of the step that this launcher runs in, or 0
 	// Patience is how long the step may wait; nil means for ever.
 	Patience *time.Duration
+	// HistoryFile gets the step's record too: the value of history.Variable, if any.
+	HistoryFile string
 }
 
 // Booking is a step that may start.
@@ -57,3 +61,46 @@ type Signal struct {
 
 // Sweeper ends every process that carries the mark on the named nodes, and returns when they are gone.
 type Sweeper func(mark uint64, nodes []string) error
+
+// ErrCancelled is Book's answer when someone signals the step while it waits.
+var ErrCancelled = errors.New("cancelled while it waited")
+
+// Board shows and steers a job's steps: the lock file itself, or a link to the host that has it.
+type Board interface {
+	// Steps lists the running steps by id, then the waiting ones in their order.
+	Steps() ([]Step, error)
+	// Signal sends a signal to a running step's launcher, or ends a waiting step.
+	Signal(stepID int, signal Signal) error
+	// History lists the ended steps, in the order of their ends.
+	History() ([]Record, error)
+}
+
+// Record is an ended step.
+type Record = history.Record
+
+// State is where a step stands.
+type State string
+
+// The states of a step.
+const (
+	Waiting  State = "waiting"
+	Starting State = "starting" // has its resources, but its launcher has not woken up yet
+	Running  State = "running"
+	Orphaned State = "orphaned" // its launcher died, and its processes are not gone yet
+)
+
+// Step is a running or waiting step.
+type Step struct {
+	ID      int
+	State   State
+	Name    string
+	Command []string // cut short when long
+	PID     int      // of the process that booked it
+	Tasks   int
+	Overlap bool
+	// Holdings is what the step has or, while it waits, what it would take in an idle job.
+	Holdings  []engine.Holding
+	WaitsFor  []int // the steps that hold some of that
+	Submitted time.Time
+	Started   time.Time // zero until it runs
+}

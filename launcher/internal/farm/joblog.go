@@ -76,12 +76,13 @@ func (l *jobLog) lock() error {
 
 // checkHeader refuses a file that is not a job log, which keeps a slip from overwriting it.
 func (l *jobLog) checkHeader() (hasRows bool, err error) {
-	start, err := io.ReadAll(io.NewSectionReader(l.file, 0, 512))
+	const enough = 512
+	start, err := io.ReadAll(io.NewSectionReader(l.file, 0, enough))
 	if err != nil {
 		return false, err
 	}
 	text := string(trim(start))
-	if strings.HasPrefix(logHeader, strings.TrimRight(text, "\x00")) { // empty, or cut off by a crash
+	if len(start) < enough && strings.HasPrefix(logHeader, strings.TrimRight(text, "\x00")) { // empty, or cut off by a crash
 		return false, nil
 	}
 	title, _, _ := strings.Cut(text, "\n")

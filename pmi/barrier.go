@@ -1,0 +1,63 @@
+package pmi
+
+import (
+	"errors"
+	"fmt"
+)
+
+// barrier gathers a node's ranks, so that the node sends one Fence for all of them.
+type barrier struct {
+	waiters  []waiter
+	deserter *Message // the Left of a rank that can never arrive again
+}
+
+type waiter struct {
+	member   *member
+	released func()
+}
+
+// Barrier runs released, in a goroutine of its own, once every rank of the job has
+// arrived and all that they put before is in this node's store.
+func (l *Local) Barrier(rank int, released func()) error {
+	l.mu.Lock()
+	m := l.member(rank)
+	if m.waiting {
+		l.mu.Unlock()
+		return errors.New("a second barrier before the first has ended")
+	}
+	m.waiting = true
+	l.barrier.waiters = append(l.barrier.waiters, waiter{m, released})
+	if len(l.barrier.waiters) < l.size {
+		stuck := l.stuckAtBarrier()
+		l.mu.Unlock()
+		l.report(stuck)
+		return nil
+	}
+	waiters, pairs := l.barrier.waiters, l.store.unshared
+	l.barrier.waiters, l.store.unshared = nil, nil
+	l.mu.Unlock()
+	l.Ask(Message{Kind: Fence, Pairs: pairs}, func(answer *Message) { l.release(waiters, answer.Pairs) })
+	return nil
+}
+
+func (l *Local) release(waiters []waiter, pairs []Pair) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, pair := range pairs {
+		l.store.values[pair.Key] = pair.Value
+	}
+	for _, w := range waiters {
+		w.member.waiting = false
+		go w.released()
+	}
+}
+
+// stuckAtBarrier finds a barrier that waits for a rank which has finalized and exited.
+// A later round is left to the exchange, which knows that rank's exit code.
+func (l *Local) stuckAtBarrier() *failure {
+	gone, waiters := l.barrier.deserter, l.barrier.waiters
+	if gone == nil || len(waiters) == 0 || waiters[0].member.round > gone.Round {
+		return nil
+	}
+	return &failure{1, fmt.Sprintf("rank %d on %s has exited, but others wait for it at a barrier", gone.Rank, l.job.hostOf(gone.Rank))}
+}

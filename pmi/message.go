@@ -1,0 +1,49 @@
+package pmi
+
+// Kind tells which fields of a Message count.
+type Kind uint8
+
+// What nodes and the exchange tell each other. Every request has an ID, and gets one Answer with that ID.
+const (
+	Joined    Kind = iota // Rank is the node's first to start its Round-th MPI program, speaking Protocol
+	Left                  // Rank exited in or after its Round-th MPI program; OK if it had finalized
+	Fence                 // request: the node's part of Ranks (none means all) has arrived, with Pairs and Data
+	Fetch                 // request: the Data that Rank has committed; the exchange passes it to Rank's node
+	Publish               // request: Name stands for Port
+	Unpublish             // request: forget Name
+	Lookup                // request: the Port of Name
+	Answer                // OK, with Pairs, Data or Port
+)
+
+// Protocol is a family of MPI libraries that can form a job together.
+type Protocol uint8
+
+// The families. PMI-1 and PMI-2 share one store and barrier.
+const (
+	PMI Protocol = 1 << iota
+	PMIx
+)
+
+func (p Protocol) String() string {
+	if p == PMIx {
+		return "PMIx"
+	}
+	return "PMI-1 or PMI-2"
+}
+
+// Pair is an entry of the key-value store.
+type Pair struct{ Key, Value string }
+
+// Message goes between a node and the exchange. Nobody changes it once it is sent.
+type Message struct {
+	Kind       Kind
+	ID         uint64
+	OK         bool
+	Rank       int
+	Round      int
+	Protocol   Protocol
+	Ranks      []int
+	Pairs      []Pair
+	Data       []byte
+	Name, Port string
+}

@@ -25,6 +25,10 @@ const (
 
 func (s state) symbol() string { return [...]string{"N", "", ":", ".", "#", "~", "-"}[s] }
 
+func (s state) word() string {
+	return [...]string{"", "", "no rank", "idle", "held", "in use", "outside"}[s]
+}
+
 func (s state) meaning() string {
 	return [...]string{"rank", "several ranks", "this step's, no rank", "idle", "held by other steps",
 		"used by overlapping steps", "outside the job"}[s]
@@ -143,7 +147,8 @@ func gpuCell(s *site, id int) cell {
 		}
 	}
 	c := s.gpus.cell(id, locals)
-	if c.name = "GPU " + gpuLabel(s.Machine, id); len(locals) > 0 {
+	c.name, c.label = "GPU "+gpuLabel(s.Machine, id), c.state.word()
+	if len(locals) > 0 {
 		c.label = rankList(s.ranksOf(locals))
 	}
 	return c

@@ -35,8 +35,8 @@ text { font-size: 13px; font-family: "Segoe UI", Helvetica, Arial, "DejaVu Sans"
 .mono { font-size: 12px; font-family: Menlo, Consolas, "DejaVu Sans Mono", monospace }
 </style>
 <defs>
-<pattern id="held" width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)"><rect width="6" height="6" fill="#fde8e8"/><rect width="2" height="6" fill="#eda3a3"/></pattern>
-<pattern id="overlapped" width="6" height="6" patternUnits="userSpaceOnUse"><rect width="6" height="6" fill="#fff5f5"/><circle cx="3" cy="3" r="1.1" fill="#eda3a3"/></pattern>
+<pattern id="held" width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)"><rect width="6" height="6" fill="#fdeeee"/><rect width="2" height="6" fill="#f3bcbc"/></pattern>
+<pattern id="overlapped" width="6" height="6" patternUnits="userSpaceOnUse"><rect width="6" height="6" fill="#fff5f5"/><circle cx="3" cy="3" r="1.1" fill="#f3bcbc"/></pattern>
 <pattern id="outside" width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(-45)"><rect width="6" height="6" fill="#c5ccd6"/><rect width="1" height="6" fill="#b0b9c6"/></pattern>
 </defs>
 <rect width="%[1]d" height="%[2]d" rx="10" fill="#ffffff"/>

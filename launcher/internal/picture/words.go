@@ -106,7 +106,7 @@ func rankList(ranks []int) string {
 func perRow(cells, most int) int {
 	most = max(most, 1)
 	rows := (cells + most - 1) / most
-	for more := rows; more > 0 && more <= rows*3/2; more++ {
+	for more := rows; more > 0 && more <= rows*7/4; more++ {
 		if cells%more == 0 {
 			return cells / more
 		}

@@ -71,6 +71,25 @@ func (s Set) Len() int {
 	return count
 }
 
+// Common counts the ids in both sets.
+func (s Set) Common(other Set) int {
+	count := 0
+	for index := range min(len(s.words), len(other.words)) {
+		count += bits.OnesCount64(s.words[index] & other.words[index])
+	}
+	return count
+}
+
+// Lowest returns the set's lowest ids, at most count of them.
+func (s Set) Lowest(count int) Set {
+	for id := range s.All() {
+		if count--; count < 0 {
+			return s.Intersect(Range(0, id-1))
+		}
+	}
+	return s
+}
+
 // Has reports whether id is in the set.
 func (s Set) Has(id int) bool {
 	return id >= 0 && id/64 < len(s.words) && s.words[id/64]&(1<<(id%64)) != 0
@@ -110,7 +129,7 @@ func (s Set) IDs() []int { return slices.AppendSeq(make([]int, 0, s.Len()), s.Al
 
 // Union returns the ids in either set.
 func (s Set) Union(other Set) Set {
-	if len(s.words) < len(other.words) {
+	if len(s.words) < len(other.words) || other.Contains(s) {
 		s, other = other, s
 	}
 	if s.Contains(other) {

@@ -7,6 +7,8 @@ import "glaunch/engine/idset"
 type Machine struct {
 	Cores []Core // socket by socket, in hardware order
 	GPUs  []GPU  // a GPU's id is its position here
+	// MemoryOnly are the NUMA nodes that have memory but no core, such as high-bandwidth memory.
+	MemoryOnly idset.Set
 }
 
 // Core is one physical core.

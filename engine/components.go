@@ -1,0 +1,72 @@
+package engine
+
+// This file keeps the components of a `:` step out of each other's way.
+
+import "slices"
+
+// closedNodes marks the nodes that belong to other components: those already placed and those named later.
+func (s *step) closedNodes(component int, placed []NodePlan) []bool {
+	if len(s.requests) == 1 || s.layout == sharedNodes {
+		return nil
+	}
+	closed := make([]bool, len(s.job.Nodes))
+	for _, share := range placed {
+		closed[share.Index] = true
+	}
+	for _, later := range s.requests[component+1:] {
+		names := newDirectory(s.job, len(later.Hosts))
+		for _, host := range later.Hosts {
+			if index := names.find(host); index >= 0 {
+				closed[index] = true
+			}
+		}
+	}
+	return closed
+}
+
+// withSiblings adds what the earlier components took to what other steps use.
+func (s *step) withSiblings(others loads, component int, placed []NodePlan) loads {
+	if s.layout != sharedNodes || len(placed) == 0 {
+		return others
+	}
+	all := make(loads, len(s.job.Nodes))
+	copy(all, others)
+	stacked := s.sharing != Booked || slices.ContainsFunc(s.requests, func(r Request) bool { return r.Overcommit })
+	for _, share := range placed {
+		load := &all[share.Index]
+		load.visitors = append(slices.Clip(load.visitors), share.Holding)
+		load.memoryMB += share.MemoryMB
+		if !stacked {
+			load.cpus = load.cpus.Union(share.CPUs)
+		}
+		// Components that merely repeat the job's request all see its GPUs.
+		if s.sharing == Booked && s.requests[component].GPUs.isOwn() && s.requests[share.Tasks[0].Component].GPUs.isOwn() {
+			load.gpus = load.gpus.Union(share.GPUs)
+		}
+	}
+	return all
+}
+
+// mergeShares leaves one share a node. Ranks stay in order, because components come in order.
+func mergeShares(shares []NodePlan, nodes int) []NodePlan {
+	merged := make([]NodePlan, 0, len(shares))
+	onNode := make([]*NodePlan, nodes)
+	for _, share := range shares {
+		if first := onNode[share.Index]; first != nil {
+			first.absorb(share)
+			continue
+		}
+		merged = append(merged, share)
+		onNode[share.Index] = &merged[len(merged)-1]
+	}
+	return merged
+}
+
+func (p *NodePlan) absorb(other NodePlan) {
+	if p.Binding != other.Binding || p.Binding == BindNone && !p.CPUs.Equal(other.CPUs) {
+		p.Binding = BindCPUList
+	}
+	p.CPUs, p.GPUs = p.CPUs.Union(other.CPUs), p.GPUs.Union(other.GPUs)
+	p.MemoryMB += other.MemoryMB
+	p.Tasks = append(p.Tasks, other.Tasks...)
+}

@@ -1,0 +1,157 @@
+package engine
+
+// This file settles how many GPUs a step asks for.
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A gpuDemand is a GPURequest with one meaning.
+type gpuDemand struct {
+	repeats     repetition
+	total       int
+	perNode     int
+	perTask     int
+	tasksPerGPU int
+	// choice is how many GPUs of a node the tasks choose theirs from. Like srun, a step that names GPUs
+	// per task under an inherited count per node picks the nearest of them all; it holds only those it picks.
+	choice int
+}
+
+// repetition is how a step that names no count repeats the job's request.
+type repetition int
+
+const (
+	noRepetition repetition = iota
+	impliedGPUs
+	everyGPU
+)
+
+// isOwn reports whether the command line counts GPUs.
+func (r GPURequest) isOwn() bool { return r.Total.isOwn() || r.PerNode.isOwn() || r.PerTask.isOwn() }
+
+func (d *demand) settleGPUs(sharing Sharing) error {
+	switch {
+	case sharing == ExternalLauncher:
+		d.gpus.repeats = everyGPU
+		return nil
+	case d.GPUs.None:
+		return nil
+	}
+	d.gpus = gpuCounts(d.GPUs)
+	if d.gpus == (gpuDemand{}) {
+		d.gpus.repeats = impliedGPUs
+	}
+	if d.gpus.total > 0 && d.GPUs.Total.Inherited() && d.gpus.total >= d.jobGPUs() {
+		d.gpus = gpuDemand{repeats: everyGPU} // so that -N1 under sbatch -G16 takes one node's
+	}
+	if d.GPUs.CPUsPerGPU.isOwn() && d.gpus.repeats == impliedGPUs && !d.GPUs.TasksPerGPU.Given() && !d.jobImpliesGPUs() {
+		return fmt.Errorf("--cpus-per-gpu needs a number of GPUs, and %s asked for none; add -G or --gpus-per-task", d.job.Name)
+	}
+	return d.settleTasksPerGPU()
+}
+
+// gpuCounts lets the command line win over inherited counts, and then the most specific.
+func gpuCounts(r GPURequest) gpuDemand {
+	own := func(count Count) int {
+		if count.isOwn() {
+			return count.Value
+		}
+		return 0
+	}
+	switch {
+	case r.Total.isOwn() || r.PerNode.isOwn():
+		return gpuDemand{total: own(r.Total), perNode: own(r.PerNode), perTask: own(r.PerTask)}
+	case r.PerTask.Given():
+		return gpuDemand{perTask: r.PerTask.Value, choice: max(r.PerNode.Value, 0)}
+	case r.PerNode.Given():
+		return gpuDemand{perNode: r.PerNode.Value}
+	}
+	return gpuDemand{total: max(r.Total.Value, 0)}
+}
+
+func (d *demand) settleTasksPerGPU() error {
+	ratio := d.GPUs.TasksPerGPU
+	if !ratio.Given() || d.gpus.perTask > 0 || ratio.Inherited() && d.Tasks.isOwn() {
+		return nil
+	}
+	d.gpus.tasksPerGPU = ratio.Value
+	switch {
+	case d.gpus.repeats != impliedGPUs || d.jobImpliesGPUs():
+	case !d.Tasks.Given():
+		d.gpus.repeats = everyGPU
+	case d.Tasks.Value%ratio.Value != 0:
+		return fmt.Errorf("%s is not a multiple of %s; change one, or count the GPUs with -G",
+			option{"-n ", d.Tasks}, option{"--ntasks-per-gpu=", ratio})
+	default:
+		d.gpus.repeats, d.gpus.total = noRepetition, d.Tasks.Value/ratio.Value
+	}
+	return nil
+}
+
+func (d *demand) jobGPUs() (count int) {
+	for _, index := range d.candidates {
+		count += d.job.Nodes[index].GPUs.Len()
+	}
+	return count
+}
+
+func (d *demand) jobImpliesGPUs() bool {
+	return slices.ContainsFunc(d.candidates, func(index int) bool { return d.job.Nodes[index].ImpliedGPUs > 0 })
+}
+
+// fitNodesToGPUs gives every node at least one GPU of a total.
+func (d *demand) fitNodesToGPUs() error {
+	if d.gpus.total == 0 {
+		return nil
+	}
+	most := d.gpus.total / max(d.gpus.perNode, d.gpus.perTask, 1)
+	if d.hasInheritedTotal() && d.MinNodes.isOwn() {
+		most = max(most, d.minNodes)
+		d.gpus.total = most
+	}
+	if most == 0 || d.MinNodes.isOwn() && d.minNodes > most {
+		return fmt.Errorf("%s in all are too few for %s; raise -G, or lower the other counts", plural(d.gpus.total, "GPU"), d.spelled())
+	}
+	d.capNodes(most)
+	if d.gpus.perNode > 0 {
+		if d.gpus.total != d.maxNodes*d.gpus.perNode {
+			return fmt.Errorf("-G %d does not match %d GPUs on each of %s; drop one of the two", d.gpus.total, d.gpus.perNode, plural(d.maxNodes, "node"))
+		}
+		d.minNodes = d.maxNodes
+	}
+	return nil
+}
+
+func (d *demand) hasInheritedTotal() bool { return d.gpus.total > 0 && d.GPUs.Total.Inherited() }
+
+func (d *demand) checkGPUTotal() error {
+	if needed := d.tasks * d.gpus.perTask; d.gpus.total > 0 && needed > d.gpus.total {
+		return fmt.Errorf("%s needs %d GPUs, but -G allows %d; raise -G or drop it", d.spelled(), needed, d.gpus.total)
+	}
+	return nil
+}
+
+// leastGPUs is what a node must give to so many tasks.
+func (d *demand) leastGPUs(node *Node, tasks int) int {
+	switch d.gpus.repeats {
+	case impliedGPUs:
+		return min(max(node.ImpliedGPUs, 0), node.GPUs.Len())
+	case everyGPU:
+		return node.GPUs.Len()
+	}
+	return max(d.gpus.perNode, d.gpus.perTask*tasks, min(d.gpus.total, 1))
+}
+
+// totalGPUs is what the chosen nodes must give between them. An inherited total shrinks to what they have.
+func (d *demand) totalGPUs(chosen []offer) int {
+	if !d.hasInheritedTotal() {
+		return d.gpus.total
+	}
+	owned := 0
+	for _, offer := range chosen {
+		owned += d.job.Nodes[offer.node].GPUs.Len()
+	}
+	return min(owned, d.gpus.total)
+}

@@ -1,0 +1,97 @@
+package engine
+
+// This file picks a step's GPUs on a node.
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"glaunch/engine/idset"
+)
+
+// freeGPUs are the job's GPUs of the wanted type that no step holds.
+func (d *demand) freeGPUs(node *Node, load load) idset.Set {
+	free := node.GPUs.Without(load.gpus)
+	if d.GPUs.Type == "" && free.Last() < len(node.Machine.GPUs) {
+		return free
+	}
+	var matching idset.Builder
+	for id := range free.All() {
+		if id < len(node.Machine.GPUs) && isOfType(node.Machine.GPUs[id].Model, d.GPUs.Type) {
+			matching.Add(id)
+		}
+	}
+	return matching.Take()
+}
+
+// isOfType matches a site's name for a type, such as "a100_80gb", word by word. An unknown model passes.
+func isOfType(model, wanted string) bool {
+	isGap := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	model = strings.Join(strings.FieldsFunc(strings.ToLower(model), isGap), "")
+	for word := range strings.FieldsFuncSeq(strings.ToLower(wanted), isGap) {
+		if model != "" && !strings.Contains(model, word) {
+			return false
+		}
+	}
+	return true
+}
+
+// cpusNear returns the job's CPUs beside the GPUs: all of them if there is no GPU, or one of unknown place.
+func cpusNear(node *Node, gpus idset.Set) (near idset.Set) {
+	for id := range gpus.All() {
+		cpus := node.Machine.GPUs[id].Near
+		if cpus.Empty() {
+			return node.CPUs
+		}
+		near = near.Union(cpus)
+	}
+	if gpus.Empty() {
+		return node.CPUs
+	}
+	return near.Intersect(node.CPUs)
+}
+
+// pickGPUs takes the least used GPUs, and of those the ones near free cores, lowest id first.
+func (s *site) pickGPUs(count int) idset.Set {
+	if count == 0 {
+		return idset.Set{}
+	}
+	free := s.freeGPUs(s.node, s.load)
+	if s.choosesGPUs() {
+		count = max(count, s.gpus.choice)
+	}
+	if count >= free.Len() {
+		return free
+	}
+	ids, freeCPUs := free.IDs(), ownedCPUs(s.cores)
+	rank := func(id int) int {
+		room := freeCPUs.Common(cpusNear(s.node, idset.Of(id)))
+		if !s.enforcesLocality() {
+			room = min(room, 1)
+		}
+		if s.Sharing == Booked {
+			return s.load.visitorsOfGPU(id) - min(room, s.cpusWanted)*unlimited
+		}
+		return s.load.visitorsOfGPU(id)*unlimited - min(room, s.cpusWanted)
+	}
+	slices.SortStableFunc(ids, func(a, b int) int { return cmp.Compare(rank(a), rank(b)) })
+	return idset.Of(ids[:count]...)
+}
+
+// choosesGPUs reports whether the tasks pick theirs from more GPUs than the step will hold.
+func (s *site) choosesGPUs() bool {
+	ownBinding := s.GPUBind.Mode == GPUBindUnnamed || s.GPUBind.Mode == GPUBindPerTask && s.GPUBind.Count == s.gpus.perTask
+	return s.gpus.choice > 0 && ownBinding && len(s.load.visitors) == 0
+}
+
+func (s *site) distance(cpus idset.Set, gpu int) distance {
+	switch near := s.node.Machine.GPUs[gpu].Near; {
+	case near.Empty() || near.Contains(cpus):
+		return beside
+	case near.Meets(cpus):
+		return partlyNear
+	}
+	return far
+}

@@ -1,0 +1,114 @@
+package engine
+
+// This file chooses a step's nodes from their offers.
+
+import (
+	"cmp"
+	"slices"
+)
+
+// chooseNodes returns the offers taken, in cluster order, and moves the start of the next step's search.
+func (d *demand) chooseNodes(nextNode *int) ([]offer, error) {
+	offers := d.offersInSearchOrder(*nextNode)
+	chosen := d.chooseFrom(offers)
+	if chosen == nil {
+		return nil, &shortage{d}
+	}
+	if last := chosen[len(chosen)-1].node; !d.isNamed(last) {
+		*nextNode = (last + 1) % len(d.job.Nodes)
+	}
+	slices.SortFunc(chosen, func(a, b offer) int { return cmp.Compare(a.node, b.node) })
+	return chosen, nil
+}
+
+// offersInSearchOrder lists the usable offers. Steps rotate through the job, unless -r or -x says where to begin.
+func (d *demand) offersInSearchOrder(nextNode int) []offer {
+	start, _ := slices.BinarySearch(d.candidates, nextNode)
+	if d.Relative != nil || len(d.Excluded) > 0 {
+		start = 0
+	}
+	offers := make([]offer, 0, len(d.candidates))
+	for step := range d.candidates {
+		node := d.candidates[(start+step)%len(d.candidates)]
+		if d.named == d.maxNodes && !d.isNamed(node) {
+			continue
+		}
+		if offer := d.offerOf(node, d.loads.on(node)); d.isUsable(offer) {
+			offers = append(offers, offer)
+		}
+	}
+	if d.Sharing != Booked && d.Relative == nil {
+		slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(a.crowding, b.crowding) })
+	}
+	return offers
+}
+
+// chooseFrom tries idle nodes, then all in the order of the search, and at last simply the largest.
+func (d *demand) chooseFrom(offers []offer) []offer {
+	count := d.nodesToTake(offers)
+	evenShare := ceilDiv(d.tasksInAll(), max(count, 1))
+	upToEvenShare := func(o offer) int { return min(o.fits, evenShare) }
+	if d.Relative == nil && slices.ContainsFunc(offers, d.isAvoided) {
+		if chosen := d.best(slices.DeleteFunc(slices.Clone(offers), d.isAvoided), count, upToEvenShare); chosen != nil {
+			return chosen
+		}
+	}
+	for _, size := range []func(offer) int{upToEvenShare, offeredTasks, offeredGPUs} {
+		if chosen := d.best(offers, count, size); chosen != nil {
+			return chosen
+		}
+	}
+	return nil
+}
+
+func offeredTasks(o offer) int { return o.limit }
+func offeredGPUs(o offer) int  { return o.gpus }
+
+func (d *demand) isAvoided(o offer) bool { return o.busy && !d.isNamed(o.node) }
+
+// tasksInAll is the number of tasks that the nodes must take between them, or 0 if it follows from the nodes.
+func (d *demand) tasksInAll() int {
+	if d.sizing == tasksOnEach {
+		return 0
+	}
+	return d.tasks
+}
+
+func (d *demand) nodesToTake(offers []offer) int {
+	if !d.fewestNodes {
+		return min(d.maxNodes, len(offers))
+	}
+	largest := slices.Clone(offers)
+	slices.SortFunc(largest, func(a, b offer) int { return cmp.Or(cmp.Compare(b.fits, a.fits), cmp.Compare(b.gpus, a.gpus)) })
+	count, tasks, gpus := 0, d.tasksInAll(), d.totalGPUs(nil)
+	for ; count < len(largest) && (tasks > 0 || gpus > 0); count++ {
+		tasks, gpus = tasks-largest[count].fits, gpus-largest[count].gpus
+	}
+	return min(max(count, d.minNodes), d.maxNodes)
+}
+
+// best takes the named nodes and the largest others, or returns nil if they do not suffice. It reorders the offers.
+func (d *demand) best(offers []offer, count int, size func(offer) int) []offer {
+	rank := func(o offer) int {
+		if d.isNamed(o.node) {
+			return unlimited
+		}
+		return size(o)
+	}
+	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(rank(b), rank(a)) })
+	if chosen := offers[:min(count, len(offers))]; d.suffices(chosen) {
+		return chosen
+	}
+	return nil
+}
+
+func (d *demand) suffices(chosen []offer) bool {
+	named, tasks, gpus := 0, 0, 0
+	for _, offer := range chosen {
+		if d.isNamed(offer.node) {
+			named++
+		}
+		tasks, gpus = tasks+offer.limit, gpus+offer.gpus
+	}
+	return len(chosen) >= d.minNodes && named == d.named && tasks >= d.tasksInAll() && gpus >= d.totalGPUs(chosen)
+}

@@ -30,10 +30,10 @@ type File struct {
 	store *store.Store
 	sweep Sweeper
 
-	mutex    sync.Mutex
-	booked   map[int]*ownStep
-	sweeping map[int]bool
-	reapers  sync.WaitGroup
+	mutex      sync.Mutex
+	booked     map[int]*ownStep
+	sweeping   map[int]bool
+	background sync.WaitGroup
 }
 
 // Open opens the ledger in a state folder. With no Sweeper, dead holders are left to other processes.
@@ -48,10 +48,10 @@ func Open(dir string, sweep Sweeper) (*File, error) {
 
 // Close gives up the file as the process's death would. No call may be under way.
 func (f *File) Close() error {
-	f.reapers.Wait()
 	for _, step := range f.booked {
 		step.stopListening()
 	}
+	f.background.Wait()
 	return f.store.Close()
 }
 

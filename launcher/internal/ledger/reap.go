@@ -112,7 +112,7 @@ func (f *File) deadAmong(holders []holder) (ids []int) {
 // reapInBackground drops Reap's error: the dead step stays booked, shows as orphaned, and is tried again.
 func (f *File) reapInBackground() <-chan struct{} {
 	done := make(chan struct{})
-	f.reapers.Go(func() {
+	f.background.Go(func() {
 		defer close(done)
 		_ = f.Reap()
 	})

@@ -99,7 +99,7 @@ func (f *File) Listen(stepID int, deliver func(Signal)) error {
 		return f.fault(err)
 	}
 	own.listener = &listener{path: f.signalBell(stepID)}
-	go f.listen(stepID, own.listener, b, deliver)
+	f.background.Go(func() { f.listen(stepID, own.listener, b, deliver) })
 	return nil
 }
 

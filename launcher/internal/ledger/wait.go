@@ -110,22 +110,11 @@ func (a *applicant) sleep(due *alarms) error {
 	}
 }
 
-// look collects the step's grant, or else clears the dead out of the way in front of it.
+// look collects the step's grant, or else finds out whom to watch next.
 func (a *applicant) look(s *state) error {
-	if position := s.position(a.id); position >= 0 {
-		changed := s.waiters[position].nudged
-		s.waiters[position].nudged = false
-		if position > 0 && a.dropIfDead(&s.waiters[position-1]) {
-			for position--; position > 0 && a.dropIfDead(&s.waiters[position-1]); {
-				position--
-			}
-			a.schedule(s)
-			changed = true
-		}
-		if changed {
-			if err := a.commit(s); err != nil {
-				return err
-			}
+	if position := s.position(a.id); position >= 0 && a.tend(s, position) {
+		if err := a.commit(s); err != nil {
+			return err
 		}
 	}
 	if position := s.position(a.id); position >= 0 {
@@ -133,6 +122,20 @@ func (a *applicant) look(s *state) error {
 		return nil
 	}
 	return a.collect(s)
+}
+
+// tend clears the dead out of the way in front of a waiter, and reports whether the state changed.
+// The first waiter also makes up for a launcher that had no descriptor left to ring a bell with.
+func (a *applicant) tend(s *state, position int) bool {
+	nudged, holders, front := s.waiters[position].nudged, len(s.holders), position
+	s.waiters[position].nudged = false
+	for front > 0 && a.dropIfDead(&s.waiters[front-1]) {
+		front--
+	}
+	if front < position || position == 0 {
+		a.schedule(s)
+	}
+	return nudged || front < position || len(s.holders) > holders
 }
 
 func (a *applicant) collect(s *state) error {

@@ -14,7 +14,7 @@ type Invocation struct {
 	Reply string
 	// Version is set by --version, whose answer depends on the name that glaunch was called by.
 	Version    bool
-	Components []Component // one, or one for each part between colons
+	Components []Component // one for each part between colons, and for each group of its --het-group
 	Step       Step
 	Warnings   []string
 	// NeedsSlurm lists what only the real srun can do, each as "--bcast needs Slurm's daemons".

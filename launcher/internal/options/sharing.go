@@ -1,0 +1,62 @@
+package options
+
+import (
+	"strings"
+
+	"glaunch/engine"
+)
+
+// readSharing reads how the step stands to the job's other steps.
+func (r *reader) readSharing() {
+	request := &r.component.Request
+	r.dropSwitchedOff(optExact, optOverlap)
+	r.either(optWhole, optExact)
+	exclusive := r.isExclusive()
+	if r.get(optExclusive).onCommandLine() {
+		r.either(optOverlap, optExclusive)
+	}
+	request.Whole = r.has(optWhole)
+	request.Exact = r.has(optExact) || exclusive && !request.Whole
+	request.Overcommit = r.on(optOvercommit)
+	switch {
+	case r.on(optExternalLauncher):
+		request.Sharing = engine.ExternalLauncher
+	case r.has(optOverlap):
+		request.Sharing = engine.Overlapping
+	}
+}
+
+func (r *reader) dropSwitchedOff(ids ...id) {
+	for _, id := range ids {
+		if r.has(id) && !r.on(id) {
+			r.drop(id)
+		}
+	}
+}
+
+// isExclusive reports a bare --exclusive. With a scope it speaks of other jobs, not other steps.
+func (r *reader) isExclusive() bool {
+	s := r.get(optExclusive)
+	switch scope := strings.ToLower(s.text); {
+	case !s.given(), scope == "user", scope == "mcs", scope == "topo", scope == "allocation":
+		return false
+	case scope == "", scope == "exclusive":
+		return true
+	case s.origin == inherited:
+		return isOn(scope)
+	}
+	r.check(s, s.option.unknownWord(s.text))
+	return false
+}
+
+// readMemory reads the memory to book. What sbatch exported is the job's, so it is never looked up.
+func (r *reader) readMemory() {
+	r.either(optMemPerGPU, optMemPerCPU)
+	r.either(optMemPerGPU, optMem)
+	r.either(optMemPerCPU, optMem)
+	r.component.Request.Memory = engine.MemoryRequest{
+		PerNodeMB: valueOf(r, optMem, parseMegabytes),
+		PerCPUMB:  valueOf(r, optMemPerCPU, parseMegabytes),
+		PerGPUMB:  valueOf(r, optMemPerGPU, parseMegabytes),
+	}
+}

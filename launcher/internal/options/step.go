@@ -1,0 +1,182 @@
+package options
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// readStep reads what all components share. These options carry forward, so the last reading has them all.
+func (r *reader) readStep() {
+	step := &r.invocation.Step
+	step.Name = r.text(optJobName)
+	step.JobID = valueOf(r, optJobID, parseJobID)
+	step.MPI = r.mpi()
+	step.Verbosity, step.Quiet = r.verbosity(), r.has(optQuiet)
+	step.Immediate = pointerTo(r, optImmediate, parseImmediate)
+	step.Propagate = r.limits()
+	step.Prolog, step.Epilog = r.program(optProlog), r.program(optEpilog)
+	step.Terminal = pointerTo(r, optPty, parseDescriptor)
+	step.Unbuffered = r.on(optUnbuffered) || step.Terminal != nil
+	step.DryRun = r.dryRun()
+	step.MasterAddress = r.has(optMasterAddr)
+	r.readEnding(step)
+	r.readFarm(&step.Farm)
+}
+
+func (r *reader) readEnding(step *Step) {
+	step.TimeLimit = valueOf(r, optTime, parseTimeLimit)
+	step.Wait = pointerTo(r, optWait, parseSeconds)
+	if r.has(optKillOnBadExit) {
+		step.KillOnBadExit = new(r.on(optKillOnBadExit))
+	}
+	step.NoKill = r.on(optNoKill)
+	if step.OOMKillStep = r.on(optOOMKillStep); step.OOMKillStep {
+		r.export("SLURM_OOM_KILL_STEP", "1")
+	} else {
+		r.export("SLURM_OOM_KILL_STEP", "0")
+	}
+	step.WaitForChildren = r.has(optWaitForChildren)
+	step.IgnoredSignals = valueOf(r, optIgnoreSignals, parseIgnoredSignals)
+	switch {
+	case r.has(optQuitOnInterrupt):
+		step.Interrupt = InterruptQuits
+	case r.on(optDisableStatus):
+		step.Interrupt = InterruptIsForwarded
+	}
+}
+
+func (r *reader) readFarm(farm *Farm) {
+	*farm = Farm{List: r.text(optEach), Retries: valueOf(r, optRetries, parseNumber), JobLog: r.text(optJobLog), Resume: r.has(optResume)}
+	for _, id := range [...]id{optEach, optJobLog} {
+		if s := r.get(id); s.given() && s.text == "" {
+			r.check(s, errors.New("give a file's name"))
+		}
+	}
+	for _, id := range [...]id{optRetries, optJobLog, optResume} {
+		if r.has(id) && !r.has(optEach) {
+			r.fail(usageErrorf("%s works on a list of steps; add --each FILE", r.get(id).name()))
+		}
+	}
+	if farm.Resume && farm.JobLog == "" {
+		r.fail(usageErrorf("--resume reads what succeeded from a log; add --joblog FILE"))
+	}
+	r.either(optEach, optPty)
+}
+
+func parseJobID(text string) (string, error) {
+	if text == "" || strings.Trim(text, "0123456789_+") != "" {
+		return "", errors.New("give a job's number")
+	}
+	return text, nil
+}
+
+func parseImmediate(text string) (time.Duration, error) {
+	if text == "" {
+		return time.Second, nil
+	}
+	return parseSeconds(text)
+}
+
+func parseDescriptor(text string) (int, error) {
+	if text == "" {
+		return 0, nil
+	}
+	return parseNumber(text)
+}
+
+func parseIgnoredSignals(text string) (signals []syscall.Signal, err error) {
+	for name := range strings.SplitSeq(text, ",") {
+		switch signal, _ := parseSignal(name); signal {
+		case unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2:
+			signals = append(signals, signal)
+		default:
+			return nil, fmt.Errorf("%s is not one of INT, QUIT, TERM, HUP, USR1, USR2", shown(name))
+		}
+	}
+	return signals, nil
+}
+
+// verbosity counts -v, or else takes the count in SLURM_DEBUG.
+func (r *reader) verbosity() (count int) {
+	for _, s := range r.settings {
+		if s.option.id == optVerbose && s.onCommandLine() {
+			count++
+		}
+	}
+	if count == 0 && r.has(optVerbose) && !r.has(optQuiet) {
+		count, _ = parseNumber(r.text(optVerbose))
+	}
+	return count
+}
+
+func (r *reader) mpi() string {
+	s := r.get(optMPI)
+	if s.origin == typed && r.index > 0 && s.text != r.invocation.Step.MPI {
+		r.fail(errors.New("--mpi applies to the whole step; put it before the first colon"))
+	}
+	switch kind := strings.ToLower(s.text); {
+	case kind == "", kind == "openmpi": // a plugin of old, which offered nothing itself
+		return ""
+	case kind == "none", kind == "pmi2", kind == "pmix", kind == "list":
+		return kind
+	case strings.HasPrefix(kind, "pmix_v"), kind == "pspmix":
+		return "pmix"
+	}
+	r.invocation.needSlurm(s.String() + " needs a plugin of Slurm's (glaunch has pmi2, pmix and none)")
+	return ""
+}
+
+func (r *reader) dryRun() DryRun {
+	s := r.get(optDryRun)
+	switch form := DryRun(strings.ToLower(s.text)); {
+	case !s.given():
+	case form == NoDryRun:
+		return DryRunPicture
+	case form == DryRunPicture, form == DryRunTable, form == DryRunJSON, form == DryRunSVG:
+		return form
+	default:
+		r.check(s, s.option.unknownWord(s.text))
+	}
+	return NoDryRun
+}
+
+// resourceLimits are those that --propagate can name.
+var resourceLimits = [...]struct {
+	name     string
+	resource int
+}{
+	{"AS", unix.RLIMIT_AS}, {"CORE", unix.RLIMIT_CORE}, {"CPU", unix.RLIMIT_CPU}, {"DATA", unix.RLIMIT_DATA},
+	{"FSIZE", unix.RLIMIT_FSIZE}, {"MEMLOCK", unix.RLIMIT_MEMLOCK}, {"NOFILE", unix.RLIMIT_NOFILE},
+	{"NPROC", unix.RLIMIT_NPROC}, {"RSS", unix.RLIMIT_RSS}, {"STACK", unix.RLIMIT_STACK},
+}
+
+func (r *reader) limits() []int {
+	s, chosen := r.get(optPropagate), 0 // a bit for each of resourceLimits
+	for name := range strings.SplitSeq(strings.ToUpper(s.text), ",") {
+		bits, known := limitBits(strings.TrimPrefix(name, "RLIMIT_"))
+		if chosen |= bits; !known {
+			r.check(s, s.option.unknownWord(name))
+		}
+	}
+	resources := make([]int, 0, len(resourceLimits))
+	for at, limit := range resourceLimits {
+		if chosen>>at&1 != 0 {
+			resources = append(resources, limit.resource)
+		}
+	}
+	return resources
+}
+
+func limitBits(name string) (bits int, known bool) {
+	for at, limit := range resourceLimits {
+		if name == limit.name || name == "ALL" || name == "" {
+			bits |= 1 << at
+		}
+	}
+	return bits, bits != 0 || name == "NONE"
+}

@@ -1,0 +1,141 @@
+package taskenv
+
+import (
+	"fmt"
+	"strings"
+
+	"glaunch/engine"
+	"glaunch/engine/idset"
+	"glaunch/launcher/internal/options"
+)
+
+// PIDPlaceholder stands for the task's process id in a verbose line, until it has one.
+const PIDPlaceholder = "\x00pid\x00"
+
+// describeCPUBinding reports the binding as srun does: a list as it was given, and a unit as the masks it came to.
+func (s *Step) describeCPUBinding(own *variables, share *engine.NodePlan) {
+	report := s.componentOf(&share.Tasks[0]).CPUBind
+	if !reportedAsGiven(report.Kind) {
+		digits := s.maskDigits(share)
+		report.Kind, report.List = "mask_cpu", share.Tasks[0].CPUs.Hex(digits)
+		if share.Binding != engine.BindNone && len(share.Tasks) > 1 {
+			report.List = joinTasks(share.Tasks, func(task *engine.Task) string { return task.CPUs.Hex(digits) })
+		}
+	}
+	own.setBinding("SLURM_CPU_BIND", report, "")
+}
+
+func reportedAsGiven(kind string) bool { return kind == "none" || strings.Contains(kind, "_") }
+
+// maskDigits is the width of a mask that covers the whole machine.
+func (s *Step) maskDigits(share *engine.NodePlan) int {
+	highest := 0
+	for _, core := range s.nodeOf(share).Machine.Cores {
+		highest = max(highest, core.CPUs.Last())
+	}
+	return highest/4 + 1
+}
+
+func (s *Step) describeMemoryBinding(own *variables, share *engine.NodePlan) {
+	component := s.componentOf(&share.Tasks[0])
+	report := component.MemoryBind
+	switch {
+	case report.Kind == "" && !report.Verbose:
+		if s.inherits("SLURM_MEM_BIND") {
+			own.unset("SLURM_MEM_BIND", "SLURM_MEM_BIND_VERBOSE", "SLURM_MEM_BIND_TYPE", "SLURM_MEM_BIND_LIST", "SLURM_MEM_BIND_PREFER")
+		}
+	case component.Request.MemoryBind.Prefer:
+		own.setBinding("SLURM_MEM_BIND", report, ",prefer")
+		own.set("SLURM_MEM_BIND_PREFER", "prefer")
+	default:
+		own.setBinding("SLURM_MEM_BIND", report, "")
+		s.unsetInherited(own, "SLURM_MEM_BIND_PREFER")
+	}
+}
+
+// setBinding sets a binding and its three pieces, by which a nested step knows it for a report.
+// A list too long for a variable is left out of both places, so that they still agree.
+func (v *variables) setBinding(name string, report options.BindReport, modifier string) {
+	verbosity := "quiet"
+	if report.Verbose {
+		verbosity = "verbose"
+	}
+	if report.List != "" {
+		report.Kind += ":"
+	}
+	if len(report.List) > longestList {
+		report.Kind, report.List = "", ""
+	}
+	v.set(name, strings.TrimSuffix(verbosity+modifier+","+report.Kind+report.List, ","))
+	v.set(name+"_VERBOSE", verbosity)
+	v.set(name+"_TYPE", report.Kind)
+	v.set(name+"_LIST", report.List)
+}
+
+// VerboseLines returns what a task prints about its bindings before it starts, without line ends.
+func (s Step) VerboseLines(node, local int) (lines []string) {
+	share := &s.Plan.Nodes[node]
+	task := &share.Tasks[local]
+	component := s.componentOf(task)
+	if component.CPUBind.Verbose {
+		lines = append(lines, bindLine("cpu-bind", cpuLabel(component.CPUBind.Kind), share, local, task.CPUs))
+	}
+	if component.MemoryBind.Verbose {
+		lines = append(lines, bindLine("mem-bind", memoryLabel(component.MemoryBind.Kind), share, local, s.memoryOf(share, task)))
+	}
+	if component.GPUBindVerbose && !task.GPUs.Empty() {
+		lines = append(lines, s.gpuLine(share, task))
+	}
+	return lines
+}
+
+func bindLine(what, label string, share *engine.NodePlan, local int, mask idset.Set) string {
+	action := " set"
+	if label == "NONE" {
+		action = ""
+	}
+	return fmt.Sprintf("%s=%s - %s, task %2d %2d [%s]: mask %s%s",
+		what, label, share.Node, share.Tasks[local].Rank, local, PIDPlaceholder, strings.ToLower(mask.Hex(1)), action)
+}
+
+func cpuLabel(kind string) string {
+	switch kind {
+	case "none":
+		return "NONE"
+	case "map_cpu":
+		return "MAP "
+	case "rank_ldom":
+		return "LDRANK"
+	case "map_ldom":
+		return "LDMAP "
+	case "mask_ldom":
+		return "LDMASK"
+	}
+	return "MASK"
+}
+
+func memoryLabel(kind string) string {
+	switch kind {
+	case "local":
+		return "LOC"
+	case "rank":
+		return "RANK"
+	case "map_mem":
+		return "MAP"
+	case "mask_mem":
+		return "MASK"
+	}
+	return "NONE"
+}
+
+// memoryOf returns the NUMA nodes that the task can use: all of them when it is unbound.
+func (s *Step) memoryOf(share *engine.NodePlan, task *engine.Task) idset.Set {
+	if !task.Memory.Empty() {
+		return task.Memory
+	}
+	var all []int
+	for _, core := range s.nodeOf(share).Machine.Cores {
+		all = append(all, core.NUMA)
+	}
+	return idset.Of(all...)
+}

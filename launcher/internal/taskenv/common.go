@@ -1,0 +1,116 @@
+package taskenv
+
+import (
+	"hash/fnv"
+	"path"
+	"strconv"
+
+	"glaunch/engine"
+	"glaunch/engine/hostlist"
+)
+
+const loopback = "127.0.0.1"
+
+// describeJob fills in what sbatch would have exported, for programs that take it for granted:
+// Open MPI 4 runs as singletons without a job id and a node list.
+func (s *Step) describeJob(own *variables, component int) {
+	id, _ := lookup(s.Caller, "SLURM_JOB_ID")
+	if id == "" {
+		id = s.JobID
+		own.set("SLURM_JOB_ID", id)
+		own.set("GLAUNCH_JOB_ID", id) // tells a nested glaunch that this job is not Slurm's
+	}
+	fill := func(name string, value func() string) {
+		if !s.inherits(name) {
+			own.set(name, value())
+		}
+	}
+	fill("SLURM_JOBID", func() string { return id })
+	fill("SLURM_JOB_NODELIST", s.jobNodeList)
+	fill("SLURM_NODELIST", s.jobNodeList)
+	fill("SLURM_JOB_NUM_NODES", func() string { return strconv.Itoa(len(s.Allocation.Nodes)) })
+	fill("SLURM_JOB_CPUS_PER_NODE", s.jobCPUsPerNode)
+	if command := s.Invocation.Components[component].Command; len(command) > 0 {
+		fill("SLURM_JOB_NAME", func() string { return path.Base(command[0]) })
+	}
+}
+
+func (s *Step) jobNodeList() string {
+	names := make([]string, len(s.Allocation.Nodes))
+	for at := range names {
+		names[at] = s.Allocation.Nodes[at].Name
+	}
+	return hostlist.Compress(names)
+}
+
+func (s *Step) jobCPUsPerNode() string {
+	counts := make([]int, len(s.Allocation.Nodes))
+	for at := range counts {
+		counts[at] = s.Allocation.Nodes[at].CPUs.Len()
+	}
+	return runLengths(counts)
+}
+
+// describeStep gives the totals, which span all components.
+func (s *Step) describeStep(own *variables) {
+	names, counts := make([]string, len(s.Plan.Nodes)), make([]int, len(s.Plan.Nodes))
+	for at := range s.Plan.Nodes {
+		names[at], counts[at] = s.Plan.Nodes[at].Node, len(s.Plan.Nodes[at].Tasks)
+	}
+	own.setNumber("SLURM_STEP_ID", s.StepID)
+	own.setNumber("SLURM_STEPID", s.StepID)
+	own.setNumber("SLURM_NTASKS", s.Plan.Tasks)
+	own.setNumber("SLURM_NPROCS", s.Plan.Tasks)
+	own.setNumber("SLURM_STEP_NUM_TASKS", s.Plan.Tasks)
+	own.setNumber("SLURM_NNODES", len(names))
+	own.setNumber("SLURM_STEP_NUM_NODES", len(names))
+	own.setUnlessHuge("SLURM_STEP_NODELIST", hostlist.Compress(names))
+	perNode := runLengths(counts)
+	own.setUnlessHuge("SLURM_TASKS_PER_NODE", perNode)
+	own.setUnlessHuge("SLURM_STEP_TASKS_PER_NODE", perNode)
+	own.set("SLURM_LAUNCH_NODE_IPADDR", s.addressOf(s.Host))
+}
+
+func (s *Step) describeComponent(own *variables, component int) {
+	asked, placed := &s.Invocation.Components[component], &s.Plan.Components[component]
+	*own = append(*own, asked.Variables...)
+	if placed.TasksPerNode > 0 {
+		own.setNumber("SLURM_NTASKS_PER_NODE", placed.TasksPerNode)
+	} else {
+		own.unset("SLURM_NTASKS_PER_NODE")
+	}
+	distribution := asked.Request.Distribution
+	own.set("SLURM_DISTRIBUTION", spellDistribution(placed.NodeOrder, distribution))
+	if placed.NodeOrder == engine.Plane {
+		own.setNumber("SLURM_DIST_PLANESIZE", distribution.PlaneSize)
+	}
+}
+
+func spellDistribution(nodes engine.Order, asked engine.Distribution) string {
+	orders := [...]string{engine.DefaultOrder: "block", engine.Block: "block", engine.Cyclic: "cyclic",
+		engine.FullCyclic: "fcyclic", engine.Plane: "plane", engine.Arbitrary: "arbitrary"}
+	text := orders[nodes]
+	if asked.Sockets != engine.DefaultOrder {
+		text += ":" + orders[asked.Sockets]
+	}
+	return text + [...]string{engine.Pack: ",Pack", engine.NoPack: ",NoPack"}[asked.Packing]
+}
+
+// addressOf returns how all of the step's tasks can reach a node. A node's name may
+// not resolve on a desktop, and in a rehearsal is made up, so loopback serves where it can.
+func (s *Step) addressOf(node string) string {
+	if cluster, _ := lookup(s.Caller, "GLAUNCH_CLUSTER"); cluster != "" || len(s.Plan.Nodes) == 1 && s.Plan.Nodes[0].Node == node {
+		return loopback
+	}
+	return node
+}
+
+// describeMaster gives torch.distributed a meeting point. Steps of one job take consecutive ports, from
+// a start that the job's id scatters, in a range below both PyTorch's default and the ephemeral ports.
+func (s *Step) describeMaster(own *variables) {
+	const firstPort, ports = 10000, 19000
+	scatter := fnv.New32a()
+	_, _ = scatter.Write([]byte(s.JobID + "."))
+	own.set("MASTER_ADDR", s.addressOf(s.Plan.Nodes[0].Node))
+	own.setNumber("MASTER_PORT", firstPort+(int(scatter.Sum32())+s.StepID)%ports)
+}

@@ -1,0 +1,110 @@
+package taskenv
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"glaunch/engine"
+	"glaunch/engine/idset"
+	"glaunch/engine/topology"
+)
+
+const (
+	cudaDevices = "CUDA_VISIBLE_DEVICES"
+	rocmDevices = "ROCR_VISIBLE_DEVICES"
+	zeDevices   = "ZE_AFFINITY_MASK"
+)
+
+// visibility has the variable that hides each vendor's GPUs.
+var visibility = [...]struct {
+	vendor   topology.Vendor
+	variable string
+}{{topology.NVIDIA, cudaDevices}, {topology.AMD, rocmDevices}, {topology.Intel, zeDevices}}
+
+func (s *Step) describeStepGPUs(own *variables, share *engine.NodePlan) {
+	gpus := s.nodeOf(share).Machine.GPUs
+	if share.GPUs.Empty() {
+		s.unsetInherited(own, "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
+	} else {
+		own.set("SLURM_STEP_GPUS", joinGPUs(gpus, share.GPUs, slurmID))
+		own.setNumber("SLURM_GPUS_ON_NODE", share.GPUs.Len())
+	}
+	s.clearOtherFilters(own, gpus)
+}
+
+// clearOtherFilters deals with the inherited variables that showGPUs will not set on this node.
+func (s *Step) clearOtherFilters(own *variables, gpus []topology.GPU) {
+	switch {
+	case len(gpus) == 0: // they describe the caller's node, or GPUs that the job does not have
+		for _, kind := range visibility {
+			if s.inherits(kind.variable) {
+				own.set(kind.variable, "")
+			}
+		}
+	case hasVendor(gpus, topology.AMD): // these index what ROCR_VISIBLE_DEVICES leaves, so would filter twice
+		s.unsetInherited(own, cudaDevices, "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+	}
+}
+
+// showGPUs sets the variable of each vendor that the node has, to nothing if the task has none of its GPUs.
+func (s *Step) showGPUs(own *variables, share *engine.NodePlan, task *engine.Task) {
+	node := s.nodeOf(share)
+	for _, kind := range visibility {
+		if !hasVendor(node.Machine.GPUs, kind.vendor) {
+			continue
+		}
+		tokens := joinGPUs(node.Machine.GPUs, task.GPUs, func(gpu *topology.GPU) string {
+			if gpu.Vendor != kind.vendor {
+				return ""
+			}
+			return gpu.Token
+		})
+		own.set(kind.variable, tokens)
+		if kind.vendor == topology.NVIDIA && isIndex(tokens) && !task.GPUs.Equal(node.GPUs) {
+			s.pinDeviceOrder(own, task)
+		}
+	}
+}
+
+func isIndex(token string) bool { return token != "" && token[0] >= '0' && token[0] <= '9' }
+
+// pinDeviceOrder makes CUDA count as NVML does. Left alone it puts the fastest GPU first.
+func (s *Step) pinDeviceOrder(own *variables, task *engine.Task) {
+	if _, set := s.userValue(task.Component, "CUDA_DEVICE_ORDER"); !set {
+		own.set("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
+	}
+}
+
+func hasVendor(gpus []topology.GPU, vendor topology.Vendor) bool {
+	return slices.ContainsFunc(gpus, func(gpu topology.GPU) bool { return gpu.Vendor == vendor })
+}
+
+// joinGPUs lists the chosen GPUs, leaving out those that spell as nothing.
+func joinGPUs(gpus []topology.GPU, chosen idset.Set, spell func(*topology.GPU) string) string {
+	var words []string
+	for id := range chosen.All() {
+		if word := spell(&gpus[id]); word != "" {
+			words = append(words, word)
+		}
+	}
+	return strings.Join(words, ",")
+}
+
+func slurmID(gpu *topology.GPU) string { return strconv.Itoa(gpu.SlurmID) }
+
+// gpuLine has srun's form. Its first mask counts among the step's GPUs, as --gpu-bind does, and its second across the node.
+func (s *Step) gpuLine(share *engine.NodePlan, task *engine.Task) string {
+	gpus := s.nodeOf(share).Machine.GPUs
+	var usable, allocated []int
+	for position, id := range share.GPUs.IDs() {
+		allocated = append(allocated, gpus[id].SlurmID)
+		if task.GPUs.Has(id) {
+			usable = append(usable, position)
+		}
+	}
+	return fmt.Sprintf("gpu-bind: usable_gres=%s; bit_alloc=%s; local_inx=%d; global_list=%s; local_list=%s",
+		idset.Of(usable...).Hex(1), idset.Of(allocated...).Hex(1), len(allocated),
+		joinGPUs(gpus, task.GPUs, slurmID), joinGPUs(gpus, task.GPUs, func(gpu *topology.GPU) string { return gpu.Token }))
+}

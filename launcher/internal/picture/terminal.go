@@ -11,7 +11,6 @@ import (
 const (
 	frameWidth     = len("|  |")
 	longestCPUList = 16
-	chipGap        = "   "
 )
 
 type terminal struct {
@@ -80,16 +79,16 @@ func (t terminal) legend(states []state) {
 			entries = append(entries, t.paint(ansiOf(cell{state: s}), s.symbol()).plus(plain(" "+s.meaning())))
 		}
 	}
-	for _, line := range flow(entries, t.Width) {
+	for _, line := range flow(entries, "   ", t.Width) {
 		t.line(line.text)
 	}
 }
 
 // flow puts as many entries on a line as fit.
-func flow(entries []ink, width int) (lines []ink) {
+func flow(entries []ink, between string, width int) (lines []ink) {
 	for _, entry := range entries {
-		if last := len(lines) - 1; last >= 0 && lines[last].width+len(chipGap)+entry.width <= width {
-			lines[last] = lines[last].plus(plain(chipGap)).plus(entry)
+		if last := len(lines) - 1; last >= 0 && lines[last].width+len(between)+entry.width <= width {
+			lines[last] = lines[last].plus(plain(between)).plus(entry)
 		} else {
 			lines = append(lines, entry)
 		}
@@ -211,5 +210,5 @@ func (t terminal) chips(gpus []cell, width int) []ink {
 	for index, gpu := range gpus {
 		chips[index] = t.paint(ansiOf(gpu), "["+clip(gpu.name+": "+gpu.label, width-2)+"]")
 	}
-	return flow(chips, width)
+	return flow(chips, " ", width)
 }

@@ -80,7 +80,7 @@ func (g *Gate) Fetch(request *pmi.Message) {
 	}
 }
 
-// running returns the helper, or nil if there will be none.
+// running returns the helper once it knows the ranks, or nil if there will be none.
 func (g *Gate) running() *helper {
 	g.mu.Lock()
 	var err error
@@ -90,6 +90,9 @@ func (g *Gate) running() *helper {
 	h := g.helper
 	g.mu.Unlock()
 	g.broken(err)
+	if h != nil {
+		<-h.settled
+	}
 	return h
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,7 @@ type helper struct {
 	link         *Link
 	socket, door *os.File
 	stop         func()
+	settled      chan struct{} // closed once the helper is ready, or never will be
 }
 
 func startHelper(config Config, broken func(error)) (*helper, error) {
@@ -40,7 +42,7 @@ func startHelper(config Config, broken func(error)) (*helper, error) {
 		closeAll(socket, door)
 		return nil, fmt.Errorf("%w; install glaunch-pmix beside glaunch, and libpmix (Debian: libpmix2)", err)
 	}
-	h := &helper{config: config, link: NewLink(socket), socket: socket, door: door, stop: stop}
+	h := &helper{config: config, link: NewLink(socket), socket: socket, door: door, stop: stop, settled: make(chan struct{})}
 	h.link.SendSetup(config.Setup)
 	go func() { broken(h.serve()) }()
 	return h, nil
@@ -90,15 +92,19 @@ func (h *helper) handOver(conn int) error {
 }
 
 func (h *helper) serve() error {
+	settle := sync.OnceFunc(func() { close(h.settled) })
+	defer settle()
 	for {
-		f, err := h.link.Receive()
-		if err != nil {
+		switch f, err := h.link.Receive(); {
+		case err != nil:
 			return errors.New("glaunch-pmix ended unexpectedly")
-		}
-		if f.Kind == Broken {
+		case f.Kind == Broken:
 			return errors.New(string(f.Data))
+		case f.Kind == Ready:
+			settle()
+		default:
+			h.take(f)
 		}
-		h.take(f)
 	}
 }
 

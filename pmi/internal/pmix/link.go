@@ -23,6 +23,7 @@ type Kind uint64
 const (
 	Layout    Kind = iota // to the helper: see SendSetup
 	Apps                  // likewise
+	Ready                 // from the helper: it knows the ranks, and can take connections
 	Broken                // from the helper: it cannot serve, for the reason in Data
 	Connected             // request from the helper: Rank has initialized
 	Finalized             // request from the helper: Rank has finalized

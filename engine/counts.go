@@ -18,6 +18,9 @@ const (
 	tasksAsListed                // -m arbitrary
 )
 
+// packedNodes stands in messages for the source of a node count that packing set.
+const packedNodes = "-m pack"
+
 // releaseNodeCount forgets the job's node count where the step is meant to take the fewest nodes.
 func (d *demand) releaseNodeCount(components int) {
 	switch {
@@ -28,7 +31,7 @@ func (d *demand) releaseNodeCount(components int) {
 		d.MinNodes, d.MaxNodes = Count{}, 0
 	case d.packs() && d.Tasks.Given() && d.hasUniformNodes():
 		fewest := ceilDiv(d.Tasks.Value, max(d.offerOf(d.candidates[0], load{}).fits, 1))
-		d.MinNodes, d.MaxNodes = Count{Value: max(fewest, d.named), Variable: "-m pack"}, 0
+		d.MinNodes, d.MaxNodes = Count{Value: max(fewest, d.named), Variable: packedNodes}, 0
 	}
 }
 

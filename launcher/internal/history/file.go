@@ -99,23 +99,34 @@ func Read(input io.Reader) (records []Record, err error) {
 
 // appendLine takes a line apart, since a torn record lacks its newline and shares a line with the next.
 func appendLine(records []Record, line []byte) ([]Record, error) {
-	parts := bytes.Split(line, []byte(opening))
-	if lead := bytes.Trim(parts[0], " \t\r\x00\ufeff"); len(parts) == 1 && !bytes.HasPrefix([]byte(opening), lead) {
-		return nil, fmt.Errorf("is not a step's record; name a file that glaunch wrote through %s, in UTF-8", Variable)
-	}
-	for _, part := range parts[1:] {
-		var record Record
-		err := json.Unmarshal(append([]byte(opening), bytes.TrimRight(part, "\x00")...), &record)
-		if torn := (*json.SyntaxError)(nil); errors.As(err, &torn) {
+	for index, part := range bytes.Split(line, []byte(opening)) {
+		if part = bytes.Trim(part, " \t\r\x00\ufeff"); index > 0 {
+			part = append([]byte(opening), part...)
+		}
+		if torn(part) {
 			continue
 		}
-		if record.Version != Version {
-			return nil, fmt.Errorf("has format %d, but this version reads format %d; use the glaunchctl that came with the glaunch that wrote it", record.Version, Version)
-		}
+		record, err := parse(part)
 		if err != nil {
-			return nil, fmt.Errorf("is damaged (%w); remove it", err)
+			return nil, err
 		}
 		records = append(records, record)
 	}
 	return records, nil
+}
+
+func torn(text []byte) bool {
+	return bytes.HasPrefix([]byte(opening), text) || bytes.HasPrefix(text, []byte(opening)) && !json.Valid(text)
+}
+
+func parse(text []byte) (record Record, err error) {
+	switch err = json.Unmarshal(text, &record); {
+	case record.Version == 0:
+		err = fmt.Errorf("is not a step's record; name a file that glaunch wrote through %s, in UTF-8", Variable)
+	case record.Version != Version:
+		err = fmt.Errorf("has format %d, but this version reads format %d; use the glaunchctl of the same version as the glaunch that wrote it", record.Version, Version)
+	case err != nil:
+		err = fmt.Errorf("is damaged (%w); remove it", err)
+	}
+	return record, err
 }

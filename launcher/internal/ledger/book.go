@@ -58,10 +58,10 @@ func (f *File) Book(ctx context.Context, step Application, waiting func(reason s
 
 func (a *applicant) apply(s *state) error {
 	var usage engine.Usage
-	if slices.ContainsFunc(a.step.Requests, func(r engine.Request) bool { return r.Sharing != engine.Booked }) {
-		usage = s.usage()
-	} else {
+	if slices.ContainsFunc(a.step.Requests, func(r engine.Request) bool { return r.Sharing == engine.Booked }) {
 		usage = s.usageBehindQueue(s.familyOf(a.step))
+	} else {
+		usage = s.usage()
 	}
 	plan, err := engine.Place(a.step.Allocation, a.step.Requests, usage)
 	a.id = s.nextID

@@ -72,6 +72,7 @@ func readMachines(c *Coder, nodes []engine.Node) {
 func machine(c *Coder, m *topology.Machine) {
 	Slice(c, &m.Cores, core)
 	Slice(c, &m.GPUs, gpu)
+	Set(c, &m.MemoryOnly)
 }
 
 func core(c *Coder, core *topology.Core) {

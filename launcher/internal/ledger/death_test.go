@@ -1,0 +1,164 @@
+package ledger
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// TestLauncherProcess is no test: it is the process that the others kill.
+func TestLauncherProcess(t *testing.T) {
+	cpus, err := strconv.Atoi(os.Getenv("LEDGER_TEST_CPUS"))
+	if err != nil {
+		t.Skip("runs only as another test's child")
+	}
+	file, err := Open(os.Getenv("LEDGER_TEST_DIR"), nil)
+	must(t, err)
+	_, err = file.Book(t.Context(), application(cluster(1, 3, 0), cpus, marked(uint64(os.Getpid()), 0)), nil)
+	must(t, err)
+	time.Sleep(time.Minute)
+}
+
+// spawn returns a launcher that has booked or queued.
+func (f *fixture) spawn(cpus int) *os.Process {
+	id := f.snapshot().nextID
+	command := exec.Command(os.Args[0], "-test.run=^TestLauncherProcess$")
+	command.Env = append(os.Environ(), "LEDGER_TEST_DIR="+f.dir, "LEDGER_TEST_CPUS="+strconv.Itoa(cpus))
+	must(f.t, command.Start())
+	f.t.Cleanup(func() { kill(command.Process) })
+	eventually(f.t, "the launcher applies", func() bool { return f.snapshot().nextID > id })
+	return command.Process
+}
+
+func kill(process *os.Process) {
+	_ = process.Kill()
+	_, _ = process.Wait()
+}
+
+// stop holds the lock meanwhile, so that the process is not stopped with it.
+func (f *fixture) stop(process *os.Process) {
+	must(f.t, f.transact(f.t.Context(), func(*state) error {
+		must(f.t, process.Signal(syscall.SIGSTOP))
+		_, err := syscall.Wait4(process.Pid, nil, syscall.WUNTRACED, nil)
+		return err
+	}))
+}
+
+// promptly tells a start that followed an event from one that the waiter's notice brought about.
+func promptly(q *queued) {
+	q.t.Helper()
+	select {
+	case <-q.done:
+		must(q.t, q.err)
+	case <-time.After(noticeAfter - 500*time.Millisecond):
+		q.t.Fatal("the waiter missed a death")
+	}
+}
+
+func TestResourcesPassOnOnlyAfterTheSweep(t *testing.T) {
+	swept, finish := make(chan uint64, 10), make(chan struct{})
+	f := openFixture(t, t.TempDir(), cluster(1, 3, 0), func(mark uint64, _ []string) error {
+		swept <- mark
+		<-finish
+		return nil
+	})
+	victim := f.spawn(3)
+	waiter, pid := f.queue(1), victim.Pid
+	kill(victim)
+	if mark := receive(t, swept); mark != uint64(pid) {
+		t.Errorf("swept mark %d, want %d", mark, pid)
+	}
+	f.expectWaiting(waiter) // which also shows that the lock is free
+	close(finish)
+	waiter.started()
+	if records, err := f.History(); err != nil || len(records) != 1 || !records[0].Lost || records[0].Status != 137 {
+		t.Errorf("the history has %+v, %v", records, err)
+	}
+}
+
+func TestAFailedSweepIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	var mended atomic.Bool
+	f := openFixture(t, t.TempDir(), cluster(1, 3, 0), func(uint64, []string) error {
+		if !mended.Load() {
+			return errors.New("node is down")
+		}
+		return nil
+	})
+	kill(f.spawn(3))
+	expectError(t, f.Reap(), "step 0 keeps its resources")
+	waiter := f.queue(1)
+	if steps, _ := f.Steps(); steps[0].State != Orphaned {
+		t.Errorf("step 0 is %s", steps[0].State)
+	}
+	mended.Store(true)
+	waiter.started()
+}
+
+func TestTheDeadDoNotTurnAStepAway(t *testing.T) {
+	f := newFixture(t, cluster(1, 3, 0))
+	holder, waiter := f.spawn(3), f.spawn(3)
+	kill(waiter)
+	kill(holder)
+	if usage, err := f.Usage(); err != nil || len(usage.Held) != 0 {
+		t.Errorf("got %+v, %v", usage, err)
+	}
+	f.end(f.run(3))
+	if fifos, _ := filepath.Glob(f.dir + "/wait-*"); len(fifos) != 0 {
+		t.Errorf("left %v", fifos)
+	}
+}
+
+func TestADeadWaitersClaimLapses(t *testing.T) {
+	f := newFixture(t, cluster(1, 3, 0))
+	f.run(1)
+	victims := []*os.Process{f.spawn(3), f.spawn(3), f.spawn(3)}
+	small := f.queue(1)
+	for _, victim := range victims {
+		kill(victim)
+	}
+	promptly(small)
+}
+
+func TestAWaiterThatMovesUpWatchesTheHolders(t *testing.T) {
+	f := newFixture(t, cluster(1, 3, 0))
+	holder := f.spawn(3)
+	ahead := []*queued{f.queue(1), f.queue(1), f.queue(1)}
+	last := f.queue(1)
+	for _, q := range ahead {
+		q.cancel()
+		_ = q.outcome()
+	}
+	kill(holder)
+	promptly(last)
+}
+
+func TestAStoppedWaiterKeepsOnlyItsOwnGrant(t *testing.T) {
+	f := newFixture(t, cluster(1, 3, 0))
+	holder, stopped := f.spawn(3), f.spawn(2)
+	second, third := f.queue(1), f.queue(2)
+	f.stop(stopped)
+	kill(holder)
+	promptly(second)
+	if steps, _ := f.Steps(); steps[0].State != Starting || steps[0].PID != stopped.Pid {
+		t.Errorf("the stopped step is %+v", steps[0])
+	}
+	f.expectWaiting(third)
+	kill(stopped)
+	promptly(third)
+}
+
+func TestAnAbandonedStepIsSwept(t *testing.T) {
+	var swept []string
+	f := openFixture(t, t.TempDir(), cluster(2, 1, 0), func(_ uint64, nodes []string) error { swept = nodes; return nil })
+	must(t, f.Abandon(f.run(1, on("n2")).StepID))
+	if len(swept) != 1 || swept[0] != "n2" || len(f.snapshot().holders) != 0 {
+		t.Errorf("swept %v, and left %+v", swept, f.snapshot().holders)
+	}
+}

@@ -1,0 +1,48 @@
+package pmix
+
+import (
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestPeerUserIsTheSocketsOwnerUntilItCloses(t *testing.T) {
+	listener, port, err := Listen()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Close(listener) }()
+	client, owner := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)), os.Geteuid()
+	if owner == 0 && unix.Fchown(client, 65534, -1) == nil {
+		owner = 65534
+	}
+	to := &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port}
+	if err := unix.Connect(client, to); err != nil {
+		t.Fatal(err)
+	}
+	_ = unix.SetNonblock(listener, false)
+	conn, from, err := unix.Accept(listener)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Close(conn) }()
+
+	if uid, err := peerUser(conn); uid != owner || err != nil {
+		t.Errorf("got %d, %v; want %d", uid, err, owner)
+	}
+	if uid, err := ownerByProc(from.(*unix.SockaddrInet4), to); uid != owner || err != nil {
+		t.Errorf("from /proc: got %d, %v; want %d", uid, err, owner)
+	}
+	_ = unix.Close(client)
+	if uid, err := peerUser(conn); err == nil {
+		t.Errorf("a closed socket passed as user %d's", uid)
+	}
+}

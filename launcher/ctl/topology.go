@@ -1,0 +1,138 @@
+package ctl
+
+// This file is `glaunchctl topology`.
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"glaunch/engine"
+	"glaunch/engine/idset"
+	"glaunch/engine/topology"
+	"glaunch/launcher/internal/allocation"
+)
+
+func topologyCommand(attach attacher) *cli.Command {
+	return &cli.Command{
+		Name: "topology", Usage: "show the nodes' sockets, NUMA nodes, cores, GPUs and links",
+		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print a cluster file for GLAUNCH_CLUSTER", DisableDefaultText: true}},
+		Before: noArguments,
+		Action: func(c *cli.Context) error {
+			job, err := attach()
+			if err != nil {
+				return err
+			}
+			format := topologyText
+			if c.Bool("json") {
+				format = allocation.ClusterJSON
+			}
+			text, err := format(job.allocation)
+			if err == nil {
+				_, err = c.App.Writer.Write(text)
+			}
+			return err
+		},
+	}
+}
+
+func topologyText(nodes engine.Allocation) ([]byte, error) {
+	var parts []string
+	for _, run := range allocation.Runs(nodes.Nodes) {
+		node := run[0]
+		domains := domainsOf(node.Machine)
+		parts = append(parts, printable(allocation.NamesOf(run))+": "+nodeSummary(node, domains), domainTable(node, domains))
+		if len(node.Machine.GPUs) > 0 {
+			parts = append(parts, gpuTable(node, domains))
+		}
+		if slices.ContainsFunc(node.Machine.GPUs, func(gpu topology.GPU) bool { return len(gpu.Links) > 0 }) {
+			parts = append(parts, linkTable(node.Machine.GPUs))
+		}
+	}
+	return []byte(strings.Join(parts, "\n")), nil
+}
+
+// domain is the part of a socket that lies in one NUMA node.
+type domain struct {
+	socket, numa, cores int
+	cpus, caches        idset.Set
+}
+
+func domainsOf(machine *topology.Machine) (domains []domain) {
+	for _, core := range machine.Cores {
+		at := slices.IndexFunc(domains, func(d domain) bool { return d.socket == core.Socket && d.numa == core.NUMA })
+		if at < 0 {
+			at, domains = len(domains), append(domains, domain{socket: core.Socket, numa: core.NUMA})
+		}
+		d := &domains[at]
+		d.cores, d.cpus, d.caches = d.cores+1, d.cpus.Union(core.CPUs), d.caches.Union(idset.Of(core.Cache))
+	}
+	return domains
+}
+
+func nodeSummary(node engine.Node, domains []domain) string {
+	var sockets, numaNodes, cpus idset.Set
+	for _, d := range domains {
+		sockets, numaNodes, cpus = sockets.Union(idset.Of(d.socket)), numaNodes.Union(idset.Of(d.numa)), cpus.Union(d.cpus)
+	}
+	return fmt.Sprintf("%s, %s, %s, %s\nthe job has %s, %s and %d MB\n",
+		counted(sockets.Len(), "socket"), counted(numaNodes.Len(), "NUMA node"), counted(len(node.Machine.Cores), "core"),
+		counted(cpus.Len(), "CPU"), counted(node.CPUs.Len(), "CPU"), counted(node.GPUs.Len(), "GPU"), node.MemoryMB)
+}
+
+func domainTable(node engine.Node, domains []domain) string {
+	rows := [][]string{{"SOCKET", "NUMA", "CORES", "CACHES", "CPUS", "IN JOB"}}
+	for _, d := range domains {
+		inJob := cmp.Or(d.cpus.Intersect(node.CPUs).String(), nothing)
+		if node.CPUs.Contains(d.cpus) {
+			inJob = "all"
+		}
+		rows = append(rows, []string{
+			strconv.Itoa(d.socket), strconv.Itoa(d.numa), strconv.Itoa(d.cores), strconv.Itoa(d.caches.Len()), d.cpus.String(), inJob,
+		})
+	}
+	return table(rows)
+}
+
+func gpuTable(node engine.Node, domains []domain) string {
+	rows := [][]string{{"GPU", "MODEL", "PCI", "NUMA", "NEAR CPUS", "IN JOB AS"}}
+	for id, gpu := range node.Machine.GPUs {
+		token := nothing
+		if node.GPUs.Has(id) {
+			token = gpu.Token
+		}
+		rows = append(rows, []string{
+			strconv.Itoa(id), cmp.Or(gpu.Model, nothing), cmp.Or(gpu.PCI, nothing),
+			cmp.Or(numaNodesOf(gpu.Near, domains).String(), nothing), cmp.Or(gpu.Near.String(), "unknown"), token,
+		})
+	}
+	return table(rows)
+}
+
+func numaNodesOf(cpus idset.Set, domains []domain) (nodes idset.Set) {
+	for _, d := range domains {
+		if d.cpus.Meets(cpus) {
+			nodes = nodes.Union(idset.Of(d.numa))
+		}
+	}
+	return nodes
+}
+
+func linkTable(gpus []topology.GPU) string {
+	rows := [][]string{{"LINKS"}}
+	for id, gpu := range gpus {
+		row := append([]string{"GPU" + strconv.Itoa(id)}, slices.Repeat([]string{nothing}, len(gpus))...)
+		for other, count := range gpu.Links {
+			if count > 0 {
+				row[1+other] = strconv.Itoa(count)
+			}
+		}
+		rows[0] = append(rows[0], row[0])
+		rows = append(rows, row)
+	}
+	return table(rows)
+}

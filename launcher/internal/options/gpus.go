@@ -33,7 +33,7 @@ func (r *reader) settleGPUCounts() {
 	case typedOf(optGPUs) || typedOf(optGres) || typedOf(optGPUsPerNode):
 		r.dropInherited(optGPUs, optGres, optGPUsPerNode, optGPUsPerTask)
 	case typedOf(optGPUsPerTask):
-		r.dropInherited(optGPUs, optGres, optGPUsPerNode)
+		r.dropInherited(optGPUs, optGres) // the tasks still choose among an inherited count per node, as in srun
 	}
 	r.either(optGPUsPerTask, optTasksPerGPU)
 	r.either(optTasksPerNode, optTasksPerGPU)
@@ -100,7 +100,7 @@ func (r *reader) keepGPUsOfGres() {
 		}
 	}
 	r.drop(optGres)
-	if s.text = strings.Join(gpus, ","); s.text != "" {
+	if s.written, s.text = s.text, strings.Join(gpus, ","); s.text != "" {
 		r.settings = append(r.settings, s)
 	}
 }

@@ -34,17 +34,13 @@ type bindWord struct{ keyword, list string }
 var errUnknownWord = errors.New("unknown word")
 
 // readWords passes on the words of each setting, since repeats of a binding option add up.
-// Of a variable that the command line overrides, only a request to be verbose still counts.
+// So a variable's "verbose" reports the command line's mode, and --cpu-bind=v reports the variable's.
 func (r *reader) readWords(id id, take func(bindWord, setting) error) {
-	overridden := r.get(id).onCommandLine()
 	for _, s := range r.settings {
 		if s.option.id != id {
 			continue
 		}
 		for _, word := range splitBinding(s.text) {
-			if s.origin == inherited && overridden && word.keyword != "verbose" && word.keyword != "v" {
-				continue
-			}
 			err := take(word, s)
 			if errors.Is(err, errUnknownWord) {
 				err = s.option.unknownWord(word.keyword)

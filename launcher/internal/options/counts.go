@@ -13,9 +13,6 @@ import (
 func (r *reader) readCounts() {
 	request := &r.component.Request
 	r.either(optCPUsPerTask, optCPUsPerGPU)
-	if r.get(optNodes).onCommandLine() && r.has(optTasksPerNode) {
-		r.dropInherited(optTasks)
-	}
 	request.Tasks = r.count(optTasks)
 	request.CPUsPerTask = r.count(optCPUsPerTask)
 	request.GPUs.CPUsPerGPU = r.count(optCPUsPerGPU)

@@ -27,13 +27,10 @@ func (getenv environment) ofGroup(group int) environment {
 	}
 }
 
-// appendSettings adds what the variables ask of a step. Those that cannot matter are not looked up.
+// appendSettings adds what the variables ask of a step.
 func (getenv environment) appendSettings(all settings) settings {
 	for o, class := range allOptions {
-		if class == allocationClass || o.is(typedOnly) {
-			continue
-		}
-		for _, name := range slices.Backward(o.variables) {
+		for _, name := range slices.Backward(o.variablesRead(class)) {
 			if text, set := getenv.request(o, name); set {
 				all = append(all, setting{option: o, text: text, variable: name, origin: inherited, class: class})
 				break

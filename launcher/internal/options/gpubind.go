@@ -28,6 +28,8 @@ func (r *reader) readGPUBinding() {
 	if modes != "" {
 		r.export("SLURM_TRES_BIND", "gres/gpu:"+modes)
 		r.export(OwnValuePrefix+"SLURM_TRES_BIND", "gres/gpu:"+modes)
+	} else if implied := r.getenv.value("SLURM_TRES_BIND"); implied != "" && !s.given() {
+		r.export(OwnValuePrefix+"SLURM_TRES_BIND", implied) // the count that implied it may not reach a nested step
 	}
 }
 

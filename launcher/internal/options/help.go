@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	synopsis  = "glaunch [OPTIONS] COMMAND [ARGUMENTS] [: [OPTIONS] COMMAND [ARGUMENTS]]..."
+	synopsis  = "glaunch [OPTIONS] COMMAND [ARGS] [: [OPTIONS] COMMAND [ARGS]]..."
 	helpWidth = 80
 )
 
@@ -40,7 +40,7 @@ func help() string {
 			}
 		}
 	}
-	text.WriteString("\nOptions left out are taken from what sbatch exported. \"man glaunch\" has them all.\n")
+	text.WriteString("\nOptions left out are taken from what sbatch exported. --usage lists them all.\n")
 	return text.String()
 }
 
@@ -97,22 +97,3 @@ func (o *option) wordHelp() string {
 
 // summary is the help for places where the option's words follow anyway.
 func (o *option) summary() string { return strings.TrimSuffix(o.help, " (=help)") }
-
-// completions lists the long options that start with the prefix, one a line. It is never
-// empty, since an empty reply would run the step: with no match it is one blank line.
-func completions(prefix string) string {
-	var matches []string
-	for o := range allOptions {
-		if word := o.completion(); strings.HasPrefix(word, prefix) {
-			matches = append(matches, word)
-		}
-	}
-	return strings.Join(matches, "\n") + "\n"
-}
-
-func (o *option) completion() string {
-	if o.value == "" || o.is(optional) {
-		return "--" + o.name
-	}
-	return "--" + o.name + "="
-}

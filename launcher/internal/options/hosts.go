@@ -68,7 +68,7 @@ func splitHosts(list string) (entries []string) {
 }
 
 func parseHostEntry(entry string) (names []string, repeats int, err error) {
-	if strings.ContainsAny(entry, `=:;"'`) {
+	if strings.ContainsAny(entry, `=:;"'`) || entry[0] == '*' {
 		return nil, 0, fmt.Errorf("%s is not a host; write names such as n1,n[2-4], and n1*4 to repeat one", shown(entry))
 	}
 	pattern, repeats, err := cutRepeats(entry)

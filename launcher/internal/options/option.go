@@ -28,6 +28,14 @@ const (
 
 func (o *option) is(t trait) bool { return o.traits&t != 0 }
 
+// variablesRead leaves out the variables that cannot matter to a step, which are never looked up.
+func (o *option) variablesRead(class class) []string {
+	if class == allocationClass || o.is(typedOnly) {
+		return nil
+	}
+	return o.variables
+}
+
 // A group is a heading of the help, and says what becomes of its options.
 type group struct {
 	title   string

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"glaunch/engine/idset"
 )
@@ -135,7 +136,7 @@ func (s setting) invalid(cause error) error {
 	if s.origin == inherited {
 		return fmt.Errorf("%s in the environment: %w", s, cause)
 	}
-	if glued := s.name()[1:] + s.text; s.byLetter && len(glued) > len("n10") {
+	if glued, _, _ := strings.Cut(s.name()[1:]+s.text, "="); s.byLetter && len(glued) > len("n10") {
 		if found, _ := findLong(glued); found.option != nil {
 			return usageErrorf("unknown option -%s; did you mean --%s?", glued, found.option.name)
 		}

@@ -1,6 +1,7 @@
 package options
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -9,6 +10,7 @@ import (
 type setting struct {
 	option   *option
 	text     string
+	written  string // what the user wrote, where text was derived from it
 	variable string // set when inherited
 	origin   origin
 	class    class
@@ -42,6 +44,7 @@ func (s setting) name() string {
 
 // String is the setting as the user could have written it.
 func (s setting) String() string {
+	s.text = cmp.Or(s.written, s.text)
 	switch {
 	case s.text == "" && (s.option.value == "" || s.option.is(optional)):
 		return s.name()

@@ -18,6 +18,9 @@ func (r *reader) readSharing() {
 	request.Whole = r.has(optWhole)
 	request.Exact = r.has(optExact) || exclusive && !request.Whole
 	request.Overcommit = r.on(optOvercommit)
+	if request.Whole && request.CPUsPerTask.Given() && !request.Overcommit {
+		r.invocation.warn("--whole is ignored, since " + r.get(optCPUsPerTask).String() + " makes the step exact")
+	}
 	switch {
 	case r.on(optExternalLauncher):
 		request.Sharing = engine.ExternalLauncher

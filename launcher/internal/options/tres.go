@@ -34,7 +34,8 @@ func (r *reader) standIn(s setting, other id, text string) {
 	case direct.origin == typed && s.origin == typed:
 		r.fail(conflict(direct, s))
 	case direct.origin < s.origin:
-		s.option, s.text = &option{id: other, name: s.option.name, value: s.option.value}, text
+		s.option = &option{id: other, name: s.option.name, value: s.option.value}
+		s.written, s.text = s.text, text
 		r.settings = append(r.settings, s)
 	}
 }

@@ -13,7 +13,7 @@ const loopback = "127.0.0.1"
 
 // describeJob fills in what sbatch would have exported, for programs that take it for granted:
 // Open MPI 4 runs as singletons without a job id and a node list.
-func (s *Step) describeJob(own *variables, component int) {
+func (s *Step) describeJob(own *variables) {
 	id, _ := lookup(s.Caller, "SLURM_JOB_ID")
 	if id == "" {
 		id = s.JobID
@@ -22,7 +22,7 @@ func (s *Step) describeJob(own *variables, component int) {
 	}
 	fill := func(name string, value func() string) {
 		if !s.inherits(name) {
-			own.set(name, value())
+			own.setUnlessHuge(name, value())
 		}
 	}
 	fill("SLURM_JOBID", func() string { return id })
@@ -30,9 +30,19 @@ func (s *Step) describeJob(own *variables, component int) {
 	fill("SLURM_NODELIST", s.jobNodeList)
 	fill("SLURM_JOB_NUM_NODES", func() string { return strconv.Itoa(len(s.Allocation.Nodes)) })
 	fill("SLURM_JOB_CPUS_PER_NODE", s.jobCPUsPerNode)
-	if command := s.Invocation.Components[component].Command; len(command) > 0 {
-		fill("SLURM_JOB_NAME", func() string { return path.Base(command[0]) })
+	fill("SLURM_JOB_NAME", s.programName)
+}
+
+func (s *Step) programName() string {
+	first := &s.Invocation.Components[0]
+	command := first.Command
+	if first.MultiProg != nil {
+		command = first.MultiProg.Command(0)
 	}
+	if len(command) == 0 {
+		return ""
+	}
+	return path.Base(command[0])
 }
 
 func (s *Step) jobNodeList() string {

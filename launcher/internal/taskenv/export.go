@@ -41,7 +41,10 @@ func (s *Step) userValue(component int, name string) (string, bool) {
 	if assigned, found := lookup(export.Named, name); found {
 		return assigned, true
 	}
-	return value, set && slices.Contains(export.Named, name)
+	if slices.Contains(export.Named, name) {
+		return value, set
+	}
+	return "", false
 }
 
 // preserveCounts is -E: the caller's counts stand, where it has them.

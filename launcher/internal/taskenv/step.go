@@ -23,7 +23,7 @@ type Step struct {
 // Common returns the whole environment that a component's tasks share, with no name twice.
 func (s Step) Common(component int) []string {
 	own := make(variables, 0, 32)
-	s.describeJob(&own, component)
+	s.describeJob(&own)
 	s.describeStep(&own)
 	s.describeComponent(&own, component)
 	if s.Invocation.Step.MasterAddress {

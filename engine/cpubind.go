@@ -91,7 +91,7 @@ func (s *site) bindToUnits() {
 
 // startsOnFreshCores holds for core binding, except that fcyclic tasks which fill whole cores' worth interleave.
 func (s *site) startsOnFreshCores() bool {
-	return s.wholeCores || s.share.Binding == BindCores && (s.socketOrder != FullCyclic || s.cpusEach%s.cores[0].threads != 0)
+	return s.wholeCores || s.share.Binding == BindCores && (s.threadOrder() != FullCyclic || s.cpusEach%s.cores[0].threads != 0)
 }
 
 func (s *site) widenTo(all domains) {

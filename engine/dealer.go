@@ -48,6 +48,14 @@ func (s *site) newDealer(unit CPUBindMode, freshCores bool) *dealer {
 	return &dealer{site: s, lanes: lanes, freshCores: freshCores, widensToCores: unit == BindCores && !s.CPUBind.OneThread}
 }
 
+// threadOrder is the order of the sockets. A plane goes straight through the cores, however they were picked.
+func (d *demand) threadOrder() Order {
+	if d.Distribution.Nodes == Plane {
+		return Block
+	}
+	return d.socketOrder
+}
+
 func (c *core) appendThreads(threads []thread) []thread {
 	end := len(threads) + c.threads
 	for cpu := range c.owned.All() {
@@ -67,7 +75,7 @@ func (d *dealer) maskOfNextTask(int) idset.Set {
 		} else {
 			mask.Add(thread.cpu)
 		}
-		if d.socketOrder == FullCyclic {
+		if d.threadOrder() == FullCyclic {
 			d.nextLane()
 		}
 	}
@@ -99,7 +107,7 @@ func (d *dealer) startOver() {
 	for index := range d.lanes {
 		d.lanes[index].next, d.lanes[index].tailSeen = 0, false
 	}
-	if d.socketOrder == Block {
+	if d.threadOrder() == Block {
 		d.current = 0
 	}
 }
@@ -110,7 +118,7 @@ func (d *dealer) endTask() {
 			d.lanes[index].finishCore()
 		}
 	}
-	switch lane := &d.lanes[d.current]; d.socketOrder {
+	switch lane := &d.lanes[d.current]; d.threadOrder() {
 	case FullCyclic:
 	case Block:
 		if lane.tasks++; d.TasksPerSocket.Given() && lane.tasks%d.TasksPerSocket.Value == 0 {

@@ -108,7 +108,7 @@ func (d *demand) settleCPUs() {
 	d.wholeCores = d.TasksPerCore.Value == 1 || d.job.Defaults.OneTaskPerCore && d.leavesCoresToSite()
 	d.binding = d.impliedBinding()
 	d.socketOrder = d.Distribution.Sockets
-	if d.Distribution.Nodes == Plane || d.socketOrder == DefaultOrder && d.job.Defaults.BlockAcrossSockets {
+	if d.socketOrder == DefaultOrder && d.job.Defaults.BlockAcrossSockets {
 		d.socketOrder = Block
 	}
 }

@@ -167,6 +167,8 @@ func (a account) whyGPUs() string {
 		return because + option{"--gpus-per-node=", r.PerNode}.origin()
 	case r.Total.Given():
 		return because + option{"-G ", r.Total}.origin()
+	case a.gpus.repeats == everyGPU && !r.TasksPerGPU.Given():
+		return because + "a GPU binding without a count takes them all"
 	case a.gpus.repeats == impliedGPUs:
 		return because + "a step that names none repeats the job's request"
 	}

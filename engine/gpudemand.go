@@ -46,6 +46,9 @@ func (d *demand) settleGPUs(sharing Sharing) error {
 	if d.gpus.total > 0 && d.GPUs.Total.Inherited() && d.gpus.total >= d.jobGPUs() {
 		d.gpus = gpuDemand{repeats: everyGPU} // so that -N1 under sbatch -G16 takes one node's
 	}
+	if d.gpus.repeats == impliedGPUs && d.GPUBind.Mode > GPUBindNone && !d.GPUs.TasksPerGPU.Given() && !d.jobImpliesGPUs() {
+		d.gpus.repeats = everyGPU // whoever binds GPUs means to have some
+	}
 	if d.GPUs.CPUsPerGPU.isOwn() && d.gpus.repeats == impliedGPUs && !d.GPUs.TasksPerGPU.Given() && !d.jobImpliesGPUs() {
 		return fmt.Errorf("--cpus-per-gpu needs a number of GPUs, and %s asked for none; add -G or --gpus-per-task", d.job.Name)
 	}

@@ -54,6 +54,19 @@ func (l loads) visit(holdings []Holding, names directory) {
 	}
 }
 
+// block reports whether the plan needs anything that is closed.
+func (l loads) block(job *Allocation, plan Plan) bool {
+	for _, share := range plan.Nodes {
+		load, memoryMB := l.on(share.Index), job.Nodes[share.Index].MemoryMB
+		if load.cpus.Meets(share.CPUs) || load.gpus.Meets(share.GPUs) || memoryMB > 0 && share.MemoryMB > max(memoryMB-load.memoryMB, 0) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l load) isIdle() bool { return l.cpus.Empty() && l.gpus.Empty() && len(l.visitors) == 0 }
+
 // crowding is how many visitors the node's CPUs have on average.
 func (l load) crowding(node *Node) float64 {
 	uses := 0

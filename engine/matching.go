@@ -9,7 +9,7 @@ func everyTaskIsServed(tasks []Task, cpusEach int) bool {
 	for index := range tasks {
 		last = max(last, tasks[index].CPUs.Last())
 	}
-	claims := claims{tasks: tasks, owner: make([]*Task, last+1), seenIn: make([]int, last+1)}
+	claims := claims{owner: make([]*Task, last+1), seenIn: make([]int, last+1)}
 	for index := range tasks {
 		for range cpusEach {
 			if claims.search++; !claims.claim(&tasks[index]) {
@@ -21,7 +21,6 @@ func everyTaskIsServed(tasks []Task, cpusEach int) bool {
 }
 
 type claims struct {
-	tasks  []Task
 	owner  []*Task // by CPU
 	seenIn []int   // by CPU, the last search that tried it
 	search int

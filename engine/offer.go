@@ -91,7 +91,9 @@ func (d *demand) freeCapacity(node *Node, load load, gpus idset.Set) (cpus, task
 	return tally.cpus, tally.tasks()
 }
 
-func (d *demand) enforcesLocality() bool { return d.GPUs.EnforceBinding && d.exact && !d.GPUs.None }
+func (d *demand) enforcesLocality() bool {
+	return d.GPUs.EnforceBinding && d.exact && !d.GPUs.None && d.binding != BindCPUList
+}
 
 // A tally counts the tasks that a growing number of cores can take.
 type tally struct {

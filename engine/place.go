@@ -59,17 +59,18 @@ func sharingOf(requests []Request) Sharing {
 
 // placeBeside asks "can it run now?" and, only if not, "can it ever run?".
 func (s *step) placeBeside(usage Usage) (Plan, error) {
-	plan, err := s.place(loadsOf(s.job, usage, s.sharing), usage.NextNode)
+	others := loadsOf(s.job, usage, s.sharing)
+	plan, err := s.place(others, usage.NextNode)
 	if err == nil {
 		return plan, nil
 	}
-	if len(usage.Held)+len(usage.Shared) > 0 || usage.NextNode != 0 {
+	if others != nil || usage.NextNode != 0 {
 		plan, err = s.place(nil, 0)
 	}
 	switch {
 	case err != nil:
 		return Plan{}, worded(err)
-	case s.sharing == Booked && len(usage.Held) > 0:
+	case others.block(s.job, plan):
 		return Plan{}, ErrBusy
 	}
 	return plan, nil
@@ -108,10 +109,8 @@ func (s *step) addComponent(plan *Plan, component int, others loads) error {
 	}
 	summary := d.summary(plan.Tasks, tasks, len(chosen))
 	shares := d.numberRanks(chosen, component, summary)
-	for index := range shares {
-		if err := d.fillShare(&shares[index], chosen[index].gpusTaken); err != nil {
-			return err
-		}
+	if err := d.fillShares(shares, chosen); err != nil {
+		return err
 	}
 	plan.Tasks += tasks
 	plan.Nodes = append(plan.Nodes, shares...)

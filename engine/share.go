@@ -39,6 +39,32 @@ type site struct {
 	cpusEach, cpusWanted int
 }
 
+// fillShares works out only the first of a run of alike nodes.
+func (d *demand) fillShares(shares []NodePlan, chosen []offer) error {
+	for index := range shares {
+		if index > 0 && d.areAlike(chosen[index-1], chosen[index]) {
+			shares[index].imitate(&shares[index-1])
+		} else if err := d.fillShare(&shares[index], chosen[index].gpusTaken); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *demand) areAlike(a, b offer) bool {
+	first, second := &d.job.Nodes[a.node], &d.job.Nodes[b.node]
+	return a.tasksTaken == b.tasksTaken && a.gpusTaken == b.gpusTaken && d.loads.on(a.node).isIdle() && d.loads.on(b.node).isIdle() &&
+		first.CPUs.Equal(second.CPUs) && first.GPUs.Equal(second.GPUs) && first.Machine.HasLayoutOf(second.Machine)
+}
+
+func (p *NodePlan) imitate(model *NodePlan) {
+	p.CPUs, p.GPUs, p.MemoryMB, p.Binding = model.CPUs, model.GPUs, model.MemoryMB, model.Binding
+	for local, task := range model.Tasks {
+		task.Rank = p.Tasks[local].Rank
+		p.Tasks[local] = task
+	}
+}
+
 func (d *demand) fillShare(share *NodePlan, gpus int) error {
 	s := site{demand: d, node: &d.job.Nodes[share.Index], load: d.loads.on(share.Index), share: share}
 	tasks := len(share.Tasks)

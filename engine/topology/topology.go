@@ -1,7 +1,11 @@
 // Package topology describes a machine's hardware as flat tables.
 package topology
 
-import "glaunch/engine/idset"
+import (
+	"slices"
+
+	"glaunch/engine/idset"
+)
 
 // Machine is all of a node's hardware, whatever part of it a job has.
 type Machine struct {
@@ -9,6 +13,16 @@ type Machine struct {
 	GPUs  []GPU  // a GPU's id is its position here
 	// MemoryOnly are the NUMA nodes that have memory but no core, such as high-bandwidth memory.
 	MemoryOnly idset.Set
+}
+
+// HasLayoutOf reports whether the machines differ in nothing that decides a placement.
+func (m *Machine) HasLayoutOf(other *Machine) bool {
+	sameCore := func(a, b Core) bool {
+		return a.Socket == b.Socket && a.NUMA == b.NUMA && a.Cache == b.Cache && a.CPUs.Equal(b.CPUs)
+	}
+	sameGPU := func(a, b GPU) bool { return a.Model == b.Model && a.Near.Equal(b.Near) }
+	return m == other || slices.EqualFunc(m.Cores, other.Cores, sameCore) && slices.EqualFunc(m.GPUs, other.GPUs, sameGPU) &&
+		m.MemoryOnly.Equal(other.MemoryOnly)
 }
 
 // Core is one physical core.

@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"glaunch/engine/idset"
+	"glaunch/engine/topology"
+)
+
+func TestTwoCoresTakeFourTasksWithNoCPUTwice(t *testing.T) {
+	job := jobWithCPUs(machineOf(2, 8, 2), "0-1,16-17")
+	wantPlan(t, "n1:0 16 1 17", job, Usage{}, Request{Tasks: typed(4), TasksPerNode: typed(4)})
+}
+
+func TestRanksThatCoresWouldStarveAreBoundToThreads(t *testing.T) {
+	wantPlan(t, "n1:0-1,16 2,17-18 3,8,19 9,24-25 10-11,26", jobOf(1, machineOf(2, 8, 2)), Usage{}, Request{
+		Tasks: typed(5), CPUsPerTask: typed(3), CPUBind: CPUBind{Mode: BindCores}, Distribution: Distribution{Nodes: Plane, PlaneSize: 2},
+	})
+}
+
+func TestCoresOfUnequalThreads(t *testing.T) {
+	job := jobWithCPUs(machineOf(1, 4, 2), "0-5")
+	wantPlan(t, "n1:0,4 1,5 2-3", job, Usage{}, Request{Tasks: typed(3), CPUsPerTask: typed(2)})
+	wantPlan(t, "n1:0,4 1,5 2 3", job, Usage{}, Request{Tasks: typed(4)})
+	wantPlan(t, "n1:2-3", job, holding("n1", "0-1,4-5", ""), Request{Tasks: typed(1), CPUsPerTask: typed(2)})
+}
+
+func TestAnExactStepTakesOrAwaitsTheCPUsOfItsMap(t *testing.T) {
+	job := jobOf(1, machineOf(1, 8, 1))
+	request := Request{Tasks: typed(2), Exact: true, CPUBind: CPUBind{Mode: BindCPUList, List: list("6", "3", "0")}}
+	if plan := wantPlan(t, "n1:6 3", job, holding("n1", "0", ""), request); plan.Nodes[0].CPUs.String() != "3,6" {
+		t.Errorf("the step holds %s", plan.Nodes[0].CPUs)
+	}
+	wantBusy(t, job, holding("n1", "3", ""), request)
+}
+
+// withDomains splits a machine into NUMA nodes and caches of so many cores.
+func withDomains(machine *topology.Machine, numaCores, cacheCores int) *topology.Machine {
+	for index := range machine.Cores {
+		machine.Cores[index].NUMA, machine.Cores[index].Cache = index/numaCores, index/cacheCores
+	}
+	return machine
+}
+
+func TestNUMABindings(t *testing.T) {
+	job := jobOf(1, withDomains(machineOf(2, 4, 1), 2, 2))
+	for want, bind := range map[string]CPUBind{
+		"n1:0-1 4-5 0-1":         {Mode: BindNUMA},
+		"n1:0-1 2-3 4-5":         {Mode: BindNUMAByRank},
+		"n1:6-7 2-3 6-7":         {Mode: BindNUMAList, List: list("3", "5")},
+		"n1:0-1,6-7 2-3 0-1,6-7": {Mode: BindNUMAList, List: list("0,3", "1")},
+	} {
+		wantPlan(t, want, job, Usage{}, Request{Tasks: typed(3), CPUBind: bind})
+	}
+}
+
+func TestMemoryBindings(t *testing.T) {
+	machine := withDomains(machineOf(2, 4, 1), 2, 2)
+	machine.MemoryOnly = ids("8")
+	for want, bind := range map[string]MemoryBind{
+		"[0-1 2-3]": {Mode: MemoryLocal},
+		"[0 1]":     {Mode: MemoryByRank},
+		"[3,8 3,8]": {Mode: MemoryList, List: list("3,8")},
+	} {
+		tasks := mustPlace(t, jobOf(1, machine), Usage{}, Request{Tasks: typed(2), MemoryBind: bind}).Nodes[0].Tasks
+		if got := fmt.Sprint([]idset.Set{tasks[0].Memory, tasks[1].Memory}); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestGPUMapCountsTheStepsOwnGPUs(t *testing.T) {
+	request := Request{Tasks: inherited(13), GPUBind: GPUBind{Mode: GPUBindList, List: list("0", "1")}}
+	for name, machine := range map[string]*topology.Machine{
+		"node-wide ids":          machineOf(2, 14, 1, "0-13", "0-13", "14-27", "14-27"),
+		"renumbered by a cgroup": machineOf(2, 14, 1, "14-27", "14-27"),
+	} {
+		job, first := jobWithCPUs(machine, "14-26"), len(machine.GPUs)-2
+		job.Nodes[0].GPUs, job.Nodes[0].ImpliedGPUs = idset.Of(first, first+1), 2
+		plan := mustPlace(t, job, Usage{}, request)
+		for _, task := range plan.Nodes[0].Tasks {
+			if !task.GPUs.Equal(idset.Of(first+task.Rank%2)) || len(plan.Warnings) > 0 {
+				t.Errorf("%s: rank %d has GPU %s, with the warnings %q", name, task.Rank, task.GPUs, plan.Warnings)
+			}
+		}
+	}
+}
+
+func dgxJob(gpus int) Allocation {
+	near := slices.Concat(slices.Repeat([]string{"0-19,40-59"}, 4), slices.Repeat([]string{"20-39,60-79"}, 4))
+	job := jobOf(ceilDiv(gpus, 8), machineOf(2, 20, 2, near...))
+	last := &job.Nodes[len(job.Nodes)-1]
+	last.GPUs = idset.Range(0, (gpus-1)%8)
+	last.ImpliedGPUs = last.GPUs.Len()
+	return job
+}
+
+func TestEveryGPUTotalRunsOneTaskANode(t *testing.T) {
+	for gpus := 1; gpus <= 32; gpus++ {
+		job := dgxJob(gpus)
+		for _, total := range []Count{inherited(gpus), typed(gpus)} {
+			plan := mustPlace(t, job, Usage{}, Request{MinNodes: inherited(len(job.Nodes)), GPUs: GPURequest{Total: total}})
+			for index, node := range job.Nodes {
+				if tasks := plan.Nodes[index].Tasks; len(tasks) != 1 || !tasks[0].CPUs.Equal(node.CPUs) || !tasks[0].GPUs.Equal(node.GPUs) {
+					t.Errorf("-G %d gives %s", gpus, written(plan))
+				}
+			}
+		}
+	}
+}
+
+func TestAnInheritedGPUTotalShrinksWithTheStep(t *testing.T) {
+	request := Request{MinNodes: typed(1), GPUs: GPURequest{Total: inherited(16)}}
+	wantPlan(t, "n1:0-79/0-7", dgxJob(16), Usage{}, request)
+	wantPlan(t, "n2:0-79/0-7", dgxJob(16), holding("n1", "", "3"), request)
+	wantPlan(t, "n1:0-79/0", dgxJob(16), Usage{}, Request{MinNodes: inherited(2), GPUs: GPURequest{Total: typed(1)}})
+}
+
+func TestStepsShareANodeGPUByGPU(t *testing.T) {
+	job, usage := jobOf(1, machineOf(2, 4, 1, "4-7", "4-7", "0-3", "0-3")), Usage{}
+	request := Request{Tasks: typed(1), CPUsPerTask: typed(2), GPUs: GPURequest{PerTask: typed(1), PerNode: inherited(4)}}
+	for _, want := range []string{"n1:0-1/2", "n1:2-3/3", "n1:4-5/0", "n1:6-7/1"} {
+		book(&usage, wantPlan(t, want, job, usage, request))
+	}
+	wantBusy(t, job, usage, request)
+}
+
+func TestGPUsThatCameWithAnExclusiveNodeAreNotImplied(t *testing.T) {
+	job := jobOf(1, machineOf(1, 4, 1, "0-3", "0-3"))
+	job.Nodes[0].ImpliedGPUs = 0
+	wantPlan(t, "n1:1", job, holding("n1", "0", "0-1"), Request{Tasks: typed(1), Exact: true})
+	wantPlan(t, "n1:0-3/0 0-3/0", job, Usage{}, Request{Tasks: typed(2), GPUs: GPURequest{TasksPerGPU: typed(2)}})
+	wantPlan(t, "n1:0-3/0 0-3/1", job, Usage{}, Request{Tasks: typed(2), GPUBind: GPUBind{Mode: GPUBindSingle, Count: 1}})
+	wantPlan(t, "n1:0-3/0", job, Usage{}, Request{GPUs: GPURequest{PerNode: typed(1), Type: "a100_80gb"}})
+	wantRefusal(t, "not a multiple", job, Usage{}, Request{Tasks: typed(3), GPUs: GPURequest{TasksPerGPU: typed(2)}})
+}
+
+func TestEnforcedLocality(t *testing.T) {
+	job := jobOf(1, machineOf(2, 4, 1, "4-7"))
+	request := Request{Tasks: typed(1), CPUsPerTask: typed(4), GPUs: GPURequest{EnforceBinding: true}}
+	wantPlan(t, "n1:4-7/0", job, Usage{}, request)
+	wantBusy(t, job, holding("n1", "4", ""), request)
+	request.CPUsPerTask = typed(5)
+	wantRefusal(t, "near its GPUs", job, Usage{}, request)
+}
+
+func TestClosestSaysWhenLocalityIsUnknown(t *testing.T) {
+	plan := wantPlan(t, "n1:0/0-1 1/0-1", jobOf(1, machineOf(2, 1, 1, "", "")), Usage{}, Request{Tasks: typed(2), GPUBind: GPUBind{Mode: GPUBindClosest}})
+	if len(plan.Warnings) != 1 || !strings.Contains(plan.Warnings[0], "unknown") {
+		t.Errorf("warned %q", plan.Warnings)
+	}
+}
+
+func TestAutoFindsTheMapsThatSitesPublish(t *testing.T) {
+	auto := func(tasks int) Request { return Request{Tasks: typed(tasks), CPUBind: CPUBind{Mode: BindAuto}} }
+	reversed := jobOf(1, withDomains(machineOf(1, 64, 1, "48-63", "32-47", "16-31", "0-15"), 16, 8))
+	wantPlan(t, "n1:0-15/3 16-31/2 32-47/1 48-63/0", reversed, Usage{}, auto(4))
+	wantPlan(t, "n1:0-31/2-3 32-63/0-1", reversed, Usage{}, auto(2))
+
+	machine := withDomains(machineOf(1, 64, 1, "48-63", "48-63", "16-31", "16-31", "0-15", "0-15", "32-47", "32-47"), 16, 8)
+	lessTheFirstOfEachCache := jobWithCPUs(machine, "1-7,9-15,17-23,25-31,33-39,41-47,49-55,57-63")
+	wantPlan(t, "n1:1-7/4 9-15/5 17-23/2 25-31/3 33-39/6 41-47/7 49-55/0 57-63/1", lessTheFirstOfEachCache, Usage{}, auto(8))
+}
+
+func TestAutoUsesThreadsOnlyWhenCoresRunOut(t *testing.T) {
+	job, auto := jobOf(1, machineOf(2, 2, 2)), CPUBind{Mode: BindAuto}
+	wantPlan(t, "n1:0,4 2,6", job, Usage{}, Request{Tasks: typed(2), Exact: true, CPUBind: auto})
+	wantPlan(t, "n1:0 4 1 2 6 3", job, Usage{}, Request{Tasks: typed(6), CPUBind: auto})
+	wantPlan(t, "n1:0-1 2-3", job, Usage{}, Request{Tasks: typed(2), Hint: HintNoMultithread, CPUBind: auto})
+}

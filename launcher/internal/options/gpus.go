@@ -50,7 +50,10 @@ func (r *reader) gpuCount(id id) engine.Count {
 		return engine.Count{}
 	}
 	gpus := valueOf(r, id, parseGPUCounts)
-	request.None = request.None || gpus.count == 0 && s.origin >= r.get(optGPUsPerTask).origin
+	if gpus.count == 0 {
+		request.None = request.None || s.origin >= r.get(optGPUsPerTask).origin
+		return engine.Count{}
+	}
 	if s.onCommandLine() && gpus.model != "" {
 		if gpus.mixed || request.Type != "" && request.Type != gpus.model {
 			r.invocation.needSlurm(s.name() + " with several types of GPU needs Slurm's daemons")

@@ -59,5 +59,5 @@ func (l *Local) stuckAtBarrier() *failure {
 	if gone == nil || len(waiters) == 0 || waiters[0].member.round > gone.Round {
 		return nil
 	}
-	return &failure{1, fmt.Sprintf("rank %d on %s has exited, but others wait for it at a barrier", gone.Rank, l.job.hostOf(gone.Rank))}
+	return &failure{1, fmt.Sprintf("rank %d has exited, but others wait for it at a barrier", gone.Rank)}
 }

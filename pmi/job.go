@@ -10,6 +10,7 @@ type Job struct {
 	Nodes      []string
 	NodeOfRank []int32 // index into Nodes
 	AppSizes   []int   // ranks of each program, in rank order
+	OneHost    bool    // one machine plays all the nodes, as in a rehearsal
 }
 
 // Size is the number of ranks.

@@ -109,7 +109,7 @@ func (l *Local) report(f *failure) {
 
 // Abort ends the step with the code that a rank gave to MPI_Abort.
 func (l *Local) Abort(rank, code int, text string) {
-	reason := fmt.Sprintf("rank %d on %s called MPI_Abort with code %d", rank, l.job.hostOf(rank), code)
+	reason := fmt.Sprintf("rank %d called MPI_Abort with code %d", rank, code)
 	if text = strings.TrimSpace(text); text != "" {
 		reason += ": " + strconv.Quote(text[:min(len(text), maxAbortText)])
 	}

@@ -13,7 +13,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 
 	"glaunch/pmi/internal/pmix"
 )
@@ -34,6 +36,8 @@ var current *host
 
 // Serve runs the server until the node closes the link. It reports its own failures over the link.
 func Serve() error {
+	// Slurm may send the job's signals to all its processes, and ranks that catch one still need their server.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 	link := pmix.NewLink(os.NewFile(pmix.LinkFD, "link"))
 	setup, err := link.ReceiveSetup()
 	if err != nil {

@@ -48,8 +48,8 @@ func (s *Server) converse(c *channel, local *pmi.Local) {
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		s.config.Fail(1, fmt.Sprintf("rank %d on %s sent a bad PMI message: %v; if the program uses descriptor 3 for something else, add --mpi=none",
-			c.rank, s.config.Job.Nodes[s.config.Node], err))
+		s.config.Fail(1, fmt.Sprintf("rank %d sent a bad PMI message: %v; if the program uses descriptor 3 for something else, add --mpi=none",
+			c.rank, err))
 	}
 }
 

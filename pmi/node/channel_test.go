@@ -132,7 +132,7 @@ func TestBarrierThatAFinalizedRankWillNeverReach(t *testing.T) {
 	tasks[1].exit(0)
 	r.wantNoFailure()
 	tasks[0].say("barrier_in")
-	r.wantFailure("1 rank 1 on n0 has exited, but others wait")
+	r.wantFailure("1 rank 1 has exited, but others wait")
 }
 
 func TestSilentTasksCostNoGoroutineOrFile(t *testing.T) {

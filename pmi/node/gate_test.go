@@ -90,7 +90,7 @@ func TestHelpersAreStartedOnDemandAndJoined(t *testing.T) {
 	}
 
 	_ = second.socket.Close()
-	r.wantFailure("1 PMIx on n1: glaunch-pmix ended unexpectedly")
+	r.wantFailure("1 PMIx: glaunch-pmix ended unexpectedly")
 	r.servers[0].Close()
 	if _, err := os.Stat(r.servers[0].config.ScratchDir); err == nil {
 		t.Error("the scratch folder is left")

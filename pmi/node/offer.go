@@ -68,3 +68,12 @@ func withoutPMIx() []string {
 	}
 	return names
 }
+
+// playedNodeVariables let Open MPI run on nodes that are all one host. Version 4 would give
+// their shared memory the same file names, and both versions shun loopback between nodes.
+func playedNodeVariables(scratchDir string) []string {
+	return []string{
+		"OMPI_MCA_btl_vader_backing_directory=" + scratchDir, "OMPI_MCA_osc_rdma_backing_directory=" + scratchDir,
+		"OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_exclude",
+	}
+}

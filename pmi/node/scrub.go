@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"hash/fnv"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,7 +24,10 @@ func Scrub(jobName string) {
 	}
 }
 
+// fileMarks are the parts of file names that libraries derive from the job's name, as in
+// vader_segment.n1.1000.fbc400e7.0 (Open MPI 4), sm_segment.n1.1000.b47811e0.0 (5) and mpich_shm_516b2fcf_0.
 func fileMarks(jobName string) []string {
-	ids := pmix.OpenMPIJobIDs(jobName)
-	return []string{fmt.Sprintf(".%x.", ids[0]), fmt.Sprintf(".%x.", ids[1])}
+	ids, mpich := pmix.OpenMPIJobIDs(jobName), fnv.New32a()
+	_, _ = mpich.Write([]byte(jobName))
+	return []string{fmt.Sprintf(".%x.", ids[0]), fmt.Sprintf(".%x.", ids[1]), fmt.Sprintf("shm_%x_", mpich.Sum32())}
 }

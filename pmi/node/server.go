@@ -24,7 +24,7 @@ type Config struct {
 	ScratchDir string
 	// Send passes a message to the launcher's Exchange, in order with the reports of exits.
 	Send func(*pmi.Message)
-	// Fail ends the step.
+	// Fail ends the step. The reason does not name the node.
 	Fail func(exitCode int, reason string)
 	// Watch runs ready once, when fd has data or a connection. Ready does not block.
 	Watch func(fd int, ready func())
@@ -75,7 +75,12 @@ func (s *Server) listen() (variables []string, err error) {
 	} else if s.offered == pmi.PMIx {
 		return nil, fmt.Errorf("--mpi=pmix needs a port on 127.0.0.1: %w", err)
 	}
-	return pmix.Variables(s.config.Job.Name, s.config.Job.Nodes[s.config.Node], port), nil
+	job := s.config.Job
+	variables = pmix.Variables(job.Name, job.Nodes[s.config.Node], port)
+	if job.OneHost && len(job.Nodes) > 1 {
+		variables = append(variables, playedNodeVariables(s.config.ScratchDir)...)
+	}
+	return variables, nil
 }
 
 // Attach returns a task's variables, where a bare name means unset, and the descriptor

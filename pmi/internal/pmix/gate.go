@@ -105,7 +105,7 @@ func (g *Gate) broken(err error) {
 	g.closed = true
 	g.mu.Unlock()
 	if !wasClosed {
-		g.config.Fail(1, fmt.Sprintf("the program needs PMIx on %s: %v", g.config.Job.Nodes[g.config.Node], err))
+		g.config.Fail(1, "the program needs PMIx: "+err.Error())
 	}
 }
 

@@ -21,6 +21,13 @@ func TestRanksThatCoresWouldStarveAreBoundToThreads(t *testing.T) {
 	})
 }
 
+func TestATaskForEveryCoreTakesEveryCore(t *testing.T) {
+	job, two := jobOf(1, machineOf(1, 2, 2)), Request{Tasks: typed(2), CPUsPerTask: typed(1)}
+	wantPlan(t, "n1:0,2 1,3", job, Usage{}, two)
+	wantPlan(t, "n1:1 3", job, holding("n1", "0,2", ""), two)
+	wantPlan(t, "n1:0 2 1 3", job, Usage{}, two, two)
+}
+
 func TestCoresOfUnequalThreads(t *testing.T) {
 	job := jobWithCPUs(machineOf(1, 4, 2), "0-5")
 	wantPlan(t, "n1:0,4 1,5 2-3", job, Usage{}, Request{Tasks: typed(3), CPUsPerTask: typed(2)})

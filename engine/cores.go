@@ -27,9 +27,9 @@ func (s *site) pickCores() {
 	s.keepCores(func(c *core) bool { return c.taken })
 }
 
-// hasTaskForEveryCore is srun's exception: as many tasks as the machine has cores get a core each.
+// hasTaskForEveryCore is srun's exception: as many tasks as the machine has cores get all of the job's.
 func (s *site) hasTaskForEveryCore() bool {
-	return len(s.share.Tasks) == len(s.node.Machine.Cores) && len(s.cores) == len(s.node.Machine.Cores)
+	return len(s.share.Tasks) == len(s.node.Machine.Cores) && s.layout == separateNodes && !s.load.cpus.Meets(s.node.CPUs)
 }
 
 type picker struct {

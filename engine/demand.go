@@ -14,6 +14,7 @@ const unlimited = math.MaxInt32
 type demand struct {
 	Request // less the counts that were dropped
 	job     *Allocation
+	layout  layout
 	loads   loads
 
 	exact       bool
@@ -38,7 +39,7 @@ type demand struct {
 }
 
 func (s *step) demandOf(component int, placed []NodePlan) (*demand, error) {
-	d := &demand{Request: s.requests[component], job: s.job}
+	d := &demand{Request: s.requests[component], job: s.job, layout: s.layout}
 	if d.Sharing == ExternalLauncher {
 		d.Request = externalLauncher(d.Request)
 	}

@@ -95,7 +95,7 @@ func (s *shortage) describeCPUs(offers []offer, tasks int) string {
 
 func (s *shortage) countingNote() string {
 	switch {
-	case s.loads != nil:
+	case s.layout == sharedNodes && s.loads != nil:
 		return " beside the step's other components"
 	case s.enforcesLocality():
 		return " near its GPUs"

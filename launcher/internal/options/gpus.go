@@ -133,7 +133,7 @@ func withCount(gpus string) string {
 
 func (r *reader) noteOtherResource(s setting, item string) {
 	if s.onCommandLine() && item != "" && !strings.HasSuffix(item, ":0") {
-		r.invocation.needSlurm(s.name() + "=" + shown(item) + " needs Slurm's daemons, as it is not a GPU")
+		r.invocation.needSlurm(s.String() + " needs Slurm's daemons for what is not a GPU")
 	}
 }
 

@@ -162,27 +162,3 @@ func interleave(slots []slot) {
 		slices.SortStableFunc(slots, func(a, b slot) int { return cmp.Or(cmp.Compare(a.span, b.span), cmp.Compare(a.turn, b.turn)) })
 	}
 }
-
-func (s *site) slotsBeside(gpus []int, slots []slot, count int) (chosen []slot) {
-	gpuOf := matchEvenly(len(slots), len(gpus), count, func(slot, gpu int) distance { return s.distance(slots[slot].cpus, gpus[gpu]) })
-	for index, gpu := range gpuOf {
-		if gpu != unmatched {
-			chosen = append(chosen, slots[index])
-		}
-	}
-	return chosen
-}
-
-// dealGPUsEvenly shares ranks among GPUs, or GPUs among ranks where those are fewer.
-func (s *site) dealGPUsEvenly(gpus []int) {
-	tasks := s.share.Tasks
-	if len(tasks) >= len(gpus) {
-		for local, gpu := range matchEvenly(len(tasks), len(gpus), len(tasks), func(local, gpu int) distance { return s.distance(tasks[local].CPUs, gpus[gpu]) }) {
-			tasks[local].GPUs = idset.Of(gpus[gpu])
-		}
-		return
-	}
-	for gpu, local := range matchEvenly(len(gpus), len(tasks), len(gpus), func(gpu, local int) distance { return s.distance(tasks[local].CPUs, gpus[gpu]) }) {
-		tasks[local].GPUs = tasks[local].GPUs.Union(idset.Of(gpus[gpu]))
-	}
-}

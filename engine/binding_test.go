@@ -172,6 +172,14 @@ func TestAutoFindsTheMapsThatSitesPublish(t *testing.T) {
 	wantPlan(t, "n1:1-7/4 9-15/5 17-23/2 25-31/3 33-39/6 41-47/7 49-55/0 57-63/1", lessTheFirstOfEachCache, Usage{}, auto(8))
 }
 
+func TestAutoGoesNextDoorWhereGPUsAreCrowded(t *testing.T) {
+	everyOther := jobOf(1, withDomains(machineOf(2, 8, 1, "6-7", "6-7", "2-3", "2-3", "14-15", "14-15", "10-11", "10-11"), 2, 2))
+	wantPlan(t, "n1:0-1/3 2-3/2 4-5/1 6-7/0 8-9/7 10-11/6 12-13/5 14-15/4", everyOther, Usage{}, Request{Tasks: typed(8), CPUBind: CPUBind{Mode: BindAuto}})
+
+	lopsided := jobOf(1, machineOf(2, 4, 1, "0-3", "0-3", "4-7", "4-7", "4-7", "4-7"))
+	wantPlan(t, "n1:0/0-1 4/2-3 5/4-5", lopsided, Usage{}, Request{Tasks: typed(3), Exact: true, CPUBind: CPUBind{Mode: BindAuto}})
+}
+
 func TestAutoUsesThreadsOnlyWhenCoresRunOut(t *testing.T) {
 	job, auto := jobOf(1, machineOf(2, 2, 2)), CPUBind{Mode: BindAuto}
 	wantPlan(t, "n1:0,4 2,6", job, Usage{}, Request{Tasks: typed(2), Exact: true, CPUBind: auto})

@@ -31,7 +31,7 @@ func Explain(allocation Allocation, requests []Request, plan Plan) Explanation {
 // An account is one component with what it came to.
 type account struct {
 	*demand
-	ComponentPlan
+	result ComponentPlan
 	shares []NodePlan // with this component's tasks only
 }
 
@@ -81,7 +81,7 @@ func (o option) origin() string {
 }
 
 func (a account) whyTasks() string {
-	r, because := a.Request, plural(a.ComponentPlan.Tasks, "task")+", because "
+	r, because := a.Request, plural(a.result.Tasks, "task")+", because "
 	switch {
 	case a.sizing == tasksAsListed:
 		return because + "-m arbitrary runs one on each entry of the node list"
@@ -117,7 +117,7 @@ func (a account) whyNodes() string {
 		return because + "of -w"
 	case a.MinNodes.Value == nodes:
 		return because + option{"-N ", a.MinNodes}.origin()
-	case nodes == a.ComponentPlan.Tasks && nodes < len(a.candidates):
+	case nodes == a.result.Tasks && nodes < len(a.candidates):
 		return because + "each node needs a task"
 	case nodes == a.gpus.total && nodes < len(a.candidates):
 		return because + "each node needs one of the GPUs"
@@ -127,11 +127,11 @@ func (a account) whyNodes() string {
 
 func (a account) whyExact() string {
 	switch r := a.Request; {
-	case !a.ComponentPlan.Exact && r.Whole:
+	case !a.result.Exact && r.Whole:
 		return "whole, because of --whole: the step takes all of the job's CPUs on its nodes"
-	case !a.ComponentPlan.Exact && r.CPUsPerTask.Given():
+	case !a.result.Exact && r.CPUsPerTask.Given():
 		return "whole, because -O stops -c from making it exact: the step takes all of the job's CPUs on its nodes"
-	case !a.ComponentPlan.Exact:
+	case !a.result.Exact:
 		return "whole, because neither -c nor --exact was given: the step takes all of the job's CPUs on its nodes"
 	case r.Exact:
 		return "exact, because of --exact or --exclusive"

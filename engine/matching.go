@@ -51,6 +51,8 @@ type distance int
 const (
 	beside     distance = iota // all of them are near it
 	partlyNear                 // some are
+	nextDoor                   // in a neighbouring NUMA node; only --cpu-bind=auto tells this and the next from far
+	onItsSocket
 	far
 )
 

@@ -62,13 +62,18 @@ func (s *Step) showGPUs(own *variables, share *engine.NodePlan, task *engine.Tas
 			return gpu.Token
 		})
 		own.set(kind.variable, tokens)
-		if kind.vendor == topology.NVIDIA && isIndex(tokens) && !task.GPUs.Equal(node.GPUs) {
+		if kind.vendor == topology.NVIDIA && isIndex(tokens) && !task.GPUs.Equal(node.GPUs) && !inCUDAsOrder(node.Machine.GPUs, task) {
 			s.pinDeviceOrder(own, task)
 		}
 	}
 }
 
 func isIndex(token string) bool { return token != "" && token[0] >= '0' && token[0] <= '9' }
+
+// inCUDAsOrder spots inherited indexes that count mixed models fastest first, which discovery leaves without a model.
+func inCUDAsOrder(gpus []topology.GPU, task *engine.Task) bool {
+	return gpus[task.GPUs.First()].Model == "" && slices.ContainsFunc(gpus, func(gpu topology.GPU) bool { return gpu.Model != "" })
+}
 
 // pinDeviceOrder makes CUDA count as NVML does. Left alone it puts the fastest GPU first.
 func (s *Step) pinDeviceOrder(own *variables, task *engine.Task) {

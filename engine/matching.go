@@ -89,14 +89,16 @@ type matching struct {
 func (m *matching) fill(wanted, capacity int, reach distance) (matched int) {
 	m.capacity = capacity
 	clear(m.seen)
+	hopeless := make([]bool, len(m.seen)) // the bins that a failed search saw: full, with no way out
 	for item := 0; item < len(m.binOf) && matched < wanted; item++ {
 		if m.binOf[item] != unmatched {
 			continue
 		}
-		// A failed search changes nothing, so the bins that it saw stay hopeless until one succeeds.
 		if m.accepts[item] = reach; m.seat(item) {
 			matched++
-			clear(m.seen)
+			copy(m.seen, hopeless)
+		} else {
+			copy(hopeless, m.seen)
 		}
 	}
 	return matched

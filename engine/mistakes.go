@@ -4,6 +4,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	"glaunch/engine/idset"
 )
@@ -21,14 +22,7 @@ func mistakesOf(job *Allocation, plan Plan) (mistakes []string) {
 	if plan.Sharing == ExternalLauncher {
 		return nil
 	}
-	inspections := make([]inspection, len(plan.Nodes))
-	for index, share := range plan.Nodes {
-		var used idset.Builder
-		for _, task := range share.Tasks {
-			used.AddAll(task.CPUs)
-		}
-		inspections[index] = inspection{share, &job.Nodes[share.Index], plan.Sharing, used.Take()}
-	}
+	inspections := inspectionsOf(job, plan)
 	for _, check := range []func(*inspection) string{
 		(*inspection).sharedCore, (*inspection).splitRank, (*inspection).driftingRanks, (*inspection).farGPU,
 		(*inspection).farMemory, (*inspection).idleCores, (*inspection).idleGPUs,
@@ -41,6 +35,27 @@ func mistakesOf(job *Allocation, plan Plan) (mistakes []string) {
 		}
 	}
 	return mistakes
+}
+
+// inspectionsOf leaves out the nodes that repeat the one before.
+func inspectionsOf(job *Allocation, plan Plan) (inspections []inspection) {
+	for _, share := range plan.Nodes {
+		node := &job.Nodes[share.Index]
+		if len(inspections) > 0 && inspections[len(inspections)-1].covers(share, node) {
+			continue
+		}
+		var used idset.Builder
+		for _, task := range share.Tasks {
+			used.AddAll(task.CPUs)
+		}
+		inspections = append(inspections, inspection{share, node, plan.Sharing, used.Take()})
+	}
+	return inspections
+}
+
+func (i *inspection) covers(share NodePlan, node *Node) bool {
+	sameBinding := func(a, b Task) bool { return a.CPUs.Equal(b.CPUs) && a.GPUs.Equal(b.GPUs) && a.Memory.Equal(b.Memory) }
+	return i.node.isLike(node) && i.CPUs.Equal(share.CPUs) && i.GPUs.Equal(share.GPUs) && slices.EqualFunc(i.Tasks, share.Tasks, sameBinding)
 }
 
 // coresIn counts the cores that have any of the CPUs.

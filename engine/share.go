@@ -52,9 +52,12 @@ func (d *demand) fillShares(shares []NodePlan, chosen []offer) error {
 }
 
 func (d *demand) areAlike(a, b offer) bool {
-	first, second := &d.job.Nodes[a.node], &d.job.Nodes[b.node]
-	return a.tasksTaken == b.tasksTaken && a.gpusTaken == b.gpusTaken && d.loads.on(a.node).isIdle() && d.loads.on(b.node).isIdle() &&
-		first.CPUs.Equal(second.CPUs) && first.GPUs.Equal(second.GPUs) && first.Machine.HasLayoutOf(second.Machine)
+	return a.tasksTaken == b.tasksTaken && a.gpusTaken == b.gpusTaken &&
+		d.loads.on(a.node).isIdle() && d.loads.on(b.node).isIdle() && d.job.Nodes[a.node].isLike(&d.job.Nodes[b.node])
+}
+
+func (n *Node) isLike(other *Node) bool {
+	return n.CPUs.Equal(other.CPUs) && n.GPUs.Equal(other.GPUs) && n.Machine.HasLayoutOf(other.Machine)
 }
 
 func (p *NodePlan) imitate(model *NodePlan) {

@@ -4,7 +4,6 @@ package ledger
 
 import (
 	"context"
-	"os"
 	"slices"
 	"time"
 
@@ -15,8 +14,8 @@ import (
 func (f *File) Steps() (steps []Step, err error) {
 	f.reapBriefly(context.Background())
 	err = f.transact(context.Background(), func(s *state) error {
-		notes, _ := os.ReadFile(f.notesPath()) // missing until a step has waited
-		steps = append(f.holdingSteps(s, string(notes)), waitingSteps(s, string(notes))...)
+		notes := f.readNotes(s.notesEnd)
+		steps = append(f.holdingSteps(s, notes), waitingSteps(s, notes)...)
 		return nil
 	})
 	return steps, err
@@ -28,12 +27,12 @@ func (f *File) History() ([]Record, error) {
 	return history.ReadRotated(f.historyPath())
 }
 
-func (f *File) holdingSteps(s *state, notes string) (steps []Step) {
+func (f *File) holdingSteps(s *state, notes map[int]string) (steps []Step) {
 	for index := range s.holders {
 		h := &s.holders[index]
 		step := newStep(h.id, Running, decodeLabel(h.label))
 		if !h.collected() {
-			step = newStep(h.id, Starting, readNote(notes, h.note))
+			step = newStep(h.id, Starting, decodeLabel(notes[h.id]))
 		}
 		if !f.alive(h) {
 			step.State = Orphaned
@@ -45,13 +44,13 @@ func (f *File) holdingSteps(s *state, notes string) (steps []Step) {
 	return steps
 }
 
-func waitingSteps(s *state, notes string) (steps []Step) {
+func waitingSteps(s *state, notes map[int]string) (steps []Step) {
 	waitsFor := make([][]int, len(s.demands))
 	for number := range s.demands {
 		waitsFor[number] = s.holdersOf(s.demands[number].claim)
 	}
-	for _, w := range s.waiters {
-		step := newStep(w.id, Waiting, readNote(notes, w.note))
+	for w := range s.waiters.singles() {
+		step := newStep(w.id, Waiting, decodeLabel(notes[w.id]))
 		step.Holdings, step.WaitsFor = s.demands[w.demand].claim, waitsFor[w.demand]
 		steps = append(steps, step)
 	}

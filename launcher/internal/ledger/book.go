@@ -50,7 +50,7 @@ func (f *File) Book(ctx context.Context, step Application, waiting func(reason s
 	case a.bell != nil:
 		return a.wait(ctx, waiting)
 	}
-	if dead := f.deadAmong(a.outlook.holders); len(dead) > 0 {
+	if len(f.deadAmong(a.outlook.holders)) > 0 {
 		f.reapBriefly(ctx)
 	}
 	return *a.booking, nil
@@ -104,17 +104,17 @@ func (a *applicant) enqueue(s *state) error {
 	if err != nil {
 		return err
 	}
+	s.waiters = append(s.waiters, waiter{id: a.id, count: 1, demand: number})
 	if a.step.Patience != nil && *a.step.Patience <= 0 {
-		return gaveUp(s.reason(s.demands[number].claim, len(s.waiters)))
+		return gaveUp(s.reason(a.id))
 	}
-	s.waiters = append(s.waiters, waiter{id: a.id, note: s.notesEnd, demand: int32(number)})
-	if s.notesEnd, err = a.writeNote(s.notesEnd, a.label); err != nil {
+	if s.notesEnd, err = a.writeNote(s.notesEnd, note{a.id, a.label.encode()}); err != nil {
 		return err
 	}
 	if err := a.commit(s); err != nil {
 		return err
 	}
-	a.outlook = s.outlookAt(len(s.waiters) - 1)
+	a.outlook = s.outlookOf(a.id)
 	a.bell, err = bell.Hang(a.waitBell(a.id))
 	return a.fault(err)
 }

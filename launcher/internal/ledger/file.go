@@ -115,22 +115,21 @@ func (f *File) commit(s *state) error {
 // nudgeFollowers tells the waiters that have someone else to watch now that others leave the queue.
 func (f *File) nudgeFollowers(s *state) {
 	anyGone, position := false, 0
-	for index := range s.waiters {
-		w := &s.waiters[index]
-		if w.gone {
+	for index := 0; index < len(s.waiters); index++ {
+		if s.waiters[index].gone {
 			anyGone = true
 			continue
 		}
 		if anyGone && (position < guards || s.waiters[index-1].gone) {
-			f.nudge(w)
+			f.nudge(s.waiters.first(index))
 		}
-		position++
+		position += s.waiters[index].count
 	}
 }
 
 func (f *File) nudgeGuards(s *state) {
-	for index := range min(guards, len(s.waiters)) {
-		f.nudge(&s.waiters[index])
+	for index := 0; index < min(guards, len(s.waiters)); index++ {
+		f.nudge(s.waiters.first(index))
 	}
 }
 

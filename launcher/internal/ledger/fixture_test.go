@@ -150,9 +150,18 @@ func (f *fixture) snapshot() (snapshot *state) {
 
 func (f *fixture) expectWaiting(want ...*queued) {
 	f.t.Helper()
-	if got := f.snapshot().waiters; !slices.EqualFunc(got, want, func(w waiter, q *queued) bool { return w.id == q.id }) {
+	if got := idsIn(f.snapshot().waiters); !slices.EqualFunc(got, want, func(id int, q *queued) bool { return id == q.id }) {
 		f.t.Fatalf("the queue is %+v, want these %d", got, len(want))
 	}
+}
+
+func idsIn(q queue) (ids []int) {
+	for _, w := range q {
+		for offset := 0; offset < w.count && !w.gone; offset++ {
+			ids = append(ids, w.id+offset)
+		}
+	}
+	return ids
 }
 
 func expectError(t *testing.T, err error, want string) {

@@ -93,25 +93,39 @@ func cut(text string, limit int) string {
 	return strings.ToValidUTF8(text[:min(limit, len(text))], "") + "..."
 }
 
-// writeNote keeps a waiter's label beside the state, and returns where the next one goes.
-func (f *File) writeNote(offset int, l label) (int, error) {
-	text := l.encode()
-	note := codec.Append([]byte{}, &text, codec.String)
+// note is a waiter's label. Notes follow each other in a file of their own, to keep the queue small.
+type note struct {
+	id    int
+	label string
+}
+
+func describeNote(c *codec.Coder, n *note) {
+	codec.Int(c, &n.id)
+	codec.String(c, &n.label)
+}
+
+// writeNote returns where the next note goes.
+func (f *File) writeNote(offset int, n note) (int, error) {
+	text := codec.Append([]byte{}, &n, describeNote)
 	fd, err := unix.Open(f.notesPath(), unix.O_WRONLY|unix.O_CREAT|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return 0, f.fault(err)
 	}
-	written, err := unix.Pwrite(fd, note, int64(offset))
-	if err == nil && written < len(note) {
+	written, err := unix.Pwrite(fd, text, int64(offset))
+	if err == nil && written < len(text) {
 		err = unix.ENOSPC
 	}
 	return offset + written, f.fault(errors.Join(err, unix.Close(fd)))
 }
 
-func readNote(notes string, offset int) label {
-	var text string
-	_ = codec.Decode(notes[min(uint(offset), uint(len(notes))):], &text, codec.String) // later notes follow it
-	return decodeLabel(text)
+// readNotes returns the labels that it can read, by step.
+func (f *File) readNotes(end int) map[int]string {
+	text, _ := os.ReadFile(f.notesPath()) // missing until a step has waited
+	labels := map[int]string{}
+	for n := range codec.Each(string(text[:min(uint(end), uint(len(text)))]), describeNote) {
+		labels[n.id] = n.label
+	}
+	return labels
 }
 
 func newRecord(h *holder, l *label, outcome Outcome) *Record {

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -94,6 +95,30 @@ func TestNothingIsBookedTwiceAndNobodyStarves(t *testing.T) {
 			}
 		}})
 		m.drain()
+	})
+}
+
+func TestTheQueueActsLikeAPlainList(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var q queue
+		var ids []int
+		demands := rapid.SliceOf(rapid.SampledFrom([]int{0, 0, 0, 1})).Draw(t, "demands")
+		for id, demand := range demands {
+			q, ids = append(q, waiter{id: id, count: 1, demand: demand}), append(ids, id)
+		}
+		for _, id := range rapid.Permutation(slices.Clone(ids)).Draw(t, "order") {
+			if rapid.Bool().Draw(t, "commit") {
+				q.pack()
+			}
+			position := slices.Index(ids, id)
+			if ahead, before := q.ahead(id); ahead != position || ahead > 0 && before != ids[position-1] || q.single(id).demand != demands[id] {
+				t.Fatalf("step %d is behind %d others, the last being %d, in %+v", id, ahead, before, q)
+			}
+			q.single(id).gone = true
+			if ids = slices.Delete(ids, position, position+1); !slices.Equal(ids, idsIn(q)) || q.single(id) != nil {
+				t.Fatalf("got %+v, want %v", q, ids)
+			}
+		}
 	})
 }
 

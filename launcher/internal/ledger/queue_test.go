@@ -67,10 +67,13 @@ func TestUnrelatedStepsPass(t *testing.T) {
 	})
 }
 
-func TestAStepThatWantsAnIdleNodeClaimsAllOfIt(t *testing.T) {
-	f := newFixture(t, cluster(1, 5, 0))
+func TestAStepThatNeedsAnIdleNodeClaimsAllOfIt(t *testing.T) {
+	f := newFixture(t, cluster(2, 5, 0))
+	f.run(5, on("n1"), marked(1, 0))
 	holder := f.run(1)
-	asManyAsFit := f.queue(2, func(a *Application) { a.Requests[0].Tasks = engine.Count{} })
+	asManyAsFit := f.queue(2, marked(2, 1), func(a *Application) {
+		a.Requests[0].Tasks, a.Requests[0].MinNodes = engine.Count{}, engine.Count{Value: 1}
+	})
 	later := f.queue(1)
 	f.expectWaiting(asManyAsFit, later)
 	f.end(holder)
@@ -169,8 +172,8 @@ func TestAlikeWaitersShareOneDemand(t *testing.T) {
 	for range 50 {
 		queue = append(queue, f.queue(1))
 	}
-	if s := f.snapshot(); len(s.demands) != 1 || len(s.allocations) != 1 {
-		t.Errorf("50 alike waiters made %d demands on %d allocations", len(s.demands), len(s.allocations))
+	if s := f.snapshot(); len(s.waiters) != 1 || len(s.demands) != 1 || len(s.allocations) != 1 {
+		t.Errorf("50 alike waiters made %d entries with %d demands on %d allocations", len(s.waiters), len(s.demands), len(s.allocations))
 	}
 	for _, next := range queue {
 		f.end(holder)

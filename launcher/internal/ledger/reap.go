@@ -35,8 +35,8 @@ func (f *File) Reap() error {
 
 // dropUnstarted removes the dead that never had a task, and returns those that may have.
 func (f *File) dropUnstarted(s *state) (orphans []holder, changed bool) {
-	for index := range s.waiters {
-		changed = f.dropIfDead(&s.waiters[index]) || changed
+	for w := range s.waiters.singles() {
+		changed = f.dropIfDead(w) || changed
 	}
 	s.holders = slices.DeleteFunc(s.holders, func(h holder) bool {
 		switch {

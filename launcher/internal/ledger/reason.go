@@ -24,12 +24,13 @@ func gaveUp(reason string) error {
 }
 
 // reason reads as "needs 4 CPUs and 1 GPU on n1, held by steps 3 and 4, and is behind 2 waiting steps".
-func (s *state) reason(claim []engine.Holding, ahead int) string {
-	text := "needs " + Amount(claim) + " on " + hostlist.Compress(nodeNames(claim))
+func (s *state) reason(id int) string {
+	claim := s.demands[s.waiters.single(id).demand].claim
+	text := "needs " + amount(claim) + " on " + hostlist.Compress(nodeNames(claim))
 	if holders := s.holdersOf(claim); len(holders) > 0 {
 		text += ", held by " + nameSteps(holders)
 	}
-	if ahead > 0 {
+	if ahead, _ := s.waiters.ahead(id); ahead > 0 {
 		text += ", and is behind " + counted(ahead, "waiting step")
 	}
 	return text
@@ -52,8 +53,8 @@ func (s *state) holdersOf(claim []engine.Holding) (ids []int) {
 	return ids
 }
 
-// Amount words holdings as "4 CPUs, 1 GPU and 200 MB".
-func Amount(holdings []engine.Holding) string {
+// amount words holdings as "4 CPUs, 1 GPU and 200 MB".
+func amount(holdings []engine.Holding) string {
 	cpus, gpus, memoryMB := Totals(holdings)
 	parts := []string{counted(cpus, "CPU")}
 	if gpus > 0 {

@@ -33,9 +33,9 @@ func (f *File) schedule(s *state) {
 		return
 	}
 	k := newWalk(s)
-	for index := range s.waiters {
-		if w := &s.waiters[index]; !w.gone && !k.blocked[w.demand] && k.misses < maxMisses {
-			f.offer(k, w)
+	for index := 0; index < len(s.waiters) && k.misses < maxMisses; index++ {
+		if w := s.waiters[index]; !w.gone && !k.blocked[w.demand] {
+			f.offer(k, s.waiters.first(index))
 		}
 	}
 }
@@ -68,7 +68,7 @@ func (f *File) dropIfDead(w *waiter) bool {
 
 func (k *walk) grant(w *waiter, plan *engine.Plan) {
 	holdings := holdingsOf(plan)
-	k.holders = append(k.holders, holder{id: w.id, note: w.note, holdings: holdings, plan: codec.Encode(plan, codec.Plan)})
+	k.holders = append(k.holders, holder{id: w.id, holdings: holdings, plan: codec.Encode(plan, codec.Plan)})
 	k.nextNode, w.gone = plan.NextNode, true
 	for _, closed := range k.closed {
 		closed.add(holdings...)
@@ -76,7 +76,7 @@ func (k *walk) grant(w *waiter, plan *engine.Plan) {
 }
 
 // block stands for all the waiters with one demand, so a thousand alike claim no more than one.
-func (k *walk) block(number int32) {
+func (k *walk) block(number int) {
 	d := &k.demands[number]
 	k.blocked[number] = true
 	k.closedTo(0).reserve(d)
@@ -109,7 +109,7 @@ func (s *state) usageBehindQueue(family uint64) engine.Usage {
 	}
 	k := newWalk(s)
 	for number := range s.demands { // they stand in the order of their first waiters
-		k.block(int32(number))
+		k.block(number)
 	}
 	return k.usageFor(family)
 }

@@ -16,11 +16,11 @@ import (
 // Signal implements Board.
 func (f *File) Signal(stepID int, signal Signal) error {
 	return f.transact(context.Background(), func(s *state) error {
-		h, position := s.holder(stepID), s.position(stepID)
+		h, w := s.holder(stepID), s.waiters.single(stepID)
 		switch {
-		case h == nil && position < 0 && stepID >= 0 && stepID < s.nextID:
+		case h == nil && w == nil && stepID >= 0 && stepID < s.nextID:
 			return fmt.Errorf("step %d has already ended", stepID)
-		case h == nil && position < 0:
+		case h == nil && w == nil:
 			return fmt.Errorf("there is no step %d; glaunchctl steps lists them", stepID)
 		case h == nil && !endsAWait(signal):
 			return fmt.Errorf("step %d is still waiting, so it has no task to signal; to end it, name no signal", stepID)
@@ -63,8 +63,8 @@ func (f *File) send(s *state, signal Signal, chosen func(id int) bool) error {
 
 // cancelWaits removes the chosen steps that have not started, and returns their bells.
 func (f *File) cancelWaits(s *state, chosen func(id int) bool) (bells []string) {
-	for index := range s.waiters {
-		if w := &s.waiters[index]; chosen(w.id) {
+	for w := range s.waiters.singles() {
+		if chosen(w.id) {
 			w.gone, bells = true, append(bells, f.waitBell(w.id))
 		}
 	}

@@ -14,7 +14,7 @@ type state struct {
 	nextNode int
 	notesEnd int // where the next waiter's label goes in the notes file
 	holders  []holder
-	waiters  []waiter // in order of arrival
+	waiters  queue
 	demands  []demand
 	// allocations are encoded, since few changes need them. Launchers' affinities may differ.
 	allocations []string
@@ -26,23 +26,13 @@ type holder struct {
 	holdings []engine.Holding
 	signals  []Signal // sent, and not yet taken by its launcher
 
-	// A step that was granted while it slept has only these two, until its launcher collects them.
+	// A step that was granted while it slept has its plan in place of the fields below, until its launcher collects it.
 	plan string
-	note int
 
 	pid          int
 	mark, parent uint64
 	overlap      bool
 	label        string
-}
-
-// waiter is tiny, because every change rewrites all of them.
-type waiter struct {
-	id     int
-	note   int
-	demand int32
-	nudged bool // was told to look again, and has not yet
-	gone   bool // leaves the queue with this change
 }
 
 // demand is what any number of waiters ask for.
@@ -67,11 +57,6 @@ func (s *state) removeHolder(id int) {
 	s.holders = slices.DeleteFunc(s.holders, func(h holder) bool { return h.id == id })
 }
 
-// position is a waiter's place in the queue, or -1.
-func (s *state) position(id int) int {
-	return slices.IndexFunc(s.waiters, func(w waiter) bool { return w.id == id })
-}
-
 func (s *state) usage() engine.Usage {
 	usage := engine.Usage{NextNode: s.nextNode}
 	for index := range s.holders {
@@ -86,10 +71,10 @@ func (s *state) usage() engine.Usage {
 
 // tidy drops the waiters that are gone, and whatever only they needed.
 func (s *state) tidy() {
-	s.waiters = slices.DeleteFunc(s.waiters, func(w waiter) bool { return w.gone })
+	s.waiters.pack()
 	demands, allocations := keeper[demand]{old: s.demands}, keeper[string]{old: s.allocations}
 	for index := range s.waiters {
-		s.waiters[index].demand = int32(demands.keep(int(s.waiters[index].demand)))
+		s.waiters[index].demand = demands.keep(s.waiters[index].demand)
 	}
 	for index := range demands.kept {
 		demands.kept[index].allocation = allocations.keep(demands.kept[index].allocation)
@@ -135,13 +120,13 @@ func decodeState(block string) (*state, error) {
 func describeState(c *codec.Coder, s *state) {
 	codec.Ints(c, &s.nextID, &s.nextNode, &s.notesEnd)
 	codec.Slice(c, &s.holders, describeHolder)
-	codec.Slice(c, &s.waiters, describeWaiter)
+	codec.Slice(c, (*[]waiter)(&s.waiters), describeWaiter)
 	codec.Slice(c, &s.demands, describeDemand)
 	codec.Slice(c, &s.allocations, codec.String)
 }
 
 func describeHolder(c *codec.Coder, h *holder) {
-	codec.Ints(c, &h.id, &h.note, &h.pid)
+	codec.Ints(c, &h.id, &h.pid)
 	codec.Ints(c, &h.mark, &h.parent)
 	codec.Bool(c, &h.overlap)
 	codec.Slice(c, &h.holdings, codec.Holding)
@@ -156,9 +141,7 @@ func describeSignal(c *codec.Coder, s *Signal) {
 }
 
 func describeWaiter(c *codec.Coder, w *waiter) {
-	codec.Int(c, &w.id)
-	codec.Int(c, &w.note)
-	codec.Int(c, &w.demand)
+	codec.Ints(c, &w.id, &w.count, &w.demand)
 	codec.Bool(c, &w.nudged)
 }
 

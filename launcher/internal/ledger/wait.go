@@ -32,13 +32,10 @@ type outlook struct {
 	holders  []holder
 }
 
-func (s *state) outlookAt(position int) outlook {
-	o := outlook{position: position, holders: s.holders}
-	if position > 0 {
-		o.before = s.waiters[position-1].id
-	}
-	if position >= guards {
-		o.holders = s.sample(s.waiters[position].id)
+func (s *state) outlookOf(id int) outlook {
+	o := outlook{holders: s.holders}
+	if o.position, o.before = s.waiters.ahead(id); o.position >= guards {
+		o.holders = s.sample(id)
 	}
 	return o
 }
@@ -77,22 +74,20 @@ func (a *applicant) waitOnce(ctx context.Context, due *alarms, waiting func(reas
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	var reason func() string
+	var seen *state
 	err := a.transact(ctx, func(s *state) error {
-		reason = func() string {
-			return s.reason(s.demands[s.waiters[a.outlook.position].demand].claim, a.outlook.position)
-		}
+		seen = s
 		return a.look(s)
 	})
 	switch {
 	case err != nil || a.booking != nil:
 		return err
 	case passed(due.giveUp):
-		return gaveUp(reason())
+		return gaveUp(seen.reason(a.id))
 	case passed(due.notice):
 		due.notice = time.Time{}
 		if waiting != nil {
-			waiting(fmt.Sprintf("step %d is waiting: it %s", a.id, reason()))
+			waiting(fmt.Sprintf("step %d is waiting: it %s", a.id, seen.reason(a.id)))
 		}
 	}
 	return nil
@@ -112,30 +107,32 @@ func (a *applicant) sleep(due *alarms) error {
 
 // look collects the step's grant, or else finds out whom to watch next.
 func (a *applicant) look(s *state) error {
-	if position := s.position(a.id); position >= 0 && a.tend(s, position) {
+	if s.waiters.single(a.id) != nil && a.tend(s) {
 		if err := a.commit(s); err != nil {
 			return err
 		}
 	}
-	if position := s.position(a.id); position >= 0 {
-		a.outlook = s.outlookAt(position)
-		return nil
+	if s.waiters.single(a.id) == nil {
+		return a.collect(s)
 	}
-	return a.collect(s)
+	a.outlook = s.outlookOf(a.id)
+	return nil
 }
 
 // tend clears the dead out of the way in front of a waiter, and reports whether the state changed.
 // The first waiter also makes up for a launcher that had no descriptor left to ring a bell with.
-func (a *applicant) tend(s *state, position int) bool {
-	nudged, holders, front := s.waiters[position].nudged, len(s.holders), position
-	s.waiters[position].nudged = false
-	for front > 0 && a.dropIfDead(&s.waiters[front-1]) {
-		front--
+func (a *applicant) tend(s *state) (changed bool) {
+	own, holders, dropped := s.waiters.single(a.id), len(s.holders), false
+	changed, own.nudged = own.nudged, false
+	ahead, before := s.waiters.ahead(a.id)
+	for ahead > 0 && a.dropIfDead(s.waiters.single(before)) {
+		ahead, before = s.waiters.ahead(a.id)
+		dropped = true
 	}
-	if front < position || position == 0 {
+	if dropped || ahead == 0 {
 		a.schedule(s)
 	}
-	return nudged || front < position || len(s.holders) > holders
+	return changed || dropped || len(s.holders) > holders
 }
 
 func (a *applicant) collect(s *state) error {
@@ -196,8 +193,8 @@ func (a *applicant) withdraw() {
 	ctx, cancel := context.WithTimeout(context.Background(), retryAfter)
 	defer cancel()
 	_ = a.transact(ctx, func(s *state) error {
-		if position := s.position(a.id); position >= 0 {
-			s.waiters[position].gone = true
+		if own := s.waiters.single(a.id); own != nil {
+			own.gone = true
 		}
 		s.removeHolder(a.id)
 		a.schedule(s)

@@ -5,6 +5,7 @@ package codec
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 
 	"glaunch/engine/idset"
 )
@@ -41,6 +42,18 @@ func Decode[T any](text string, value *T, describe func(*Coder, *T)) error {
 	return nil
 }
 
+// Each yields the values that follow each other in a text, up to any damage.
+func Each[T any](text string, describe func(*Coder, *T)) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for c := (&Coder{input: text}); c.input != ""; {
+			var value T
+			if describe(c, &value); c.failed || !yield(value) {
+				return
+			}
+		}
+	}
+}
+
 func (c *Coder) reading() bool { return c.output == nil }
 
 func (c *Coder) fail() { c.failed, c.input = true, "" }
@@ -74,14 +87,14 @@ func (c *Coder) length(value int) int {
 }
 
 // Int describes an integer.
-func Int[T ~int | ~int32 | ~int64 | ~uint64](c *Coder, value *T) {
+func Int[T ~int | ~int64 | ~uint64](c *Coder, value *T) {
 	if number := c.number(uint64(*value)); c.reading() {
 		*value = T(number)
 	}
 }
 
 // Ints describes several integers of one type.
-func Ints[T ~int | ~int32 | ~int64 | ~uint64](c *Coder, values ...*T) {
+func Ints[T ~int | ~int64 | ~uint64](c *Coder, values ...*T) {
 	for _, value := range values {
 		Int(c, value)
 	}

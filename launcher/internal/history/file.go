@@ -115,15 +115,19 @@ func appendLine(records []Record, line []byte) ([]Record, error) {
 	return records, nil
 }
 
+// torn reports whether a text is a record's beginning and no more.
 func torn(text []byte) bool {
-	return bytes.HasPrefix([]byte(opening), text) || bytes.HasPrefix(text, []byte(opening)) && !json.Valid(text)
+	if !bytes.HasPrefix(text, []byte(opening)) {
+		return bytes.HasPrefix([]byte(opening), text)
+	}
+	return !json.Valid(text) && errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(&struct{}{}), io.ErrUnexpectedEOF)
 }
 
 func parse(text []byte) (record Record, err error) {
 	switch err = json.Unmarshal(text, &record); {
-	case record.Version == 0:
+	case record.Version == 0 && (err == nil || !bytes.HasPrefix(text, []byte(opening))):
 		err = fmt.Errorf("is not a step's record; name a file that glaunch wrote through %s, in UTF-8", Variable)
-	case record.Version != Version:
+	case record.Version != 0 && record.Version != Version:
 		err = fmt.Errorf("has format %d, but this version reads format %d; use the glaunchctl of the same version as the glaunch that wrote it", record.Version, Version)
 	case err != nil:
 		err = fmt.Errorf("is damaged (%w); remove it", err)

@@ -60,6 +60,7 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		`{"nodes": []}`:         "line 1 is not a step's record",
 		`{"v":2,"step":"new"}`:  "line 1 has format 2",
 		`{"v":1,"step":"text"}`: "line 1 is damaged",
+		`{"v":1,"step":1,}`:     "line 1 is damaged",
 	} {
 		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", text, err, want)

@@ -17,6 +17,8 @@ func Parse(args []string, getenv func(string) (string, bool)) (*Invocation, erro
 		return nil, err
 	}
 	switch {
+	case line.unknown != nil && line.sawOwn: // so the real srun could not take this line either
+		return nil, line.unknown
 	case line.unknown != nil:
 		return &Invocation{Unknown: line.unknown}, nil
 	case line.request.given():

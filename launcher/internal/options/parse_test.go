@@ -185,6 +185,7 @@ func TestUsageErrors(t *testing.T) {
 	checkErrors(t, map[string]string{
 		"--nta=2 app":                        "ambiguous; it could be --ntasks, --ntasks-per-node",
 		"--res app":                          "could be --resv-ports, --reservation, --resources",
+		"--dry-run --exakt app":              "did you mean --exact?",
 		"-Y app":                             "unknown option -Y",
 		"-ntasks 2 app":                      "did you mean --ntasks?",
 		"-nodes=2 app":                       "did you mean --nodes?",

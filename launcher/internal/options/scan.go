@@ -21,6 +21,7 @@ type scanner struct {
 	parts   []part
 	request setting // the option that asked for text instead of a step, if any
 	unknown error
+	sawOwn  bool // an option that only glaunch has
 }
 
 // errStop ends the scan early, at a request for text or an option that only a plugin could know.
@@ -131,6 +132,7 @@ func (s *scanner) add(found setting, text string) error {
 		s.request = found
 		return errStop
 	}
+	s.sawOwn = s.sawOwn || found.class == ownClass
 	current := &s.parts[len(s.parts)-1]
 	if current.settings == nil {
 		current.settings = make(settings, 0, 8)

@@ -53,6 +53,7 @@ const (
 	Terminating                   // the job's own SIGTERM reached the tasks
 	Ended                         // no process is left; CPUTime and PeakMemoryKB
 	Lost                          // the node's agent is gone, for Reason; stands in for Ended
+	Warning                       // Reason is worth telling, and the step goes on
 )
 
 // Report goes from a share to the launcher.

@@ -9,6 +9,8 @@ const (
 	// MaxHeld bounds the unfinished lines that one node's tasks hold back together.
 	// Past it, a line is passed on in pieces.
 	MaxHeld = 32 << 20
+	// shortLine is the most that the kernel writes to a pipe in one piece.
+	shortLine = 4096
 	// redrawDelay is how long a progress bar, which ends no line, is held back.
 	redrawDelay = time.Second
 )
@@ -19,7 +21,8 @@ type Framing int
 // The framings.
 const (
 	WholeLines Framing = iota // so that ranks' lines never mix
-	AtOnce                    // for -u, and where no other rank writes
+	ShortLines                // for a lone task, whose long lines can mix with no other's
+	AtOnce                    // for -u
 )
 
 // Framer holds what the streams of one node share. One goroutine uses it at a time.
@@ -42,7 +45,7 @@ type Lines struct {
 // Take passes on as much of a stream's new data as its framing allows.
 func (f *Framer) Take(stream *Lines, data []byte) {
 	ready := bytes.LastIndexByte(data, '\n') + 1
-	if stream.Framing == AtOnce || f.held+len(data)-ready > MaxHeld || (ready == 0 && stream.redraws(data)) {
+	if !f.holds(stream, data, ready) {
 		ready = len(data)
 	}
 	if ready > 0 {
@@ -55,6 +58,18 @@ func (f *Framer) Take(stream *Lines, data []byte) {
 		stream.partial = append(stream.partial, data[ready:]...)
 		f.held += len(data) - ready
 	}
+}
+
+// holds tells whether the unfinished line that starts at data[ready] waits for its end.
+func (f *Framer) holds(stream *Lines, data []byte, ready int) bool {
+	length := len(data) - ready
+	if stream.Framing == AtOnce || f.held+length > MaxHeld {
+		return false
+	}
+	if ready == 0 {
+		length += len(stream.partial)
+	}
+	return (stream.Framing == WholeLines || length <= shortLine) && (ready > 0 || !stream.redraws(data))
 }
 
 func (l *Lines) redraws(data []byte) bool {
@@ -79,7 +94,7 @@ func (f *Framer) pass(stream *Lines, data []byte) {
 	}
 	f.held -= len(stream.partial)
 	stream.partial = stream.partial[:0]
-	if cap(stream.partial) > 4096 {
+	if cap(stream.partial) > shortLine {
 		stream.partial = nil
 	}
 	stream.Write(data)

@@ -1,0 +1,47 @@
+PREFIX ?= /usr/local
+BIN ?= bin
+GO ?= go
+BUILD = $(GO) build -trimpath -buildvcs=false -ldflags='-s -w'
+
+.PHONY: build programs helpers test lint bench soak fuzz install package clean
+
+build: programs helpers
+
+programs:
+	CGO_ENABLED=0 $(BUILD) -tags urfave_cli_no_docs -o $(BIN)/ ./cmd/glaunch ./cmd/glaunchctl
+	install -m 755 scripts/glaunch-mpiexec $(BIN)/
+
+helpers:
+ifeq ($(shell command -v $(firstword $(CC))),)
+	@echo "No C compiler ($(CC)): glaunch-nvml and glaunch-pmix are left out."
+else
+	CGO_ENABLED=1 CC='$(CC)' CGO_CFLAGS='-O2 -Wno-deprecated-declarations' $(BUILD) -o $(BIN)/ ./cmd/glaunch-nvml ./cmd/glaunch-pmix
+endif
+
+# The end-to-end tests run built programs, which Go's test cache cannot see change.
+test:
+	$(GO) test -race $(TESTFLAGS) ./engine/... ./launcher/... ./pmi/... ./cmd/...
+	$(GO) test -count=1 -timeout 18m $(TESTFLAGS) ./test/...
+
+lint:
+	$(GO) vet ./...
+	golangci-lint run
+	scripts/shell-files | xargs shellcheck
+
+bench: build
+	scripts/bench $(BIN)
+
+soak: build
+	scripts/soak $(BIN)
+
+fuzz:
+	scripts/fuzz
+
+install: build
+	scripts/install $(BIN) '$(DESTDIR)' '$(PREFIX)'
+
+package: build
+	scripts/package $(BIN) dist
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,71 @@
+package launcher
+
+// This file shows a step's plan instead of running it.
+
+import (
+	"bufio"
+	"errors"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"glaunch/engine"
+	"glaunch/launcher/internal/job"
+	"glaunch/launcher/internal/picture"
+)
+
+func (l *launcher) dryRun() (err error) {
+	if l.invocation.Unknown != nil {
+		return l.invocation.Unknown
+	}
+	if reasons := l.invocation.NeedsSlurm; len(reasons) > 0 {
+		return errors.New("there is no plan to show, since only the real srun can run this step: " + strings.Join(reasons, "; "))
+	}
+	if l.job, err = job.Inspect(os.LookupEnv); err != nil {
+		return err
+	}
+	if err := l.checkInvocation(); err != nil {
+		return err
+	}
+	scene, err := l.scene()
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(l.stdout)
+	if err := picture.Show(out, l.invocation.Step.DryRun, scene, pictureStyle()); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// scene places the step among those that run now, or if it would have to wait, on the idle job.
+func (l *launcher) scene() (scene picture.Scene, err error) {
+	scene.Allocation = l.job.Allocation
+	if scene.Usage, err = l.job.Usage(); err != nil {
+		return scene, err
+	}
+	wanted := requests(l.invocation)
+	var notes []string
+	if scene.Plan, err = engine.Place(scene.Allocation, wanted, scene.Usage); errors.Is(err, engine.ErrBusy) {
+		notes, scene.Usage = []string{"would wait for running steps now; this is the plan for the idle job"}, engine.Usage{}
+		scene.Plan, err = engine.Place(scene.Allocation, wanted, scene.Usage)
+	}
+	if err != nil {
+		return scene, err
+	}
+	for _, warning := range scene.Plan.Warnings {
+		l.console.warning(warning)
+	}
+	scene.Explanation = engine.Explain(scene.Allocation, wanted, scene.Plan)
+	scene.Explanation.Reasons = append(notes, scene.Explanation.Reasons...)
+	return scene, checkPrograms(l.invocation, scene.Plan)
+}
+
+func pictureStyle() picture.Style {
+	width, _, err := term.GetSize(1)
+	if err != nil || width == 0 {
+		width = 80
+	}
+	return picture.Style{Width: width, Color: err == nil && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}

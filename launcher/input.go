@@ -1,0 +1,69 @@
+package launcher
+
+// This file relays the launcher's standard input to the nodes.
+
+import (
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/share"
+	"glaunch/launcher/internal/streams"
+)
+
+func isNull(file *os.File) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(int(file.Fd()), &stat) != nil || (stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == unix.Mkdev(1, 3))
+}
+
+// nodeInput is a share, seen as a reader of the input.
+type nodeInput struct{ handle share.Handle }
+
+func (n nodeInput) Write(data []byte) (int, error) {
+	n.handle.Send(share.Order{Kind: share.Input, Data: data})
+	return len(data), nil
+}
+
+func (n nodeInput) Close() error {
+	n.handle.Send(share.Order{Kind: share.Input})
+	return nil
+}
+
+func readsInput(spec *share.Spec) bool {
+	return slices.ContainsFunc(spec.Tasks, func(task share.Task) bool { return task.Input.Relayed })
+}
+
+// relayInput runs until the input or the launcher ends. An input that cannot be read is an empty one.
+func relayInput(input *os.File, nodes []io.WriteCloser) {
+	fd := int(input.Fd())
+	awaitInput(fd)
+	fanout := streams.NewFanout(nodes)
+	defer fanout.Close()
+	buffer := make([]byte, 64<<10)
+	for ; ; awaitInput(fd) {
+		count, err := input.Read(buffer)
+		if count > 0 {
+			_, err = fanout.Write(buffer[:count])
+		}
+		if err != nil && !errors.Is(err, unix.EAGAIN) {
+			return
+		}
+	}
+}
+
+// awaitInput leaves a terminal's input to its foreground job: reading it from the background would stop the launcher.
+func awaitInput(fd int) {
+	for {
+		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1); errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if foreground, err := unix.IoctlGetUint32(fd, unix.TIOCGPGRP); err != nil || int(foreground) == unix.Getpgrp() {
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}

@@ -1,0 +1,117 @@
+// Package launcher runs one step, from its command line to its exit status.
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"glaunch/launcher/internal/job"
+	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/share"
+	"glaunch/launcher/internal/streams"
+)
+
+const usageStatus = 255
+
+// launcher is one call of glaunch.
+type launcher struct {
+	invocation *options.Invocation
+	console    *console
+	stdout     *streams.File
+	caller     caller
+	host       *share.Host
+	job        *job.Job
+	signals    *signalRelay
+	watchdog   watchdog
+}
+
+// Main is the glaunch program. It takes the whole command line and returns the exit status.
+func Main(args []string) int {
+	tameRuntime(args)
+	if status, served := serveHiddenMode(args[1:]); served {
+		return status
+	}
+	l := &launcher{
+		console: newConsole(programName(args[0]), streams.Inherit(2, "standard error")),
+		stdout:  streams.Inherit(1, "standard output"),
+	}
+	status, err := l.run(args)
+	if err != nil {
+		l.console.error(err.Error())
+		status = errorStatus(err)
+	}
+	l.console.flush(messageLimit)
+	return status
+}
+
+func (l *launcher) run(args []string) (status int, err error) {
+	if l.invocation, err = options.Parse(args[1:], os.LookupEnv); err != nil {
+		return 0, err
+	}
+	l.console.quiet = l.invocation.Step.Quiet
+	if reply := l.reply(); reply != "" {
+		_, err = l.stdout.Write([]byte(reply))
+		return 0, err
+	}
+	if l.invocation.Step.DryRun != options.NoDryRun {
+		return 0, l.dryRun()
+	}
+	if status, handed := job.HandOver(args, l.invocation, os.LookupEnv, os.Stderr); handed {
+		return status, nil
+	}
+	return l.launch()
+}
+
+func (l *launcher) launch() (status int, err error) {
+	l.host = share.NewHost()
+	if l.job, err = job.Open(os.LookupEnv, l.host); err != nil {
+		return 0, err
+	}
+	if err := l.checkInvocation(); err != nil {
+		return 0, err
+	}
+	l.signals = relaySignals(l.invocation.Step)
+	l.caller = readCaller(l.host.Supervisor, l.invocation.Step.Propagate)
+	defer l.watchdog.dismiss()
+	if l.invocation.Step.Farm.List != "" {
+		return l.runFarm()
+	}
+	single := &step{launcher: l, invocation: l.invocation, console: l.console, stdout: l.stdout, stderr: l.console.out, stdin: os.Stdin}
+	return single.run(context.Background())
+}
+
+// checkInvocation keeps a command meant for a cluster from computing on a login node.
+func (l *launcher) checkInvocation() error {
+	if asked := l.invocation.NeedsAllocation; len(asked) > 0 && (l.job.Kind == job.Machine || l.job.Kind == job.Hosts) {
+		return fmt.Errorf("%s asks for an allocation, but glaunch only runs steps inside one and this is no Slurm job; "+
+			"use sbatch or salloc, or leave it out to run right here", strings.Join(asked, ", "))
+	}
+	for _, warning := range l.invocation.Warnings {
+		l.console.warning(warning)
+	}
+	return nil
+}
+
+func programName(path string) string {
+	if filepath.Base(path) == "srun" {
+		return "srun"
+	}
+	return "glaunch"
+}
+
+// errorStatus is the status for glaunch's own errors.
+func errorStatus(err error) int {
+	var usage *options.UsageError
+	if errors.As(err, &usage) {
+		return usageStatus
+	}
+	if chosen, err := strconv.ParseUint(os.Getenv("SLURM_EXIT_ERROR"), 10, 8); err == nil && chosen > 0 {
+		return int(chosen)
+	}
+	return 1
+}

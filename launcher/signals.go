@@ -1,0 +1,78 @@
+package launcher
+
+// This file passes the launcher's signals to its steps.
+
+import (
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/options"
+)
+
+type signalRelay struct {
+	mutex     sync.Mutex
+	listeners map[*func(syscall.Signal)]bool
+	unheard   []syscall.Signal // came while nobody listened
+}
+
+func relaySignals(settings options.Step) *signalRelay {
+	handled := []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2}
+	if !signal.Ignored(unix.SIGHUP) { // nohup
+		handled = append(handled, unix.SIGHUP)
+	}
+	if settings.Terminal != nil {
+		handled = append(handled, unix.SIGWINCH)
+	}
+	r := &signalRelay{listeners: map[*func(syscall.Signal)]bool{}}
+	received := make(chan os.Signal, 16)
+	signal.Notify(received, handled...)
+	go func() {
+		for number := range received {
+			r.deliver(number.(syscall.Signal))
+		}
+	}()
+	return r
+}
+
+func (r *signalRelay) deliver(number syscall.Signal) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if len(r.listeners) == 0 {
+		r.unheard = append(r.unheard, number)
+	}
+	for listener := range r.listeners {
+		(*listener)(number)
+	}
+}
+
+// listen calls a function, which must not block, for each signal until stop.
+func (r *signalRelay) listen(listener func(syscall.Signal)) (stop func()) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.listeners[&listener] = true
+	for _, number := range r.unheard {
+		listener(number)
+	}
+	r.unheard = nil
+	return func() {
+		r.mutex.Lock()
+		defer r.mutex.Unlock()
+		delete(r.listeners, &listener)
+	}
+}
+
+// endsStep tells the signals that ask for an end from those that only carry news.
+func endsStep(number syscall.Signal) bool {
+	return number == unix.SIGINT || number == unix.SIGTERM || number == unix.SIGHUP || number == unix.SIGQUIT
+}
+
+// interruption is a signal that cancelled a step before it started.
+type interruption struct{ number syscall.Signal }
+
+func (i interruption) Error() string {
+	return "the step was cancelled by " + unix.SignalName(i.number) + " before it started"
+}

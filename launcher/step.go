@@ -56,7 +56,10 @@ func (s *step) run(ctx context.Context) (int, error) {
 	if errors.Is(err, errTasksRemain) { // the ledger frees their resources once they are gone
 		return 0, err
 	}
-	return outcome.Status, errors.Join(err, s.launcher.job.Ledger.Release(s.booking.StepID, outcome))
+	if err := s.launcher.job.Ledger.Release(s.booking.StepID, outcome); err != nil {
+		s.console.warning(err.Error()) // the tasks' status stands, and the next launcher frees what is left
+	}
+	return outcome.Status, err
 }
 
 // hear cancels a waiting step, and queues the signal for a running one.

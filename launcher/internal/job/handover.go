@@ -1,18 +1,151 @@
 package job
 
+// This file gives the real srun the steps that only it can run.
+
 import (
+	"context"
+	"errors"
+	"fmt"
 	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
 
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/slurm"
 )
 
-// HandOver gives a step that needs Slurm to the real srun.
-func HandOver([]string, *options.Invocation, func(string) (string, bool), io.Writer) (status int, handed bool) {
-	return 0, false
+const (
+	usageStatus = 255
+	// matchedVersion is the release of Slurm whose srun glaunch follows.
+	matchedVersion = "slurm 26.05.3"
+)
+
+// handOver is one command line on its way to the real srun.
+type handOver struct {
+	name       string // that glaunch was called by
+	args       []string
+	invocation *options.Invocation
+	env        slurm.Env
+	stderr     io.Writer
 }
 
-// Serve runs the hidden modes of the glaunch binary. args is without the program's name.
-func Serve([]string) (status int, served bool) { return 0, false }
+// HandOver replaces this process with the real srun if the step needs it. It returns
+// handed only when it has refused the step. args begins with the program's name.
+func HandOver(args []string, invocation *options.Invocation, getenv func(string) (string, bool), stderr io.Writer) (status int, handed bool) {
+	h := handOver{"glaunch", args[1:], invocation, getenv, stderr}
+	if filepath.Base(args[0]) == "srun" {
+		h.name = "srun"
+	}
+	if h.name == "srun" && kindOf(h.env) == Machine && h.env.Get("GLAUNCH_JOB_ID") == "" {
+		if srun, err := slurm.FindSrun(h.env); err == nil { // it makes the allocation
+			return h.refuse(h.become(srun, h.args)), true
+		}
+	}
+	reasons := h.reasons()
+	if len(reasons) == 0 {
+		return 0, false
+	}
+	return h.refuse(h.run(strings.Join(reasons, "; "))), true
+}
 
-// SrunVersion is the answer to "srun --version".
-func SrunVersion(func(string) (string, bool)) string { return "slurm 26.05.3" }
+// reasons lists why only the real srun can run a step.
+func (h handOver) reasons() []string {
+	h.invocation.NotePlugins(os.Environ())
+	reasons := slices.Clone(h.invocation.NeedsSlurm)
+	if h.invocation.Unknown != nil {
+		return append(reasons, h.invocation.Unknown.Error())
+	}
+	if h.isForAnotherJob() {
+		return append(reasons, fmt.Sprintf("--jobid %.40q is not the job that this shell is in", h.invocation.Step.JobID))
+	}
+	if mpi := h.siteMPI(); mpi != "" {
+		reasons = append(reasons, fmt.Sprintf("the site's MpiDefault=%s needs Slurm's plugin, unless --mpi names another", mpi))
+	}
+	return reasons
+}
+
+func (h handOver) isForAnotherJob() bool {
+	id := h.invocation.Step.JobID
+	return id != "" && id != h.env.Get("SLURM_JOB_ID") && id != h.env.LeaderID()
+}
+
+func (h handOver) siteMPI() string {
+	if h.invocation.Step.MPI != "" || kindOf(h.env) != Slurm {
+		return ""
+	}
+	j := &Job{env: h.env, purpose: attaching}
+	if j.enterSlurm() != nil {
+		return "" // opening the job reports it
+	}
+	if known, found := j.readOneNode(); found {
+		return known.site.MPI
+	}
+	facts, _ := j.factsUnlessServed()
+	return facts.Site.MPI
+}
+
+func (h handOver) run(why string) error {
+	srun, err := h.realSrun()
+	switch {
+	case err != nil && h.invocation.Unknown != nil:
+		return h.invocation.Unknown
+	case err != nil:
+		return fmt.Errorf("%s, and %w", why, err)
+	}
+	if !h.invocation.Step.Quiet {
+		_, _ = fmt.Fprintf(h.stderr, "%s: handing this step to %s: %s\n", h.name, srun, why)
+	}
+	if h.isForAnotherJob() {
+		return h.become(srun, h.args)
+	}
+	args, err := h.fence()
+	if err != nil {
+		return err
+	}
+	return h.become(srun, args)
+}
+
+func (h handOver) realSrun() (string, error) {
+	switch kind := kindOf(h.env); {
+	case kind == Rehearsal:
+		return "", errors.New("a rehearsal has no Slurm to hand the step to")
+	case kind != Slurm && !h.isForAnotherJob():
+		return "", errors.New("this is no Slurm job; run it under sbatch or salloc")
+	case h.invocation.Step.Farm.List != "":
+		return "", errors.New("the real srun has no --each")
+	}
+	return slurm.FindSrun(h.env)
+}
+
+func (h handOver) become(srun string, args []string) error {
+	return fmt.Errorf("cannot run %s: %w", srun, syscall.Exec(srun, append([]string{"srun"}, args...), os.Environ()))
+}
+
+func (h handOver) refuse(err error) (status int) {
+	_, _ = fmt.Fprintf(h.stderr, "%s: error: %v\n", h.name, err)
+	if errors.Is(err, h.invocation.Unknown) {
+		return usageStatus
+	}
+	return 1
+}
+
+// SrunVersion answers "srun --version". mpirun chooses its options by it, so outside
+// a job, where the real srun gets those options, it is that one's answer.
+func SrunVersion(getenv func(string) (string, bool)) string {
+	srun, err := slurm.FindSrun(getenv)
+	if err != nil || kindOf(getenv) != Machine {
+		return matchedVersion
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	answer, err := exec.CommandContext(ctx, srun, "--version").Output()
+	if words := strings.Fields(string(answer)); err == nil && len(words) == 2 {
+		return "slurm " + words[1]
+	}
+	return matchedVersion
+}

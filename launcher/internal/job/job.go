@@ -4,11 +4,14 @@ package job
 import (
 	"hash/fnv"
 	"os"
+	"path/filepath"
 	"strconv"
+	"sync"
+	"sync/atomic"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/share"
 	"glaunch/launcher/internal/slurm"
 	"glaunch/launcher/internal/statedir"
@@ -41,14 +44,21 @@ type Job struct {
 	Here       string // this machine's name
 	StateDir   string
 	Site       Site
-	Ledger     ledger.Ledger // nil after Inspect
-	Board      ledger.Board  // nil after Inspect
-	// Variables are NAME=value settings that every task needs for a nested glaunch to find this job.
+	Ledger     ledger.Ledger // may be nil after Inspect
+	Board      ledger.Board  // likewise
+	// Variables are NAME=value settings that let a nested glaunch find this job from any directory.
 	Variables []string
 
-	env     slurm.Env
-	purpose purpose
-	host    *share.Host
+	env       slurm.Env
+	purpose   purpose
+	host      *share.Host
+	scope     string        // of the state folder, before the node's name
+	agents    *agent.Client // nil when this process forks the tasks
+	users     *os.File      // keeps a job over ssh alive
+	roster    *agent.Roster // as first seen
+	long      sync.Once
+	isLong    atomic.Bool
+	signalled atomic.Bool // by SIGTERM, since a step became long
 }
 
 // purpose is how much opening a job may change.
@@ -83,7 +93,7 @@ func open(j *Job) (*Job, error) {
 	if j.purpose == inspecting || j.Ledger != nil {
 		return j, nil
 	}
-	file, err := ledger.Open(j.StateDir, j.sweep)
+	file, err := ledger.Open(j.StateDir, agent.Sweeper(j.StateDir))
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +119,8 @@ func (j *Job) discover() error {
 		return j.discoverRehearsal()
 	case Slurm:
 		return j.discoverSlurm()
+	case Hosts:
+		return j.discoverHosts()
 	}
 	return j.discoverMachine()
 }
@@ -120,7 +132,16 @@ func (j *Job) enter(scope string) (err error) {
 		return nil
 	}
 	j.StateDir, err = statedir.Open(j.env, scope)
+	if base := j.env.Get(statedir.Variable); base != "" && !filepath.IsAbs(base) {
+		j.Variables = append(j.Variables, statedir.Variable+"="+filepath.Dir(j.StateDir))
+	}
 	return err
+}
+
+// enterOnNode keeps nodes apart even under a GLAUNCH_STATE_DIR that they share.
+func (j *Job) enterOnNode(scope string) error {
+	j.scope = scope
+	return j.enter(scope + "." + j.Here)
 }
 
 // nested tells whether this process descends from one of glaunch's tasks, and so sees only a part of the job.
@@ -134,22 +155,29 @@ func (j *Job) Usage() (engine.Usage, error) {
 	return ledger.Peek(j.StateDir)
 }
 
-// IsLocal tells whether this process forks a node's tasks itself.
-func (j *Job) IsLocal(string) bool { return true }
+// IsLocal tells whether this process forks a node's tasks itself. In a job with agents it
+// forks none, not even on its own node: Slurm kills the script's descendants with the
+// script, and only the agents' step keeps its grace period.
+func (j *Job) IsLocal(string) bool { return j.agents == nil }
 
-// Start runs a step's share of a node.
-func (j *Job) Start(_ string, spec share.Spec, report share.Reporter) (share.Handle, error) {
-	return j.host.Start(spec, j.StateDir, report), nil
+// Start runs a step's share of a node. It may be called from several goroutines.
+func (j *Job) Start(node string, spec share.Spec, report share.Reporter) (share.Handle, error) {
+	if j.agents != nil {
+		return j.agents.Start(node, spec, report)
+	}
+	direct := j.host.Start(spec, j.StateDir, report)
+	if j.Kind == Slurm {
+		return &termFilter{direct, j, spec.KillWait}, nil
+	}
+	return direct, nil
 }
-
-// StepIsLong is called once a step has run for a second.
-func (j *Job) StepIsLong() {}
-
-func (j *Job) sweep(mark uint64, _ []string) error { return process.Sweep(mark) }
 
 // Reap frees what killed launchers have left booked in a state folder.
 func Reap(stateDir string) error {
-	file, err := ledger.Open(stateDir, (&Job{}).sweep)
+	if roster, _ := agent.ReadRoster(stateDir); roster != nil && roster.Home != roster.Here {
+		return nil // the hub has seen the launcher's link end
+	}
+	file, err := ledger.Open(stateDir, agent.Sweeper(stateDir))
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/lockfile"
 	"glaunch/launcher/internal/slurm"
 	"glaunch/launcher/internal/statedir"
 	"glaunch/launcher/internal/wire"
@@ -14,12 +16,45 @@ import (
 const factsFile = "/slurm"
 
 func (j *Job) discoverSlurm() error {
-	j.ID, j.Here = j.env.JobID(), j.env.NodeName()
-	// The node's name keeps nodes apart under a GLAUNCH_STATE_DIR that they share.
-	if err := j.enter("job-" + j.env.Run() + "." + j.Here); err != nil {
+	if err := j.enterSlurm(); err != nil {
 		return err
 	}
-	return j.discoverOneNode()
+	if j.env.IsOnly(j.Here) {
+		return j.discoverOneNode()
+	}
+	facts, err := j.factsUnlessServed()
+	if err != nil {
+		return err
+	}
+	if len(facts.Shares) == 1 && facts.Shares[0].Node == j.Here {
+		return j.discoverOneNode()
+	}
+	return j.discoverAgents(j.slurmCharter)
+}
+
+func (j *Job) enterSlurm() error {
+	j.ID, j.Here = j.env.JobID(), j.env.NodeName()
+	return j.enterOnNode("job-" + j.env.Run())
+}
+
+// factsUnlessServed spares the controller a question from every node that has a nested step.
+func (j *Job) factsUnlessServed() (slurm.Facts, error) {
+	if roster := j.liveRoster(); roster != nil && (len(roster.Members) > 1 || roster.Members[0].Name != roster.Home) {
+		return slurm.Facts{Site: roster.Site}, nil
+	}
+	return j.facts()
+}
+
+func (j *Job) slurmCharter() (agent.Charter, error) {
+	facts, err := j.facts()
+	if err != nil {
+		return agent.Charter{}, err
+	}
+	charter := j.charter(j.slurmAllocation(facts.Site, facts.ThreadsPerCore), facts.Shares)
+	if charter.Site = facts.Site; j.purpose == launching {
+		charter.Srun, err = slurm.FindSrun(j.env)
+	}
+	return charter, err
 }
 
 // discoverOneNode trusts the cache once it holds the whole job. Until then only nested steps use it.
@@ -31,7 +66,7 @@ func (j *Job) discoverOneNode() error {
 			return err
 		}
 		if j.purpose != inspecting && (!found || seen.complete || seen.size() > known.size()) {
-			if err := replaceFile(j.StateDir+oneNodeFile, seen.encode()); err != nil {
+			if err := lockfile.Replace(j.StateDir+oneNodeFile, seen.encode()); err != nil {
 				return err
 			}
 		}
@@ -68,7 +103,7 @@ func (j *Job) facts() (facts slurm.Facts, err error) {
 	if j.purpose == inspecting {
 		return slurm.Ask(j.env)
 	}
-	lock, err := lockFile(j.StateDir+factsFile+".lock", exclusive)
+	lock, err := lockfile.Lock(j.StateDir+factsFile+".lock", lockfile.Exclusive)
 	if err != nil {
 		return facts, err
 	}
@@ -79,7 +114,7 @@ func (j *Job) facts() (facts slurm.Facts, err error) {
 	if facts, err = slurm.Ask(j.env); err != nil {
 		return facts, err
 	}
-	return facts, replaceFile(j.StateDir+factsFile, wire.Encode(nil, &facts))
+	return facts, lockfile.Replace(j.StateDir+factsFile, wire.Encode(nil, &facts))
 }
 
 func (j *Job) readFacts(facts *slurm.Facts) bool {
@@ -89,9 +124,11 @@ func (j *Job) readFacts(facts *slurm.Facts) bool {
 
 // readState returns nothing for a file that is missing, or in a folder that is not to be trusted.
 func (j *Job) readState(name string) []byte {
-	if j.purpose == inspecting && statedir.Check(j.StateDir) != nil {
+	if !j.trustsState() {
 		return nil
 	}
 	data, _ := os.ReadFile(j.StateDir + name)
 	return data
 }
+
+func (j *Job) trustsState() bool { return j.purpose != inspecting || statedir.Check(j.StateDir) == nil }

@@ -142,6 +142,7 @@ func addNodeDetails(shares []Share, text string) {
 		if node, found := nodes[shares[index].Node]; found {
 			share := &shares[index]
 			share.Address, share.NodeCPUs, share.Features = node["NodeAddr"], count(node["CPUTot"]), []string{}
+			share.Sockets, share.Cores, share.Threads = count(node["Sockets"]), count(node["CoresPerSocket"]), count(node["ThreadsPerCore"])
 			if features := node["ActiveFeatures"]; features != "" && features != "(null)" {
 				share.Features = strings.Split(features, ",")
 			}

@@ -18,6 +18,9 @@ type Share struct {
 	CPUs          int
 	CPUIDs        idset.Set // in Slurm's order (socket, core, thread), not the operating system's
 	NodeCPUs      int       // what Slurm counts on the whole node: threads, or at some sites cores
+	Sockets       int
+	Cores         int // a socket
+	Threads       int // a core
 	GPUs          int
 	ImpliedGPUs   int
 	MemoryMB      int64

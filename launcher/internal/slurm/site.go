@@ -16,7 +16,7 @@ const DefaultKillWait = 30 * time.Second
 type Site struct {
 	KillOnBadExit      bool
 	KillWait, WaitTime time.Duration
-	MPI                string // MpiDefault; empty when the site names none
+	MPI                string // MpiDefault, unless what glaunch offers anyway covers it
 	Placement          engine.SiteDefaults
 }
 
@@ -38,7 +38,7 @@ func (s *Site) set(key, value string) {
 	case "WaitTime":
 		s.WaitTime = seconds(value)
 	case "MpiDefault":
-		if value != "none" && value != "(null)" {
+		if value != "none" && value != "(null)" && !strings.HasPrefix(value, "pmi") {
 			s.MPI = value
 		}
 	case "SelectTypeParameters", "TaskPluginParam":

@@ -14,7 +14,9 @@ import (
 )
 
 // Encode appends the exported fields of what pointer points to.
-func Encode(buffer []byte, pointer any) []byte { return encode(buffer, reflect.ValueOf(pointer).Elem()) }
+func Encode(buffer []byte, pointer any) []byte {
+	return encode(buffer, reflect.ValueOf(pointer).Elem())
+}
 
 func encode(b []byte, v reflect.Value) []byte {
 	switch {

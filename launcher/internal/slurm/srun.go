@@ -1,0 +1,133 @@
+package slurm
+
+// This file finds the real srun, and words the step that starts the agents.
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const srunVariable = "GLAUNCH_SRUN"
+
+// FindSrun returns the first srun on PATH that is not glaunch under that name, or else the one beside scontrol.
+func FindSrun(env Env) (string, error) {
+	if named := env.Get(srunVariable); named != "" {
+		if !isRealSrun(named) {
+			return "", errors.New(srunVariable + " is " + strconv.Quote(named) + ", which is not Slurm's srun; give that program's path, or unset it")
+		}
+		return filepath.Abs(named)
+	}
+	folders := filepath.SplitList(env.Get("PATH"))
+	for _, folder := range folders {
+		if scontrol, err := filepath.EvalSymlinks(filepath.Join(folder, "scontrol")); err == nil {
+			folders = append(folders, filepath.Dir(scontrol))
+		}
+	}
+	for _, folder := range folders {
+		if path := filepath.Join(folder, "srun"); filepath.IsAbs(path) && isRealSrun(path) {
+			return path, nil
+		}
+	}
+	return "", errors.New("there is no real srun on PATH; add Slurm's folder, or set " + srunVariable)
+}
+
+func isRealSrun(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && unix.Access(path, unix.X_OK) == nil && !isGlaunch(path)
+}
+
+// StepGroups splits nodes into those that one step can span: a component of the job, all with GPUs or all without.
+func StepGroups(shares []Share) (groups [][]Share) {
+	for _, share := range shares {
+		index := slices.IndexFunc(groups, func(group []Share) bool {
+			return group[0].HetGroup == share.HetGroup && (group[0].GPUs > 0) == (share.GPUs > 0)
+		})
+		if index < 0 {
+			index, groups = len(groups), append(groups, nil)
+		}
+		groups[index] = append(groups[index], share)
+	}
+	return groups
+}
+
+// AgentOptions asks srun for one task on each of a group's nodes that sees all of
+// the job there, keeps no other step waiting, and outlasts the failure of another.
+func AgentOptions(group, job []Share) []string {
+	count := strconv.Itoa(len(group))
+	options := []string{
+		"--job-name=glaunch", "--nodelist=" + nodeList(group), "--nodes=" + count, "--ntasks=" + count, "--ntasks-per-node=1",
+		"--overlap", "--whole", "--mem=0", "--cpu-bind=none", "--mpi=none",
+		"--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--export=ALL", "--chdir=/", gpuOption(group),
+	}
+	if job[len(job)-1].HetGroup > 0 {
+		options = append(options, "--het-group="+strconv.Itoa(group[0].HetGroup))
+	}
+	return slices.DeleteFunc(options, func(option string) bool { return option == "" })
+}
+
+// gpuOption names the GPUs, since a step that does not gets only those that the job asked for.
+func gpuOption(group []Share) string {
+	total, uniform := 0, true
+	for _, share := range group {
+		total, uniform = total+share.GPUs, uniform && share.GPUs == group[0].GPUs
+	}
+	switch {
+	case total == 0:
+		return ""
+	case uniform:
+		return "--gres=gpu:" + strconv.Itoa(group[0].GPUs)
+	}
+	return "--gpus=" + strconv.Itoa(total)
+}
+
+// AgentEnvironment drops the script's requests, which could shrink the agents' step, and its view of the first node.
+func AgentEnvironment(environ []string) []string {
+	return slices.DeleteFunc(slices.Clone(environ), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return shapesAStep(name) && !identifiesTheJob(name)
+	})
+}
+
+func shapesAStep(name string) bool {
+	return hasAnyPrefix(name, "SLURM", "_SLURM", "SRUN_") ||
+		strings.HasSuffix(name, "_VISIBLE_DEVICES") || name == "GPU_DEVICE_ORDINAL" || name == "ZE_AFFINITY_MASK"
+}
+
+func identifiesTheJob(name string) bool {
+	return hasAnyPrefix(name, "SLURM_JOB_ID", "SLURM_JOBID", "SLURM_JOB_NODELIST", "SLURM_HET_SIZE", "SLURM_NODE_ALIASES",
+		"SLURM_CONF", "SLURM_CLUSTER_NAME", "SLURM_WORKING_CLUSTER", "SLURM_STEPMGR", "SLURM_JWT", "SLURM_SACK")
+}
+
+func hasAnyPrefix(name string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// ReportsFailedTask recognises "srun: error: n2: task 1: Exited with exit code 2".
+func ReportsFailedTask(line string) bool {
+	return strings.HasPrefix(line, "srun: error: ") && strings.Contains(line, ": task")
+}
+
+// isGlaunch also knows a copy or another release, by the note at the head of every Go program. Slurm's srun is C.
+func isGlaunch(path string) bool {
+	const head = 4096
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	start, _ := io.ReadAll(io.LimitReader(file, head))
+	if bytes.HasPrefix(start, []byte("#!")) { // a wrapper that leads back to glaunch
+		return bytes.Contains(start, []byte("glaunch \"$@\"")) || bytes.Contains(start, []byte("glaunch\" \"$@\""))
+	}
+	self, _ := os.Stat("/proc/self/exe")
+	info, _ := file.Stat()
+	return os.SameFile(self, info) || bytes.Contains(start, []byte("\x04\x00\x00\x00Go\x00\x00"))
+}

@@ -1,0 +1,138 @@
+package wire
+
+// This file frames messages on a connection.
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	// MaxFrame bounds one message.
+	MaxFrame   = 256 << 20
+	headerSize = 4
+	// trustedSize is how much memory a frame gets before its bytes have arrived.
+	trustedSize = 1 << 20
+)
+
+// Link is an authenticated connection. Any goroutine may send, and one may receive.
+type Link struct {
+	conn   net.Conn
+	raw    net.Conn // beneath TLS
+	reader *bufio.Reader
+
+	mutex   sync.Mutex
+	queued  []byte
+	writing bool
+	closed  bool
+	cause   error // why the link was broken off
+}
+
+func newLink(conn, raw net.Conn) *Link {
+	return &Link{conn: conn, raw: raw, reader: bufio.NewReader(conn)}
+}
+
+// Send queues what pointer points to. It never blocks, so two ends that answer each other
+// cannot deadlock; whoever sends in bulk waits for acknowledgements. A failure shows in Receive.
+func (l *Link) Send(pointer any) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.closed {
+		return
+	}
+	start := len(l.queued)
+	l.queued = Encode(append(l.queued, make([]byte, headerSize)...), pointer)
+	binary.BigEndian.PutUint32(l.queued[start:], uint32(min(len(l.queued)-start-headerSize, MaxFrame+1)))
+	if !l.writing {
+		l.writing = true
+		go l.write()
+	}
+}
+
+func (l *Link) write() {
+	for batch := l.nextBatch(nil); batch != nil; batch = l.nextBatch(batch) {
+		_, _ = l.conn.Write(batch) // the reader sees the failure, after what had already arrived
+	}
+}
+
+func (l *Link) nextBatch(spare []byte) (batch []byte) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.writing = len(l.queued) > 0; !l.writing {
+		return nil
+	}
+	batch, l.queued = l.queued, spare[:0]
+	return batch
+}
+
+// Receive fills in what pointer points to with the next message.
+func (l *Link) Receive(pointer any) error {
+	frame, err := l.readFrame()
+	if err == nil {
+		return Decode(frame, pointer)
+	}
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.cause != nil {
+		return l.cause
+	}
+	return err
+}
+
+func (l *Link) readFrame() ([]byte, error) {
+	var header [headerSize]byte
+	if _, err := io.ReadFull(l.reader, header[:]); err != nil {
+		return nil, err
+	}
+	size := int64(binary.BigEndian.Uint32(header[:]))
+	if size > MaxFrame {
+		return nil, fmt.Errorf("a message is larger than %d MiB", MaxFrame>>20)
+	}
+	frame := bytes.NewBuffer(make([]byte, 0, min(size, trustedSize)+bytes.MinRead))
+	_, err := io.CopyN(frame, l.reader, size)
+	return frame.Bytes(), err
+}
+
+// Expect makes Receive fail once the time has passed. With 0 it waits for ever.
+func (l *Link) Expect(within time.Duration) {
+	var deadline time.Time
+	if within > 0 {
+		deadline = time.Now().Add(within)
+	}
+	_ = l.raw.SetDeadline(deadline) // fails only on a closed link
+}
+
+// Close ends the link at once, and drops what is still queued.
+func (l *Link) Close() { l.breakOff(nil) }
+
+func (l *Link) breakOff(cause error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if !l.closed {
+		l.closed, l.cause, l.queued = true, cause, nil
+		_ = l.raw.Close()
+	}
+}
+
+// Finish waits for the other end to hang up. Closing first could discard what it has not read yet.
+func (l *Link) Finish() {
+	_, _ = io.Copy(io.Discard, l.reader)
+	l.Close()
+}
+
+// Splice passes on all that two links carry, until either ends.
+func Splice(a, b *Link) {
+	pass := func(from, to *Link) {
+		_, _ = io.Copy(to.conn, from.reader)
+		a.Close()
+		b.Close()
+	}
+	go pass(a, b)
+	pass(b, a)
+}

@@ -1,0 +1,155 @@
+package wire
+
+// This file decides who may open a link: on one machine the same user, between machines whoever has the job's key.
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"math/big"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// HandshakeLimit is how long a new connection has to prove itself.
+	HandshakeLimit = 10 * time.Second
+	connectLimit   = 4 * time.Second
+)
+
+// Secret is a job's key. Both ends of a link show the same certificate, and accept no other.
+type Secret struct {
+	Key         []byte
+	Certificate []byte
+}
+
+// NewSecret makes a random key.
+func NewSecret() (Secret, error) {
+	public, private, err := ed25519.GenerateKey(rand.Reader)
+	if err != nil {
+		return Secret{}, err
+	}
+	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	return Secret{private, certificate}, err
+}
+
+func (s Secret) config() *tls.Config {
+	return &tls.Config{
+		MinVersion:             tls.VersionTLS13,
+		CurvePreferences:       []tls.CurveID{tls.X25519},
+		Certificates:           []tls.Certificate{{Certificate: [][]byte{s.Certificate}, PrivateKey: ed25519.PrivateKey(s.Key)}},
+		ClientAuth:             tls.RequireAnyClientCert,
+		SessionTicketsDisabled: true,
+		InsecureSkipVerify:     true, // there is no authority to ask; VerifyConnection pins the certificate
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) != 1 || !bytes.Equal(state.PeerCertificates[0].Raw, s.Certificate) {
+				return errors.New("the other end does not have the job's key")
+			}
+			return nil
+		},
+	}
+}
+
+// Dial opens a link to HOST:PORT, or to a local socket named @NAME.
+func (s Secret) Dial(address string) (*Link, error) {
+	conn, err := Connect(address)
+	if err != nil {
+		return nil, err
+	}
+	return s.authenticate(conn, tls.Client)
+}
+
+// Connect reaches an address, and proves nothing.
+func Connect(address string) (net.Conn, error) {
+	network := "tcp"
+	if strings.HasPrefix(address, "@") {
+		network = "unix"
+	}
+	return (&net.Dialer{Timeout: connectLimit, KeepAlive: -1}).Dial(network, address)
+}
+
+// Admit opens a link on an accepted connection, or closes it.
+func (s Secret) Admit(conn net.Conn) (*Link, error) { return s.authenticate(conn, tls.Server) }
+
+// authenticate leaves the handshake's time limit in force, until the caller's next Expect.
+func (s Secret) authenticate(conn net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) (link *Link, err error) {
+	_ = conn.SetDeadline(time.Now().Add(HandshakeLimit)) // fails only on a closed connection
+	switch conn := conn.(type) {
+	case *net.UnixConn:
+		link, err = newLink(conn, conn), checkUser(conn)
+	case *net.TCPConn:
+		secured := side(conn, s.config())
+		if link, err = newLink(secured, conn), secured.Handshake(); err == nil {
+			link.watchForSilence(conn)
+		}
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return link, nil
+}
+
+func checkUser(conn *net.UnixConn) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var peer *unix.Ucred
+	if closed := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) }); closed != nil {
+		return closed
+	}
+	if err == nil && int(peer.Uid) != os.Geteuid() {
+		return fmt.Errorf("the other end belongs to another user (uid %d)", peer.Uid)
+	}
+	return err
+}
+
+// maxStrangers bounds the connections that have not proved themselves yet. Beyond it
+// the oldest is dropped, so that silent ones can neither use up descriptors nor shut out the owner.
+const maxStrangers = 512
+
+// Serve hands each admitted link to a goroutine of its own, until the listener is closed.
+func (s Secret) Serve(listener net.Listener, handle func(*Link)) {
+	var strangers [maxStrangers]chan net.Conn
+	for turn := 0; ; turn = (turn + 1) % maxStrangers {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil { // out of descriptors
+			time.Sleep(heartbeat / 20)
+			continue
+		}
+		if oldest := claim(strangers[turn]); oldest != nil {
+			_ = oldest.Close()
+		}
+		pending := make(chan net.Conn, 1)
+		pending <- conn
+		strangers[turn] = pending
+		go func() {
+			if link, err := s.Admit(conn); claim(pending) != nil && err == nil {
+				handle(link)
+			}
+		}()
+	}
+}
+
+// claim gives a pending connection to one caller only.
+func claim(pending chan net.Conn) net.Conn {
+	select {
+	case conn := <-pending:
+		return conn
+	default:
+		return nil
+	}
+}

@@ -53,6 +53,7 @@ func (l *launcher) run(args []string) (status int, err error) {
 	if l.invocation, err = options.Parse(args[1:], os.LookupEnv); err != nil {
 		return 0, err
 	}
+	l.invocation.NotePlugins(os.Environ())
 	l.console.quiet = l.invocation.Step.Quiet
 	if reply := l.reply(); reply != "" {
 		_, err = l.stdout.Write([]byte(reply))
@@ -63,6 +64,9 @@ func (l *launcher) run(args []string) (status int, err error) {
 	}
 	if status, handed := job.HandOver(args, l.invocation, os.LookupEnv, os.Stderr); handed {
 		return status, nil
+	}
+	if l.invocation.Unknown != nil {
+		return 0, l.invocation.Unknown
 	}
 	return l.launch()
 }

@@ -54,7 +54,9 @@ type ExecError struct {
 	Errno syscall.Errno
 }
 
-func (e *ExecError) Error() string { return fmt.Sprintf("execve(): %s: %s", e.Path, Describe(e.Errno.Error())) }
+func (e *ExecError) Error() string {
+	return fmt.Sprintf("execve(): %s: %s", e.Path, Describe(e.Errno.Error()))
+}
 
 func (e *ExecError) Unwrap() error { return e.Errno }
 

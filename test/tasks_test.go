@@ -1,0 +1,101 @@
+package test
+
+import (
+	"strings"
+	"testing"
+)
+
+// taskHelpers lets a script wait for a file, and ask whether a process still lives.
+const taskHelpers = `
+await() { until [ -s "$1" ]; do sleep 0.01; done; }
+lives() { grep -qs '^State:.[RSDT]' "/proc/$(cat "$1")/status"; }
+`
+
+type taskCase struct{ name, script, want string }
+
+func runTaskCases(t *testing.T, env []string, cases []taskCase) {
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			if got := runScript(t, env, taskHelpers+c.script); strings.TrimSpace(got.stdout) != c.want {
+				t.Errorf("%s\ngot:\n%s\nwant:\n%s\nstderr:\n%s", c.script, got.stdout, c.want, got.stderr)
+			}
+		})
+	}
+}
+
+var twoNodes = []string{"GLAUNCH_CLUSTER=nodes=2,sockets=1,cores=4,threads=1"}
+
+func TestTasksOnTheRealKernel(t *testing.T) {
+	runTaskCases(t, nil, []taskCase{
+		{"the kernel shows the planned CPUs", `
+			glaunch -n2 -O --cpu-bind=threads sh -c 'grep -c "Cpus_allowed_list:.$GLAUNCH_CPUS$" /proc/self/status'`, "1\n1"},
+		{"asking for an allocation is refused", `glaunch -p big touch ran 2>&1 | grep -c sbatch; ls`, "1"},
+		{"no descriptor of the caller leaks", `glaunch --mpi=none sh -c 'ls /proc/$$/fd' 7</dev/null | xargs`, "0 1 2"},
+		{"no signal is blocked or ignored", `trap '' INT QUIT TSTP; glaunch grep -cE '^Sig(Blk|Ign):.0{8}[08]0{7}$' /proc/self/status`, "2"},
+		{"nohup is respected", `nohup glaunch sh -c 'kill -HUP $PPID $$; echo lived'`, "lived"},
+		{"a large machine's runtime leaves no trace", `GOMAXPROCS=256 glaunch env | grep GOMAXPROCS`, "GOMAXPROCS=256"},
+		{"the caller's own children are spared", `(sleep 60 & echo $! >pid; exec glaunch sh -c 'sleep 60 &'); lives pid && kill $(cat pid) && echo spared`, "spared"},
+	})
+}
+
+func TestNoProcessOutlivesItsStep(t *testing.T) {
+	runTaskCases(t, twoNodes, []taskCase{
+		{"a daemon with no environment", `
+			glaunch -n1 sh -c 'env -i setsid sh -c "echo \$\$ >pid; exec sleep 60" & until [ -s pid ]; do sleep 0.01; done'
+			lives pid || echo gone`, "gone"},
+		{"after kill -9, with no later step", `
+			glaunch -n1 sh -c 'setsid sleep 600 & echo $! >pid; wait' & await pid
+			until [ $(pgrep -c -P $! glaunch) = 1 ]; do sleep 0.01; done
+			kill -9 $!; while lives pid; do sleep 0.01; done; echo gone`, "gone"},
+		{"a nested step", `
+			glaunch -n1 sh -c 'glaunch --overlap -n1 sh -c "sleep 60 & echo \$! >pid; wait" & until [ -s pid ]; do sleep 0.01; done'
+			lives pid || echo gone`, "gone"},
+		{"a launch that fails halfway", `
+			touch in0 in1; glaunch -N1 -n3 -i in%t sleep 600 2>err; echo $?; grep -c in2 err`, "1\n1"},
+		{"too few descriptors", `
+			(ulimit -n 40; glaunch -N1 -n60 -O sleep 600 2>err; echo $?); grep -c ulimit err; glaunch -I -n1 echo free`, "1\n1\nfree"},
+		{"--wait-for-children", `glaunch -n1 --wait-for-children sh -c '(sleep 0.2; echo late) &'`, "late"},
+	})
+}
+
+func TestEndingAStep(t *testing.T) {
+	runTaskCases(t, twoNodes, []taskCase{
+		{"failures are grouped", `glaunch -n4 sh -c 'exit 2' 2>err; echo $?; grep -cvE '^glaunch: error: n.*: tasks? .*: Exited with exit code 2$' err`, "2\n0"},
+		{"a signal beats any code", `glaunch -n2 sh -c '[ $SLURM_PROCID = 0 ] && exit 255; kill -HUP $$'; echo $?`, "129"},
+		{"time limit", `glaunch -n2 -t 0:01 sleep 600 2>err; echo $?; grep -c 'TIME LIMIT' err`, "143\n1"},
+		{"a wrapped program keeps its grace", `
+			echo 'trap "sleep 0.2; echo saved; exit" TERM; echo >up; while :; do sleep 0.05; done' >app
+			glaunch -n1 sh -c 'sh app; true' & await up; kill $!; wait`, "saved"},
+		{"one Ctrl-C only reports", `
+			glaunch -n1 sh -c 'echo >up; until [ -e go ]; do sleep 0.01; done' 2>err & await up
+			kill -INT $!; until grep -q running err; do sleep 0.01; done; touch go; wait $!; echo $?`, "0"},
+		{"two Ctrl-C abort", `
+			glaunch -n2 sh -c 'trap "" INT; echo >up; exec sleep 600' & await up
+			while kill -INT $!; do sleep 0.05; done; wait $!; echo $(($? > 128))`, "1"},
+		{"--ignore-signals", `
+			glaunch -n1 --ignore-signals=TERM sh -c 'trap "echo lived; exit" USR1; echo >up; while :; do sleep 0.01; done' & await up
+			kill -TERM $!; kill -USR1 $!; wait $!; echo $?`, "lived\n0"},
+		{"a closed pipe", `glaunch -n2 yes | head -n1; echo ${PIPESTATUS[0]}`, "y\n141"},
+		{"a stuck reader", `
+			mkfifo stuck; exec 7<>stuck; glaunch -n1 sh -c 'head -c 100000 /dev/zero; echo >up; yes' >stuck & await up
+			kill -QUIT $!; wait $!; echo $?; glaunch -I -N2 -n2 true && echo free`, "137\nfree"},
+	})
+}
+
+func TestStreamsAndHooks(t *testing.T) {
+	runTaskCases(t, twoNodes, []taskCase{
+		{"long lines stay whole", `
+			glaunch -n4 -l sh -c 'head -c 300000 /dev/zero | tr "\0" $SLURM_PROCID; echo' | tr -s 0-3 | sort | xargs`, "0: 0 1: 1 2: 2 3: 3"},
+		{"one rank's output", `glaunch -n3 -o 1 printenv SLURM_PROCID`, "1"},
+		{"a failed write on a node", `ln -s /dev/full o.1; glaunch -n2 -o o.%t echo x 2>err; echo $?; grep -c 'o.1' err`, "1\n1"},
+		{"-u keeps bytes", `glaunch -n1 -u sh -c '[ -t 1 ] && printf "a\n\tb\n"' | od -An -c | tr -d ' '`, `a\n\tb\n`},
+		{"--pty", `script -qec "stty rows 31 cols 97; glaunch -n2 --pty sh -c 'stty size; exit 0'" /dev/null </dev/null | grep -c '31 97'`, "1"},
+		{"a missing folder", `glaunch -n1 -D /no/such pwd 2>err; grep -c /no/such err`, "/tmp\n1"},
+		{"task prolog and epilog", `
+			printf '#!/bin/sh\necho "export SEEN=$SLURM_TASK_PID"\n' >p; printf '#!/bin/sh\necho $SLURM_SCRIPT_CONTEXT >>log\n' >e; chmod +x p e
+			glaunch -n2 --task-prolog=./p --task-epilog=./e sh -c 'echo $((SEEN == $$))'; cat log`, "1\n1\nepilog_task\nepilog_task"},
+		{"a failing task prolog", `printf '#!/bin/sh\nexit 9\n' >p; chmod +x p; glaunch -n1 --task-prolog=./p echo ran; echo $?`, "9"},
+		{"a failing prolog", `glaunch -n1 --prolog=false echo ran; echo $?`, "1"},
+	})
+}

@@ -12,7 +12,7 @@ import (
 
 // Steps implements Board. It reaps first, so that the dead are not listed.
 func (f *File) Steps() (steps []Step, err error) {
-	f.reapBriefly(context.Background())
+	f.briefly(context.Background(), f.Reap)
 	err = f.transact(context.Background(), func(s *state) error {
 		notes := f.readNotes(s.notesEnd)
 		steps = append(f.holdingSteps(s, notes), waitingSteps(s, notes)...)
@@ -23,7 +23,7 @@ func (f *File) Steps() (steps []Step, err error) {
 
 // History implements Board.
 func (f *File) History() ([]Record, error) {
-	f.reapBriefly(context.Background())
+	f.briefly(context.Background(), f.reapHolders)
 	return history.ReadRotated(f.historyPath())
 }
 

@@ -41,7 +41,7 @@ func (f *File) Book(ctx context.Context, step Application, waiting func(reason s
 	a := &applicant{File: f, step: &step, label: label}
 	if err = f.transact(ctx, a.apply); errors.Is(err, engine.ErrBusy) {
 		// No step is turned away because of the dead.
-		f.reapBriefly(ctx)
+		f.briefly(ctx, f.Reap)
 		err = f.transact(ctx, a.apply)
 	}
 	switch {
@@ -51,7 +51,7 @@ func (f *File) Book(ctx context.Context, step Application, waiting func(reason s
 		return a.wait(ctx, waiting)
 	}
 	if len(f.deadAmong(a.outlook.holders)) > 0 {
-		f.reapBriefly(ctx)
+		f.briefly(ctx, f.reapHolders)
 	}
 	return *a.booking, nil
 }
@@ -152,8 +152,7 @@ func (f *File) Release(stepID int, outcome Outcome) error {
 	record := newRecord(&own.holder, &own.label, outcome)
 	err = f.transact(context.Background(), func(s *state) error {
 		s.removeHolder(stepID)
-		f.schedule(s)
-		return f.commit(s)
+		return f.passOn(s)
 	})
 	if dropped := f.store.DropToken(stepID); err != nil || dropped != nil {
 		return errors.Join(err, f.fault(dropped))
@@ -169,7 +168,7 @@ func (f *File) Abandon(stepID int) error {
 	if err := f.store.DropToken(stepID); err != nil {
 		return f.fault(err)
 	}
-	return f.Reap()
+	return f.reapHolders()
 }
 
 func (f *File) disown(stepID int) (*ownStep, error) {

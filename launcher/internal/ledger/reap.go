@@ -18,14 +18,31 @@ const sweepPatience = 2 * time.Second
 
 // Reap removes the steps whose launchers died, each once its processes are gone, and wakes whoever can run then.
 func (f *File) Reap() error {
-	var orphans []holder
 	err := f.transact(context.Background(), func(s *state) error {
-		var changed bool
-		if orphans, changed = f.dropUnstarted(s); !changed {
+		changed := false
+		for w := range s.waiters.singles() {
+			changed = f.dropIfDead(w) || changed
+		}
+		if !changed {
 			return nil
 		}
-		f.schedule(s)
-		return f.commit(s)
+		return f.passOn(s)
+	})
+	if err != nil {
+		return err
+	}
+	return f.reapHolders()
+}
+
+// reapHolders leaves the waiters to watch each other, so that its cost does not grow with the queue.
+func (f *File) reapHolders() error {
+	var orphans []holder
+	err := f.transact(context.Background(), func(s *state) error {
+		before := len(s.holders)
+		if orphans = f.dropUnstarted(s); len(s.holders) == before {
+			return nil
+		}
+		return f.passOn(s)
 	})
 	for index := range orphans {
 		err = errors.Join(err, f.bury(&orphans[index]))
@@ -34,10 +51,7 @@ func (f *File) Reap() error {
 }
 
 // dropUnstarted removes the dead that never had a task, and returns those that may have.
-func (f *File) dropUnstarted(s *state) (orphans []holder, changed bool) {
-	for w := range s.waiters.singles() {
-		changed = f.dropIfDead(w) || changed
-	}
+func (f *File) dropUnstarted(s *state) (orphans []holder) {
 	s.holders = slices.DeleteFunc(s.holders, func(h holder) bool {
 		switch {
 		case f.alive(&h):
@@ -47,10 +61,9 @@ func (f *File) dropUnstarted(s *state) (orphans []holder, changed bool) {
 			return false
 		}
 		bell.Remove(f.waitBell(h.id))
-		changed = true
 		return true
 	})
-	return orphans, changed
+	return orphans
 }
 
 // bury sweeps without the lock, since that can take long. Other processes may sweep the same step meanwhile.
@@ -69,8 +82,7 @@ func (f *File) bury(orphan *holder) error {
 		s.removeHolder(orphan.id)
 		bell.Remove(f.waitBell(orphan.id))
 		bell.Remove(f.signalBell(orphan.id))
-		f.schedule(s)
-		if err := f.commit(s); err != nil {
+		if err := f.passOn(s); err != nil {
 			return err
 		}
 		return f.rememberLost(orphan)
@@ -99,7 +111,7 @@ func (f *File) endSweep(id int) {
 	delete(f.sweeping, id)
 }
 
-// deadAmong needs no lock, so it may name a step that has just been released. Reap looks again.
+// deadAmong needs no lock, so it may name a step that has just been released. reapHolders looks again.
 func (f *File) deadAmong(holders []holder) (ids []int) {
 	for index := range holders {
 		if !f.alive(&holders[index]) {
@@ -109,19 +121,19 @@ func (f *File) deadAmong(holders []holder) (ids []int) {
 	return ids
 }
 
-// reapInBackground drops Reap's error: the dead step stays booked, shows as orphaned, and is tried again.
-func (f *File) reapInBackground() <-chan struct{} {
+// inBackground drops the error of reaping: the dead step stays booked, shows as orphaned, and is tried again.
+func (f *File) inBackground(reap func() error) <-chan struct{} {
 	done := make(chan struct{})
 	f.background.Go(func() {
 		defer close(done)
-		_ = f.Reap()
+		_ = reap()
 	})
 	return done
 }
 
-func (f *File) reapBriefly(ctx context.Context) {
+func (f *File) briefly(ctx context.Context, reap func() error) {
 	select {
-	case <-f.reapInBackground():
+	case <-f.inBackground(reap):
 	case <-ctx.Done():
 	case <-time.After(sweepPatience):
 	}

@@ -27,6 +27,12 @@ func newWalk(s *state) *walk {
 	return &walk{state: s, closed: map[uint64]*tally{}, blocked: make([]bool, len(s.demands)), decoded: make([]*engine.Allocation, len(s.allocations))}
 }
 
+// passOn commits a change that freed something.
+func (f *File) passOn(s *state) error {
+	f.schedule(s)
+	return f.commit(s)
+}
+
 // schedule grants every waiter that fits.
 func (f *File) schedule(s *state) {
 	if len(s.waiters) == 0 {

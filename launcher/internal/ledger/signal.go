@@ -57,8 +57,7 @@ func (f *File) send(s *state, signal Signal, chosen func(id int) bool) error {
 			return f.fault(err)
 		}
 	}
-	f.schedule(s)
-	return f.commit(s)
+	return f.passOn(s)
 }
 
 // cancelWaits removes the chosen steps that have not started, and returns their bells.

@@ -155,7 +155,7 @@ func (a *applicant) watch() (look time.Time) {
 	}
 	living := a.outlook.holders
 	if dead := a.deadAmong(living); len(dead) > 0 {
-		a.reapInBackground()
+		a.inBackground(a.reapHolders)
 		lookIn(retryAfter)
 		living = slices.DeleteFunc(living, func(h holder) bool { return slices.Contains(dead, h.id) })
 	}
@@ -197,8 +197,7 @@ func (a *applicant) withdraw() {
 			own.gone = true
 		}
 		s.removeHolder(a.id)
-		a.schedule(s)
-		return a.commit(s)
+		return a.passOn(s)
 	})
 }
 

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "_cgo_export.h"
@@ -20,6 +21,10 @@ static struct {
 	int (*register_client)(const proc_t *, uid_t, gid_t, void *, done_fn *, void *);
 	int (*dmodex_request)(const proc_t *, fetched_fn *, void *);
 } server;
+
+// A helper ends when its link closes. Killed along with its launcher, it could not remove its folder.
+// The setting belongs to the first thread, which Go code cannot count on.
+__attribute__((constructor)) static void outlive_parent(void) { prctl(PR_SET_PDEATHSIG, 0); }
 
 const char *load_library(const char *path) {
 	void *library = dlopen(path, RTLD_LAZY | RTLD_GLOBAL); // its plugins need its symbols

@@ -7,6 +7,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"glaunch/pmi"
 )
 
 func TestPMI1AcrossNodes(t *testing.T) {
@@ -174,5 +178,17 @@ func TestEveryOfferSetsOrRemovesAnOuterStepsVariables(t *testing.T) {
 	}
 	if _, err := Start(Config{Offer: "cray"}); err == nil {
 		t.Error("an unknown offer was taken")
+	}
+}
+
+// BenchmarkSilentTask is all that the offer adds to a one-task step that is not MPI.
+func BenchmarkSilentTask(b *testing.B) {
+	config := Config{Job: pmi.Job{Name: "bench", Nodes: []string{"n"}, NodeOfRank: []int32{0}}, Watch: func(int, func()) {}}
+	for b.Loop() {
+		server, _ := Start(config)
+		_, fd, _ := server.Attach(0)
+		_ = unix.Close(fd)
+		server.Exited(0)
+		server.Close()
 	}
 }

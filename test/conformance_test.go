@@ -1,0 +1,201 @@
+package test
+
+// Holds the built glaunch against every case in cases/, whose README gives the format.
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"glaunch/engine/idset"
+)
+
+const caseTimeLimit = time.Minute
+
+// A caseTask is a rank's node, CPUs and GPUs.
+type caseTask [3]string
+
+type conformanceCase struct {
+	Why     string
+	Args    string
+	Tasks   []caseTask
+	Or      [][]caseTask
+	Env     map[string]string
+	Refused []string
+	Script  string
+	Stdout  string
+}
+
+// A caseJob is the folder of one batch job.
+type caseJob string
+
+func TestConformance(t *testing.T) {
+	files, err := filepath.Glob("cases/*/*.jsonl")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("found no cases: %v", err)
+	}
+	for _, file := range files {
+		job := caseJob(filepath.Dir(file))
+		for index, c := range readCases(t, file) {
+			name := fmt.Sprintf("%s/%s:%d", filepath.Base(string(job)), strings.TrimSuffix(filepath.Base(file), ".jsonl"), index+1)
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				job.check(t, c)
+			})
+		}
+	}
+}
+
+func readCases(t *testing.T, file string) (cases []conformanceCase) {
+	for line := range strings.Lines(readCaseFile(t, file)) {
+		var c conformanceCase
+		if err := json.Unmarshal([]byte(line), &c); err != nil {
+			t.Fatalf("%s: %v", file, err)
+		}
+		cases = append(cases, c)
+	}
+	return cases
+}
+
+func readCaseFile(t *testing.T, path ...string) string {
+	data, err := os.ReadFile(filepath.Join(path...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func (job caseJob) check(t *testing.T, c conformanceCase) {
+	if c.Script != "" {
+		if got := job.run(t, c.Script); got.stdout != c.Stdout {
+			t.Errorf("%s\n%s\n got %.400q\nwant %.400q\nstderr %.400q", c.Why, c.Script, got.stdout, c.Stdout, got.stderr)
+		}
+		return
+	}
+	fields := []string{"SLURM_PROCID", "SLURMD_NODENAME", "GLAUNCH_CPUS", "CUDA_VISIBLE_DEVICES"}
+	for name := range c.Env {
+		fields = append(fields, name)
+	}
+	t.Logf("srun %s", c.Args)
+	got := job.run(t, fmt.Sprintf(`set -f; srun %s /bin/sh -c 'echo "$%s"'`, c.Args, strings.Join(fields, "|$")))
+	if c.Refused == nil {
+		job.checkTasks(t, c, fields, rowsByRank(t, got, len(fields)))
+	} else if !isRefusal(got) {
+		t.Errorf("want a refusal like %q, got %+v", c.Refused[0], got)
+	}
+}
+
+func isRefusal(got result) bool {
+	failed := 0 < got.status && got.status < 128 || got.status == 255
+	return failed && got.stdout == "" && got.stderr != "" && !strings.Contains(got.stderr, "goroutine")
+}
+
+// rowsByRank reads lines of fields between bars, of which the first is the rank.
+func rowsByRank(t *testing.T, got result, fields int) [][]string {
+	rows := make([][]string, strings.Count(got.stdout, "\n"))
+	if got.status != 0 || len(rows) == 0 {
+		t.Fatalf("the step failed: %+v", got)
+	}
+	for line := range strings.Lines(got.stdout) {
+		row := strings.Split(strings.TrimSuffix(line, "\n"), "|")
+		rank, err := strconv.Atoi(row[0])
+		if err != nil || len(row) != fields || rank < 0 || rank >= len(rows) || rows[rank] != nil {
+			t.Fatalf("%q is not a new rank's line in\n%s", line, got.stdout)
+		}
+		rows[rank] = row
+	}
+	return rows
+}
+
+func (job caseJob) checkTasks(t *testing.T, c conformanceCase, fields []string, rows [][]string) {
+	var got []caseTask
+	for _, row := range rows {
+		got = append(got, caseTask(row[1:4]))
+	}
+	if slices.Equal(plainTasks(t, got), plainTasks(t, c.Tasks)) {
+		for index := 4; index < len(fields); index++ {
+			if name := fields[index]; rows[0][index] != c.Env[name] {
+				t.Errorf("rank 0 has %s=%q, want %q", name, rows[0][index], c.Env[name])
+			}
+		}
+		return
+	}
+	view := plainTasks
+	if job.anyNodesWillDo(t, c) {
+		view = namelessTasks
+	}
+	matches := func(want []caseTask) bool { return slices.Equal(view(t, got), view(t, want)) }
+	if !matches(c.Tasks) && !slices.ContainsFunc(c.Or, matches) {
+		t.Errorf("the tasks differ (-want +got):\n%s", cmp.Diff(c.Tasks, got))
+	}
+}
+
+// plainTasks spells every CPU list the same way.
+func plainTasks(t *testing.T, tasks []caseTask) []caseTask {
+	tasks = slices.Clone(tasks)
+	for rank := range tasks {
+		cpus, err := idset.Parse(tasks[rank][1])
+		if err != nil {
+			t.Fatal(err)
+		}
+		tasks[rank][1] = cpus.String()
+	}
+	return tasks
+}
+
+// namelessTasks calls each node by its first rank.
+func namelessTasks(t *testing.T, tasks []caseTask) []caseTask {
+	nameless := plainTasks(t, tasks)
+	for rank, task := range tasks {
+		nameless[rank][0] = strconv.Itoa(slices.IndexFunc(tasks, func(other caseTask) bool { return other[0] == task[0] }))
+	}
+	return nameless
+}
+
+func (job caseJob) anyNodesWillDo(t *testing.T, c conformanceCase) bool {
+	type node struct{ Job map[string]any }
+	var cluster struct{ Nodes []node }
+	if err := json.Unmarshal([]byte(readCaseFile(t, string(job), "cluster.json")), &cluster); err != nil {
+		t.Fatal(err)
+	}
+	namesNodes := regexp.MustCompile(`(^| )(-[wxr]|--nodelist|--exclude|--relative)`).MatchString(c.Args)
+	differ := slices.ContainsFunc(cluster.Nodes, func(n node) bool { return !cmp.Equal(n, cluster.Nodes[0]) })
+	return c.Or != nil && !namesNodes && !differ
+}
+
+// run runs a script as the job's batch script. Its output goes to files, which a stray child cannot hold open against us.
+func (job caseJob) run(t *testing.T, script string) result {
+	ctx, cancel := context.WithTimeout(t.Context(), caseTimeLimit)
+	defer cancel()
+	env, scratch := job.environment(t), t.TempDir()
+	shell := exec.CommandContext(ctx, "bash", "-c", "exec >\"$0/out\" 2>\"$0/err\"\n"+script, scratch)
+	shell.Dir, shell.Env = t.TempDir(), append(env, "HOME="+scratch, "GLAUNCH_STATE_DIR="+filepath.Join(scratch, "state"))
+	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
+	if err := shell.Run(); shell.ProcessState == nil || ctx.Err() != nil {
+		t.Fatalf("%s\ndid not finish: %v", script, err)
+	}
+	return result{stdout: readCaseFile(t, scratch, "out"), stderr: readCaseFile(t, scratch, "err"), status: shell.ProcessState.ExitCode()}
+}
+
+func (job caseJob) environment(t *testing.T) []string {
+	cluster, err := filepath.Abs(filepath.Join(string(job), "cluster.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	env := strings.Split(strings.TrimSpace(readCaseFile(t, string(job), "job.env")), "\n")
+	env = slices.DeleteFunc(env, func(line string) bool { return strings.HasPrefix(line, "#") })
+	return append(env, "LC_ALL=C", "GLAUNCH_CLUSTER="+cluster, fmt.Sprintf("PATH=%s/srun-link:%[1]s:/usr/bin:/bin", bin(t)))
+}

@@ -4,6 +4,7 @@ package agent
 
 import (
 	"bufio"
+	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
@@ -104,7 +105,9 @@ func (a *agent) listen() error {
 	if err != nil {
 		return err
 	}
-	remote, err := net.Listen("tcp", ":0")
+	config := net.ListenConfig{KeepAlive: -1} // a link sets its own
+	config.SetMultipathTCP(false)
+	remote, err := config.Listen(context.Background(), "tcp", ":0")
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package agent
 // This file is the agent's end of a share.
 
 import (
+	"hash/fnv"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,7 @@ func (a *agent) hostShare(link *wire.Link) {
 	if link.Receive(&spec) != nil {
 		return
 	}
+	spec.Mark = NodeMark(spec.Mark, a.node.Name)
 	localize(&spec)
 	h := &hostedShare{
 		link: link, mark: spec.Mark, killWait: spec.KillWait,
@@ -53,6 +55,17 @@ func (a *agent) hostShare(link *wire.Link) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	delete(a.shares, h)
+}
+
+// NodeMark turns a step's mark into the one that its processes carry on a node, and back. Nodes can
+// share a kernel, as containers and test clusters do, and an agent must find only its own.
+func NodeMark(mark uint64, node string) uint64 {
+	if mark == 0 {
+		return 0
+	}
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(node))
+	return mark ^ uint64(hash.Sum32())
 }
 
 // localize replaces what the caller's environment says of the caller's node, as Slurm's daemon would.
@@ -121,15 +134,15 @@ func (h *hostedShare) kill() { h.tasks.Send(share.Order{Kind: share.Kill}) }
 func (h *hostedShare) outliveLauncher() {
 	h.link.Close()
 	close(h.orphaned)
-	select {
-	case <-h.ended:
-	case <-time.After(TermSpread):
-		h.end()
-	}
+	h.end()
 }
 
 // end returns when the tasks are gone. Those in their grace period keep it.
 func (h *hostedShare) end() {
+	select {
+	case <-h.ended:
+	case <-time.After(TermSpread):
+	}
 	if !h.inGrace.Load() {
 		h.kill()
 	}
@@ -168,6 +181,7 @@ func (a *agent) sweep(link *wire.Link) {
 	if link.Receive(&mark) != nil {
 		return
 	}
+	mark = NodeMark(mark, a.node.Name)
 	for _, hosted := range a.hosted() {
 		if hosted.mark == mark {
 			hosted.end()

@@ -107,17 +107,20 @@ func (h *hub) run(e errand, outcomes chan<- outcome) error {
 	if err != nil {
 		return err
 	}
-	output, err := e.command.StdoutPipe()
+	output, outputEnd, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	e.command.Stderr = e.command.Stdout
+	defer func() { _ = outputEnd.Close() }()
+	// With a reading end of its own, srun gets no SIGPIPE when the hub dies, on which it would kill the running steps.
+	e.command.Stdout, e.command.Stderr, e.command.ExtraFiles = outputEnd, outputEnd, []*os.File{output}
 	if err := e.command.Start(); err != nil {
 		return err
 	}
 	told := briefing{Secret: h.secret, StateBase: filepath.Dir(h.StateDir), Scope: h.Scope, Node: e.node}
 	_, _ = io.WriteString(input, told.line()) // a command that has failed says why
 	go func() {
+		defer func() { _ = output.Close() }()
 		lines := bufio.NewReader(output)
 		if err := h.awaitArrivals(e, lines, outcomes); err != nil {
 			outcomes <- outcome{err: err}

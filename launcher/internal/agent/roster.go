@@ -5,9 +5,9 @@ package agent
 // This file is the roster, of which every node's state folder has a copy.
 
 import (
+	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
@@ -120,8 +120,12 @@ func (r *Roster) Allocation() (engine.Allocation, error) {
 			job.Nodes = append(job.Nodes, node)
 		}
 	}
-	if down := r.namesOf(Down); len(down) > 0 {
-		job.Name = strings.Join([]string{job.Name, "(without unreachable", hostlist.Compress(down) + ")"}, " ")
+	down := hostlist.Compress(r.namesOf(Down))
+	if len(job.Nodes) == 0 {
+		return job, fmt.Errorf("no node of %s can be reached from %s: %s", job.Name, r.Home, down)
+	}
+	if down != "" {
+		job.Name += " (without unreachable " + down + ")"
 	}
 	return job, nil
 }

@@ -3,10 +3,24 @@ package job
 // This file finds a job whose tasks agents run.
 
 import (
+	"context"
+
 	"glaunch/engine"
 	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/slurm"
 )
+
+// underAgent is the ledger of a launcher whose parent step, if any, an agent has started on this node.
+type underAgent struct {
+	ledger.Ledger
+	node string
+}
+
+func (u underAgent) Book(ctx context.Context, step ledger.Application, waiting func(string)) (ledger.Booking, error) {
+	step.ParentMark = agent.NodeMark(step.ParentMark, u.node)
+	return u.Ledger.Book(ctx, step, waiting)
+}
 
 func (j *Job) charter(job engine.Allocation, shares []slurm.Share) agent.Charter {
 	return agent.Charter{StateDir: j.StateDir, Scope: j.scope, Here: j.Here, Job: job, Site: j.Site, Shares: shares}

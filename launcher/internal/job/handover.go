@@ -21,6 +21,7 @@ import (
 
 const (
 	usageStatus = 255
+	quietWait   = 5 * time.Second
 	// matchedVersion is the release of Slurm whose srun glaunch follows.
 	matchedVersion = "slurm 26.05.3"
 )
@@ -41,16 +42,26 @@ func HandOver(args []string, invocation *options.Invocation, getenv func(string)
 	if filepath.Base(args[0]) == "srun" {
 		h.name = "srun"
 	}
-	if h.name == "srun" && kindOf(h.env) == Machine && h.env.Get("GLAUNCH_JOB_ID") == "" {
-		if srun, err := slurm.FindSrun(h.env); err == nil { // it makes the allocation
-			return h.refuse(h.become(srun, h.args)), true
-		}
+	if err := PassOn(args, getenv); err != nil {
+		return h.refuse(err), true
 	}
 	reasons := h.reasons()
 	if len(reasons) == 0 {
 		return 0, false
 	}
 	return h.refuse(h.run(strings.Join(reasons, "; "))), true
+}
+
+// PassOn replaces this process with the real srun if glaunch was called by that name outside
+// any job, since the command line is then one that makes an allocation.
+func PassOn(args []string, getenv func(string) (string, bool)) error {
+	if filepath.Base(args[0]) != "srun" || kindOf(getenv) != Machine || slurm.Env(getenv).Get("GLAUNCH_JOB_ID") != "" {
+		return nil
+	}
+	if srun, err := slurm.FindSrun(getenv); err == nil {
+		return become(srun, args[1:])
+	}
+	return nil
 }
 
 // reasons lists why only the real srun can run a step.
@@ -97,17 +108,23 @@ func (h handOver) run(why string) error {
 	case err != nil:
 		return fmt.Errorf("%s, and %w", why, err)
 	}
-	if !h.invocation.Step.Quiet {
-		_, _ = fmt.Fprintf(h.stderr, "%s: handing this step to %s: %s\n", h.name, srun, why)
-	}
+	h.say("handing this step to " + srun + ": " + why)
 	if h.isForAnotherJob() {
-		return h.become(srun, h.args)
+		return become(srun, h.args)
 	}
+	slow := time.AfterFunc(quietWait, func() { h.say("waiting for glaunch's steps to leave the nodes; glaunchctl steps lists them") })
 	args, err := h.fence()
+	slow.Stop()
 	if err != nil {
 		return err
 	}
-	return h.become(srun, args)
+	return become(srun, args)
+}
+
+func (h handOver) say(news string) {
+	if !h.invocation.Step.Quiet {
+		_, _ = fmt.Fprintf(h.stderr, "%s: %s\n", h.name, news)
+	}
 }
 
 func (h handOver) realSrun() (string, error) {
@@ -122,7 +139,7 @@ func (h handOver) realSrun() (string, error) {
 	return slurm.FindSrun(h.env)
 }
 
-func (h handOver) become(srun string, args []string) error {
+func become(srun string, args []string) error {
 	return fmt.Errorf("cannot run %s: %w", srun, syscall.Exec(srun, append([]string{"srun"}, args...), os.Environ()))
 }
 

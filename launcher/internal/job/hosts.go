@@ -55,7 +55,7 @@ func (j *Job) hostsCharter() (agent.Charter, error) {
 	for index, host := range hosts {
 		shares[index].Node = host
 	}
-	charter := j.charter(engine.Allocation{Name: "the host file"}, shares)
+	charter := j.charter(engine.Allocation{Name: "the host file", Defaults: engine.SiteDefaults{WholeStepsTakeGPUs: true}}, shares)
 	charter.SSH = strings.Fields(cmp.Or(strings.TrimSpace(j.env.Get(sshVariable)), "ssh"))
 	charter.SSH = append(charter.SSH, "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "-o", "ServerAliveInterval=15")
 	charter.Shell = os.Getppid()

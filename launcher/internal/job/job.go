@@ -90,14 +90,19 @@ func open(j *Job) (*Job, error) {
 	if err := j.discover(); err != nil {
 		return nil, err
 	}
-	if j.purpose == inspecting || j.Ledger != nil {
+	if j.purpose == inspecting {
 		return j, nil
 	}
-	file, err := ledger.Open(j.StateDir, agent.Sweeper(j.StateDir))
-	if err != nil {
-		return nil, err
+	if j.Ledger == nil {
+		file, err := ledger.Open(j.StateDir, agent.Sweeper(j.StateDir))
+		if err != nil {
+			return nil, err
+		}
+		j.Ledger, j.Board = file, file
 	}
-	j.Ledger, j.Board = file, file
+	if j.agents != nil {
+		j.Ledger = underAgent{j.Ledger, j.Here}
+	}
 	return j, nil
 }
 

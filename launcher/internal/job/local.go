@@ -22,7 +22,7 @@ func (j *Job) discoverMachine() error {
 		return err
 	}
 	node, err := j.thisNode()
-	j.Allocation = engine.Allocation{Name: "this machine", Nodes: []engine.Node{node}}
+	j.Allocation = engine.Allocation{Name: "this machine", Nodes: []engine.Node{node}, Defaults: engine.SiteDefaults{WholeStepsTakeGPUs: true}}
 	return err
 }
 

@@ -5,7 +5,6 @@ package slurm
 import (
 	"bytes"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -115,19 +114,14 @@ func ReportsFailedTask(line string) bool {
 	return strings.HasPrefix(line, "srun: error: ") && strings.Contains(line, ": task")
 }
 
-// isGlaunch also knows a copy or another release, by the note at the head of every Go program. Slurm's srun is C.
+// isGlaunch also knows a copy, another release, and a script that only runs glaunch.
 func isGlaunch(path string) bool {
-	const head = 4096
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = file.Close() }()
-	start, _ := io.ReadAll(io.LimitReader(file, head))
-	if bytes.HasPrefix(start, []byte("#!")) { // a wrapper that leads back to glaunch
-		return bytes.Contains(start, []byte("glaunch \"$@\"")) || bytes.Contains(start, []byte("glaunch\" \"$@\""))
-	}
 	self, _ := os.Stat("/proc/self/exe")
-	info, _ := file.Stat()
-	return os.SameFile(self, info) || bytes.Contains(start, []byte("\x04\x00\x00\x00Go\x00\x00"))
+	if info, _ := os.Stat(path); os.SameFile(self, info) {
+		return true
+	}
+	content, _ := os.ReadFile(path)
+	return slices.ContainsFunc([]string{"glaunch/launcher/internal/", `glaunch "$@"`, `glaunch" "$@"`}, func(sign string) bool {
+		return bytes.Contains(content, []byte(sign))
+	})
 }

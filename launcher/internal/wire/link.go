@@ -41,13 +41,17 @@ func newLink(conn, raw net.Conn) *Link {
 // Send queues what pointer points to. It never blocks, so two ends that answer each other
 // cannot deadlock; whoever sends in bulk waits for acknowledgements. A failure shows in Receive.
 func (l *Link) Send(pointer any) {
+	l.enqueue(func(queued []byte) []byte { return Encode(queued, pointer) })
+}
+
+func (l *Link) enqueue(appendFrame func([]byte) []byte) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.closed {
 		return
 	}
 	start := len(l.queued)
-	l.queued = Encode(append(l.queued, make([]byte, headerSize)...), pointer)
+	l.queued = appendFrame(append(l.queued, make([]byte, headerSize)...))
 	binary.BigEndian.PutUint32(l.queued[start:], uint32(min(len(l.queued)-start-headerSize, MaxFrame+1)))
 	if !l.writing {
 		l.writing = true
@@ -129,7 +133,9 @@ func (l *Link) Finish() {
 // Splice passes on all that two links carry, until either ends.
 func Splice(a, b *Link) {
 	pass := func(from, to *Link) {
-		_, _ = io.Copy(to.conn, from.reader)
+		for frame, err := from.readFrame(); err == nil; frame, err = from.readFrame() {
+			to.enqueue(func(queued []byte) []byte { return append(queued, frame...) })
+		}
 		a.Close()
 		b.Close()
 	}

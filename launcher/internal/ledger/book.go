@@ -160,17 +160,6 @@ func (f *File) Release(stepID int, outcome Outcome) error {
 	return f.remember(record, own.label.historyFile)
 }
 
-// Abandon treats a booking of this process as if its launcher had died: its processes are swept, and then its resources pass on.
-func (f *File) Abandon(stepID int) error {
-	if _, err := f.disown(stepID); err != nil {
-		return err
-	}
-	if err := f.store.DropToken(stepID); err != nil {
-		return f.fault(err)
-	}
-	return f.reapHolders()
-}
-
 func (f *File) disown(stepID int) (*ownStep, error) {
 	f.mutex.Lock()
 	own := f.booked[stepID]

@@ -154,11 +154,15 @@ func TestAStoppedWaiterKeepsOnlyItsOwnGrant(t *testing.T) {
 	promptly(third)
 }
 
-func TestAnAbandonedStepIsSwept(t *testing.T) {
-	var swept []string
-	f := openFixture(t, t.TempDir(), cluster(2, 1, 0), func(_ uint64, nodes []string) error { swept = nodes; return nil })
-	must(t, f.Abandon(f.run(1, on("n2")).StepID))
-	if len(swept) != 1 || swept[0] != "n2" || len(f.snapshot().holders) != 0 {
-		t.Errorf("swept %v, and left %+v", swept, f.snapshot().holders)
-	}
+// One process may keep a file open for each of several launchers, so no process ends when one of them does.
+func TestWaitersTakeOverASweepThatFailed(t *testing.T) {
+	f := newFixture(t, cluster(1, 1, 0))
+	proxy, err := Open(f.dir, nil)
+	must(t, err)
+	_, err = proxy.Book(t.Context(), application(f.job, 1), nil)
+	must(t, err)
+	waiter := f.queue(1)
+	must(t, proxy.Close())
+	_ = openFixture(t, f.dir, f.job, func(uint64, []string) error { return errors.New("node is down") }).Reap()
+	promptly(waiter)
 }

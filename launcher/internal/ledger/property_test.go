@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -138,12 +139,20 @@ func FuzzState(f *testing.F) {
 }
 
 func BenchmarkBookAndRelease(b *testing.B) {
-	file, err := Open(b.TempDir(), nil)
-	must(b, err)
-	step := application(cluster(1, 64, 0), 1)
-	for b.Loop() {
-		booking, err := file.Book(b.Context(), step, nil)
-		must(b, errors.Join(err, file.Release(booking.StepID, Outcome{})))
+	for _, others := range []int{0, 100, 1000} {
+		b.Run(fmt.Sprint("beside-", others), func(b *testing.B) {
+			file, err := Open(b.TempDir(), nil)
+			must(b, err)
+			step := application(cluster(1+others/64, 64, 0), 1)
+			for range others {
+				_, err := file.Book(b.Context(), step, nil)
+				must(b, err)
+			}
+			for b.Loop() {
+				booking, err := file.Book(b.Context(), step, nil)
+				must(b, errors.Join(err, file.Release(booking.StepID, Outcome{})))
+			}
+			must(b, file.Close())
+		})
 	}
-	must(b, file.Close())
 }

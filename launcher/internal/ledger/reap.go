@@ -31,7 +31,18 @@ func (f *File) Reap() error {
 	if err != nil {
 		return err
 	}
-	return f.reapHolders()
+	if err = f.reapHolders(); err != nil {
+		f.callGuards()
+	}
+	return err
+}
+
+// callGuards has the first waiters try again after a sweep failed, since they may have seen no process end.
+func (f *File) callGuards() {
+	_ = f.transact(context.Background(), func(s *state) error {
+		f.nudgeGuards(s)
+		return f.commit(s)
+	})
 }
 
 // reapHolders leaves the waiters to watch each other, so that its cost does not grow with the queue.

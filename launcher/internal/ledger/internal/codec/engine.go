@@ -14,6 +14,7 @@ func Allocation(c *Coder, a *engine.Allocation) {
 	Bool(c, &a.Defaults.BlockAcrossSockets)
 	Bool(c, &a.Defaults.PackNodes)
 	Bool(c, &a.Defaults.OneTaskPerCore)
+	Bool(c, &a.Defaults.WholeStepsTakeGPUs)
 	Ints(c, &a.Defaults.Binding, &a.Defaults.Fallback)
 	Slice(c, &a.Nodes, node)
 	if c.reading() {

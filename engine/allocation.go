@@ -35,6 +35,8 @@ type SiteDefaults struct {
 	BlockAcrossSockets bool // CR_CORE_DEFAULT_DIST_BLOCK
 	PackNodes          bool // CR_Pack_Nodes
 	OneTaskPerCore     bool // CR_ONE_TASK_PER_CORE
+	// WholeStepsTakeGPUs is for outside a job, where there is no GPU request to repeat.
+	WholeStepsTakeGPUs bool
 	// Binding replaces the automatic choice of a binding (TaskPluginParam=Cores, None, …).
 	Binding CPUBindMode
 	// Fallback binds the tasks that match no unit (TaskPluginParam=Autobind=…).

@@ -59,7 +59,7 @@ func drawJob(t *rapid.T) Allocation {
 		job.ThreadsPerCore = 1
 	}
 	if oneIn(t, 4) {
-		job.Defaults = SiteDefaults{oneIn(t, 2), oneIn(t, 2), oneIn(t, 2), CPUBindMode(upTo(t, 0, 5)), CPUBindMode(upTo(t, 0, 5))}
+		job.Defaults = SiteDefaults{oneIn(t, 2), oneIn(t, 2), oneIn(t, 2), oneIn(t, 4), CPUBindMode(upTo(t, 0, 5)), CPUBindMode(upTo(t, 0, 5))}
 	}
 	return job
 }

@@ -42,6 +42,9 @@ func (d *demand) settleGPUs(sharing Sharing) error {
 	d.gpus = gpuCounts(d.GPUs)
 	if d.gpus == (gpuDemand{}) {
 		d.gpus.repeats = impliedGPUs
+		if d.job.Defaults.WholeStepsTakeGPUs && !d.exact {
+			d.gpus.repeats = everyGPU
+		}
 	}
 	if d.gpus.total > 0 && d.GPUs.Total.Inherited() && d.gpus.total >= d.jobGPUs() {
 		d.gpus = gpuDemand{repeats: everyGPU} // so that -N1 under sbatch -G16 takes one node's

@@ -109,3 +109,8 @@ func gpuDGXNode(number, gpusInJob int) string {
 	return fmt.Sprintf(`{"name": "n%d", "cores": [%s], "sockets": [%s, %s], "gpus": [%s], "job": {"gpus": "0-%d"}}`,
 		number, strings.Join(cores, ","), first, second, gpus[1:], gpusInJob-1)
 }
+
+func TestOutsideAJobOnlyAWholeStepGetsGPUsUnasked(t *testing.T) {
+	env := append(gpuStandIn(t), gpuFour, "CUDA_VISIBLE_DEVICES=1,3")
+	gpuExpect(t, runScript(t, env, "glaunch printenv CUDA_VISIBLE_DEVICES; glaunch -n1 -c1 printenv CUDA_VISIBLE_DEVICES"), "1,3\n\n")
+}

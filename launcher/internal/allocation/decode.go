@@ -22,7 +22,7 @@ func DecodeNode(data []byte) (engine.Node, error) {
 	}
 	node := engine.Node{
 		Name:    d.text(),
-		Machine: &topology.Machine{Cores: readAll(&d, d.core), GPUs: readAll(&d, d.gpu)},
+		Machine: &topology.Machine{Cores: readAll(&d, d.core), GPUs: readAll(&d, d.gpu), MemoryOnly: d.set()},
 		CPUs:    d.set(), GPUs: d.set(),
 		ImpliedGPUs: d.number(), MemoryMB: int64(d.number()), HetGroup: d.number(),
 		Features: readAll(&d, d.text),
@@ -46,7 +46,7 @@ func (d *decoder) finish() error {
 
 func (d *decoder) hardware() hardware {
 	return hardware{
-		online: d.set(), cores: readAll(d, d.core), memoryMB: int64(d.number()),
+		online: d.set(), cores: readAll(d, d.core), memoryOnly: d.set(), memoryMB: int64(d.number()),
 		gpus: gpu.Inventory{Source: gpu.Source(d.number()), Vendor: topology.Vendor(d.text()), Devices: readAll(d, d.device)},
 	}
 }

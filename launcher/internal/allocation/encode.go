@@ -12,7 +12,7 @@ import (
 )
 
 // formatVersion changes with the layout.
-const formatVersion = "1"
+const formatVersion = "2"
 
 // EncodeNode returns a node, with its machine, in the form that DecodeNode reads.
 func EncodeNode(node engine.Node) []byte {
@@ -21,6 +21,7 @@ func EncodeNode(node engine.Node) []byte {
 	e.text(node.Name)
 	writeAll(&e, node.Machine.Cores, e.core)
 	writeAll(&e, node.Machine.GPUs, e.gpu)
+	e.set(node.Machine.MemoryOnly)
 	e.set(node.CPUs)
 	e.set(node.GPUs)
 	e.number(node.ImpliedGPUs)
@@ -35,6 +36,7 @@ type encoder struct{ data []byte }
 func (e *encoder) hardware(h hardware) {
 	e.set(h.online)
 	writeAll(e, h.cores, e.core)
+	e.set(h.memoryOnly)
 	e.number(int(h.memoryMB))
 	e.number(int(h.gpus.Source))
 	e.text(string(h.gpus.Vendor))

@@ -24,7 +24,18 @@ func (n nodeEntry) machine() (*topology.Machine, idset.Set, error) {
 		return nil, all, err
 	}
 	gpus, err := parseGPUs(n.GPUs, all)
-	return &topology.Machine{Cores: cores, GPUs: gpus}, all, err
+	return &topology.Machine{Cores: cores, GPUs: gpus, MemoryOnly: n.memoryOnly()}, all, err
+}
+
+// memoryOnly returns the NUMA nodes that list no CPU.
+func (n nodeEntry) memoryOnly() idset.Set {
+	var ids []int
+	for id, list := range n.NUMA {
+		if cpus, _ := idset.Parse(list); cpus.Empty() {
+			ids = append(ids, id)
+		}
+	}
+	return idset.Of(ids...)
 }
 
 func parseCores(lists []string) (cores []topology.Core, all idset.Set, err error) {

@@ -44,10 +44,11 @@ type caller struct {
 
 // hardware is what all the callers on a machine have in common.
 type hardware struct {
-	online   idset.Set
-	cores    []topology.Core
-	memoryMB int64
-	gpus     gpu.Inventory
+	online     idset.Set
+	cores      []topology.Core
+	memoryOnly idset.Set
+	memoryMB   int64
+	gpus       gpu.Inventory
 }
 
 func (c caller) node(name, cacheDir string) (engine.Node, error) {
@@ -57,7 +58,7 @@ func (c caller) node(name, cacheDir string) (engine.Node, error) {
 		return engine.Node{}, err
 	}
 	gpus, visible := found.gpus.Select(env)
-	machine := &topology.Machine{Cores: found.cores, GPUs: gpus}
+	machine := &topology.Machine{Cores: found.cores, GPUs: gpus, MemoryOnly: found.memoryOnly}
 	return engine.Node{Name: name, Machine: machine, CPUs: c.cpus, GPUs: visible, MemoryMB: found.memoryMB}, nil
 }
 
@@ -79,6 +80,7 @@ func (c caller) update(known hardware, online idset.Set, env gpu.Environment) (h
 	}
 	if !known.online.Equal(online) {
 		known.online, known.cores = online, readCores(c.root, online)
+		known.memoryOnly = readMemoryOnly(c.root, known.cores)
 	}
 	if known.memoryMB, err = memoryMB(); err != nil {
 		return known, err

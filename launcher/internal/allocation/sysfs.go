@@ -46,6 +46,15 @@ func readNUMANodes(root string, online idset.Set) []int {
 	return numaOf
 }
 
+// readMemoryOnly returns the NUMA nodes that have no core.
+func readMemoryOnly(root string, cores []topology.Core) idset.Set {
+	nodes := readList(root + numaFolder + "online")
+	for _, core := range cores {
+		nodes = nodes.Without(idset.Of(core.NUMA))
+	}
+	return nodes
+}
+
 // cacheReader reads each last-level cache once.
 type cacheReader struct{ sharers []idset.Set }
 

@@ -48,6 +48,15 @@ func TestCoresAreReadUnderAnyNumbering(t *testing.T) {
 	}
 }
 
+func TestANodeOfMemoryAloneSurvivesTheCacheAndTheWire(t *testing.T) {
+	machine := newTree(t, board{cores: coresOf(4, 1, 0), numa: []string{"2-3", "", "0-1"}})
+	cache := t.TempDir()
+	look(t, machine.caller(), cache)
+	node, err := DecodeNode(EncodeNode(look(t, machine.caller(), cache)))
+	must(t, err)
+	expect(t, node.Machine.MemoryOnly.String(), "1")
+}
+
 func TestMoreThan1024CPUs(t *testing.T) {
 	machine := newTree(t, board{cores: coresOf(130, 8, 130)})
 	cache := t.TempDir()

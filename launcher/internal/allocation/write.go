@@ -69,6 +69,7 @@ func nodeEntryOf(node engine.Node) nodeEntry {
 		Features: node.Features,
 		Job:      jobEntryOf(node),
 	}
+	entry.NUMA = append(entry.NUMA, make([]string, max(0, node.Machine.MemoryOnly.Last()+1-len(entry.NUMA)))...)
 	var all idset.Set
 	for _, core := range cores {
 		entry.Cores, all = append(entry.Cores, core.CPUs.String()), all.Union(core.CPUs)

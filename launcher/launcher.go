@@ -51,7 +51,7 @@ func Main(args []string) int {
 
 func (l *launcher) run(args []string) (status int, err error) {
 	if l.invocation, err = options.Parse(args[1:], os.LookupEnv); err != nil {
-		return 0, err
+		return 0, errors.Join(err, job.PassOn(args, os.LookupEnv))
 	}
 	l.invocation.NotePlugins(os.Environ())
 	l.console.quiet = l.invocation.Step.Quiet

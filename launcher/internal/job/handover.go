@@ -66,7 +66,6 @@ func PassOn(args []string, getenv func(string) (string, bool)) error {
 
 // reasons lists why only the real srun can run a step.
 func (h handOver) reasons() []string {
-	h.invocation.NotePlugins(os.Environ())
 	reasons := slices.Clone(h.invocation.NeedsSlurm)
 	if h.invocation.Unknown != nil {
 		return append(reasons, h.invocation.Unknown.Error())

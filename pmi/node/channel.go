@@ -14,8 +14,7 @@ import (
 	"glaunch/pmi/internal/pmi2"
 )
 
-// channel is the server's end of one task's PMI_FD. It stays open until Close,
-// so that its number cannot be reused while Watch still knows it.
+// channel is the server's end of one task's PMI_FD.
 type channel struct {
 	rank int
 	fd   int
@@ -23,13 +22,17 @@ type channel struct {
 	// Guarded by the server's lock.
 	file    *os.File      // nil until the task speaks
 	served  chan struct{} // closed when the conversation is over
-	retired bool          // the task exited without a word
+	retired bool          // the task has exited
 }
 
-// wake starts the conversation, unless it has started already.
 func (s *Server) wake(c *channel) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.begin(c)
+}
+
+// begin starts the conversation, unless it has started already. It is called with the lock held.
+func (s *Server) begin(c *channel) {
 	if c.file != nil || c.retired || s.closed {
 		return
 	}
@@ -53,32 +56,20 @@ func (s *Server) converse(c *channel, local *pmi.Local) {
 	}
 }
 
-// drain waits until all that an exited task wrote has been served.
-func (s *Server) drain(c *channel) {
-	if s.hasUnread(c) {
-		s.wake(c)
-	}
+// retire serves all that an exited task wrote. Closing its socket now keeps the forks of later tasks cheap.
+func (s *Server) retire(c *channel) {
 	s.mu.Lock()
+	if queued, _ := unix.IoctlGetInt(c.fd, unix.SIOCINQ); queued != 0 {
+		s.begin(c)
+	}
 	c.retired = true
-	served := c.served
-	if served != nil && !s.closed {
+	s.mu.Unlock()
+	if c.file != nil {
 		// The task's children may still hold the other end. After this, reads give what is queued and then the end.
 		_ = unix.Shutdown(c.fd, unix.SHUT_RDWR)
+		<-c.served
 	}
-	s.mu.Unlock()
-	if served != nil {
-		<-served
-	}
-}
-
-func (s *Server) hasUnread(c *channel) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return false
-	}
-	queued, _ := unix.IoctlGetInt(c.fd, unix.SIOCINQ)
-	return queued != 0
+	c.close()
 }
 
 func (c *channel) close() {

@@ -68,7 +68,7 @@ func TestPMI2AcrossNodes(t *testing.T) {
 	}
 	for _, k := range tasks {
 		k.hear2("kvs-fence-response;rc=0;")
-		k.ask2("kvs-get;jobid=;key=k1;thrid=7;", "kvs-get-response;thrid=7;found=TRUE;value=a;;1;rc=0;")
+		k.ask2("kvs-get;jobid=;key=k1;thrid=7;", "kvs-get-response;thrid=7;found=TRUE;value=a;;1;rc=0;") //nolint:misspell // the protocol's word
 		k.say2(fmt.Sprintf("ring;ring-count=1;ring-left=l%d;ring-right=r%d;", k.rank, k.rank))
 	}
 	for _, k := range tasks {

@@ -27,6 +27,7 @@ type Config struct {
 	// Fail ends the step. The reason does not name the node.
 	Fail func(exitCode int, reason string)
 	// Watch runs ready once, when fd has data or a connection. Ready does not block.
+	// Exited closes a task's descriptor and Close the others, so drop their watches first.
 	Watch func(fd int, ready func())
 	// StartHelper runs glaunch-pmix with that whole environment, and the files as descriptors 3 and up.
 	// It must not keep the files.
@@ -110,9 +111,10 @@ func (s *Server) Attach(rank int) (env []string, childFD int, err error) {
 func (s *Server) Exited(rank int) {
 	s.mu.Lock()
 	c := s.channels[rank]
+	delete(s.channels, rank)
 	s.mu.Unlock()
 	if c != nil {
-		s.drain(c)
+		s.retire(c)
 	}
 	if local := s.spoken(); local != nil {
 		local.Exited(rank)
@@ -164,13 +166,13 @@ func (s *Server) openGate() *pmix.Gate {
 // Close releases everything, once the tasks have ended.
 func (s *Server) Close() {
 	s.mu.Lock()
-	wasClosed := s.closed
-	s.closed = true
+	wasClosed, channels := s.closed, s.channels
+	s.closed, s.channels = true, map[int]*channel{}
 	s.mu.Unlock()
 	if wasClosed {
 		return
 	}
-	for _, c := range s.channels {
+	for _, c := range channels {
 		c.close()
 	}
 	if s.listener >= 0 {

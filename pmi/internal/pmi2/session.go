@@ -11,6 +11,9 @@ import (
 	"glaunch/pmi"
 )
 
+// threadField lets a threaded client match replies to requests.
+const threadField = "thrid" //nolint:misspell // the protocol's word
+
 type session struct {
 	out   io.Writer
 	local *pmi.Local
@@ -84,8 +87,8 @@ func (s *session) serve(r request) error {
 // reply ignores errors: the last words of a rank that has gone must still be read.
 func (s *session) reply(r request, fields ...string) {
 	head := []string{"cmd", r["cmd"] + "-response"}
-	if thread, given := r["thrid"]; given {
-		head = append(head, "thrid", thread)
+	if thread, given := r[threadField]; given {
+		head = append(head, threadField, thread)
 	}
 	_, _ = s.out.Write(encode(append(head, fields...)...))
 }

@@ -93,9 +93,9 @@ func cpuCells(s *site) (cells map[int]cell, legend []string) {
 	for _, core := range s.Machine.Cores {
 		for cpu := range core.CPUs.All() {
 			c := s.cpus.cell(cpu, locals[cpu])
-			if c.state == oneRank {
+			if len(locals[cpu]) == 1 {
 				c.label = strconv.Itoa(s.tasks[c.hue].Rank)
-			} else if c.state == manyRanks {
+			} else if len(locals[cpu]) > 1 {
 				crowds.add(cpu, s.ranksOf(locals[cpu]))
 			}
 			cells[cpu] = c

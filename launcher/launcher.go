@@ -79,7 +79,9 @@ func (l *launcher) launch() (status int, err error) {
 	if err := l.checkInvocation(); err != nil {
 		return 0, err
 	}
-	l.signals = relaySignals(l.invocation.Step)
+	if l.signals, err = relaySignals(l.host.Supervisor, l.invocation.Step); err != nil {
+		return 0, err
+	}
 	l.caller = readCaller(l.host.Supervisor, l.invocation.Step.Propagate)
 	defer l.watchdog.dismiss()
 	if l.invocation.Step.Farm.List != "" {

@@ -3,7 +3,6 @@ package launcher
 // This file passes the launcher's signals to its steps.
 
 import (
-	"os"
 	"os/signal"
 	"sync"
 	"syscall"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/process"
 )
 
 type signalRelay struct {
@@ -19,8 +19,8 @@ type signalRelay struct {
 	unheard   []syscall.Signal // came while nobody listened
 }
 
-func relaySignals(settings options.Step) *signalRelay {
-	handled := []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2}
+func relaySignals(supervisor *process.Supervisor, settings options.Step) (*signalRelay, error) {
+	handled := []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2}
 	if !signal.Ignored(unix.SIGHUP) { // nohup
 		handled = append(handled, unix.SIGHUP)
 	}
@@ -28,14 +28,7 @@ func relaySignals(settings options.Step) *signalRelay {
 		handled = append(handled, unix.SIGWINCH)
 	}
 	r := &signalRelay{listeners: map[*func(syscall.Signal)]bool{}}
-	received := make(chan os.Signal, 16)
-	signal.Notify(received, handled...)
-	go func() {
-		for number := range received {
-			r.deliver(number.(syscall.Signal))
-		}
-	}()
-	return r
+	return r, supervisor.Notify(r.deliver, handled...)
 }
 
 func (r *signalRelay) deliver(number syscall.Signal) {

@@ -18,9 +18,8 @@ import (
 
 // What only a longer step needs is put off, so that a short one does not pay for it.
 const (
-	watchdogDelay = 4 * time.Millisecond
-	listenDelay   = 20 * time.Millisecond
-	longStep      = time.Second
+	shortStep = 20 * time.Millisecond
+	longStep  = time.Second
 )
 
 // supervision is a running step. All that changes it runs in one goroutine, as posted events.
@@ -145,9 +144,9 @@ func (v *supervision) startInput() {
 }
 
 func (v *supervision) startTimers() {
-	v.after(watchdogDelay, func() {
+	v.after(shortStep, func() {
 		v.launcher.guard(v.specs[0].PMI.Name)
-		v.after(listenDelay, v.listen)
+		v.listen()
 		v.after(longStep, v.launcher.job.StepIsLong)
 	})
 	if limit := v.invocation.Step.TimeLimit; limit > 0 {

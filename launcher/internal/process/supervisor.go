@@ -11,19 +11,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Supervisor starts this process's children and waits for all of them on one thread.
-// It also adopts their orphans. A process has at most one, and while it has children
-// nothing else may wait for a child.
+// Supervisor starts this process's children and waits for all of them, and for their orphans.
+// A process has at most one, and while it has children nothing else may wait for a child.
 type Supervisor struct {
 	self         int
 	openFiles    Limit
 	highest      int
 	staysIgnored syscall.Signal // SIGHUP under nohup
 
-	starting sync.RWMutex // read-held from a fork until the child is listed
-	mutex    sync.Mutex
-	children map[int]func(Exit)
-	reaping  bool
+	starting  sync.RWMutex // read-held from a fork until the child is listed
+	mutex     sync.Mutex
+	children  map[int]func(Exit)
+	reaping   bool // there are children, or one is on its way
+	listening bool
+	deliver   func(syscall.Signal)
 }
 
 // NewSupervisor makes this process the parent of its descendants' orphans.
@@ -46,18 +47,11 @@ func (s *Supervisor) Start(command Command, onExit func(Exit)) (int, error) {
 	steps.resetSignals(s.staysIgnored)
 	steps.exec(&command)
 
-	s.starting.RLock()
-	defer s.starting.RUnlock()
-	pid, err := steps.start((*script).spawn)
+	pid, err := s.create(steps, (*script).spawn, onExit)
 	if err != nil {
 		return 0, err
 	}
-	if err := steps.failure(&command); err != nil {
-		s.adopt(pid, func(Exit) {})
-		return 0, err
-	}
-	s.adopt(pid, onExit)
-	return pid, nil
+	return pid, steps.failure(&command)
 }
 
 // Run starts a command and waits for it. After a limit other than 0 it kills the command's process group.
@@ -93,35 +87,56 @@ func (s *Supervisor) isChild(pid int) bool {
 	return s.children[pid] != nil
 }
 
-func (s *Supervisor) adopt(pid int, onExit func(Exit)) {
+// create makes a child and lists it. One that could not be set up is listed only to be reaped.
+func (s *Supervisor) create(steps *script, makeChild func(*script) int, onExit func(Exit)) (int, error) {
+	s.starting.RLock()
+	defer s.starting.RUnlock()
+	s.mutex.Lock()
+	err := s.listen()
+	s.reaping = true
+	s.mutex.Unlock()
+	if err != nil {
+		return 0, err
+	}
+	pid, err := steps.start(makeChild)
+	if err != nil {
+		return 0, err
+	}
+	if steps.errno != 0 {
+		onExit = func(Exit) {}
+	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.children[pid] = onExit
-	if !s.reaping {
-		s.reaping = true
-		go s.reap()
-	}
+	return pid, nil
 }
 
 func (s *Supervisor) reap() {
-	for {
+	s.mutex.Lock()
+	reaping := s.reaping
+	s.mutex.Unlock()
+	for reaping {
 		var status syscall.WaitStatus
 		var usage syscall.Rusage
-		pid, err := syscall.Wait4(-1, &status, 0, &usage)
-		if errors.Is(err, unix.ECHILD) && s.stopReaping() {
+		pid, err := syscall.Wait4(-1, &status, unix.WNOHANG, &usage)
+		if errors.Is(err, unix.ECHILD) {
+			s.rest()
+		}
+		if pid <= 0 {
 			return
 		}
-		if err == nil {
-			s.ended(pid, Exit{status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), usage.Maxrss})
-		}
+		s.ended(pid, Exit{status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), usage.Maxrss})
 	}
 }
 
-func (s *Supervisor) stopReaping() bool {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.reaping = len(s.children) > 0
-	return !s.reaping
+// rest lets os/exec wait for children of its own again.
+func (s *Supervisor) rest() {
+	if s.starting.TryLock() {
+		s.mutex.Lock()
+		s.reaping = len(s.children) > 0
+		s.mutex.Unlock()
+		s.starting.Unlock()
+	}
 }
 
 func (s *Supervisor) ended(pid int, exit Exit) {

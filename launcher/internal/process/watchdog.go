@@ -32,16 +32,13 @@ func (s *Supervisor) StartWatchdog(args []string) (*Watchdog, error) {
 	steps.must(unix.SYS_READ, 0, address(steps, new(byte)), 1)
 	steps.exec(&command) // signals stay blocked: it must survive whatever ends its parent
 
-	s.starting.RLock()
-	defer s.starting.RUnlock()
-	pid, err := steps.start((*script).fork)
+	ended := make(chan struct{})
+	pid, err := s.create(steps, (*script).fork, func(Exit) { close(ended) })
 	if err != nil {
 		_ = unix.Close(lifeline[1])
 		return nil, err
 	}
-	watchdog := &Watchdog{s, pid, lifeline[1], make(chan struct{})}
-	s.adopt(pid, func(Exit) { close(watchdog.ended) })
-	return watchdog, nil
+	return &Watchdog{s, pid, lifeline[1], ended}, nil
 }
 
 // Dismiss ends the watchdog before it has run anything.

@@ -19,6 +19,7 @@ import (
 )
 
 type agent struct {
+	version  uint64
 	secret   wire.Secret
 	node     engine.Node
 	stateDir string
@@ -38,7 +39,7 @@ type agent struct {
 
 func newAgent(secret wire.Secret, node engine.Node, stateDir string, host *share.Host) *agent {
 	return &agent{
-		secret: secret, node: node, stateDir: stateDir, host: host, roster: rosterCopy{stateDir: stateDir},
+		version: version(), secret: secret, node: node, stateDir: stateDir, host: host, roster: rosterCopy{stateDir: stateDir},
 		answers: make(chan *wire.Link), done: make(chan struct{}), shares: map[*hostedShare]bool{},
 	}
 }
@@ -79,7 +80,7 @@ func (a *agent) admit(greeting hello) error {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	switch {
-	case greeting.Version != version():
+	case greeting.Version != a.version:
 		return otherVersion()
 	case greeting.Node != a.node.Name:
 		return fmt.Errorf("that address leads to %s", a.node.Name)

@@ -22,7 +22,7 @@ import (
 type hub struct {
 	Charter
 	self    string
-	secret  wire.Secret
+	dialer  Roster // the part that never changes
 	log     *os.File
 	ledger  *ledger.File
 	trouble chan struct{} // an agent was lost
@@ -71,10 +71,12 @@ func newHub(charter []byte) (h *hub, err error) {
 	if h.self, err = os.Executable(); err != nil {
 		return nil, err
 	}
-	if h.secret, err = wire.NewSecret(); err != nil {
+	h.dialer = Roster{Version: version(), Home: h.Here, Here: h.Here, Job: h.Job, Site: h.Site}
+	if h.dialer.Secret, err = wire.NewSecret(); err != nil {
 		return nil, err
 	}
-	h.roster = Roster{Secret: h.secret, Home: h.Here, Here: h.Here, Job: h.Job, Site: h.Site, Members: make([]Member, len(h.Shares))}
+	h.roster = h.dialer
+	h.roster.Members = make([]Member, len(h.Shares))
 	h.published, h.links = rosterCopy{stateDir: h.StateDir}, make([]*wire.Link, len(h.Shares))
 	h.ledger, err = ledger.Open(h.StateDir, Sweeper(h.StateDir))
 	return h, err
@@ -141,7 +143,7 @@ type recruit struct {
 func (h *hub) meet(share slurm.Share, news arrival) (r recruit, err error) {
 	r.member = Member{Name: share.Node, Status: Up, Socket: news.socket, Addresses: addressesOf(share, news)}
 	var worked string
-	if r.link, worked, err = (&Roster{Secret: h.secret, Here: h.Here}).dial(&r.member, forControl); err != nil {
+	if r.link, worked, err = h.dialer.dial(&r.member, forControl); err != nil {
 		return r, fmt.Errorf("%w; the job's nodes must accept TCP connections from %s and from each other", err, h.Here)
 	}
 	if position := slices.Index(r.member.Addresses, worked); position >= 0 {

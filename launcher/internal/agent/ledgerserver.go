@@ -78,7 +78,7 @@ func Sweeper(stateDir string) ledger.Sweeper {
 }
 
 func (h *hub) answer(member Member) {
-	link, _, err := (&Roster{Secret: h.secret, Here: h.Here}).dial(&member, forAnswer)
+	link, _, err := h.dialer.dial(&member, forAnswer)
 	if err == nil {
 		err = errors.Join(serveLedger(link, h.StateDir), h.ledger.Reap())
 	}

@@ -17,6 +17,7 @@ import (
 // revision counts changes of meaning. Changes of layout alter the version by themselves.
 const revision = 1
 
+// version takes a tenth of a millisecond, so whoever needs it for each link keeps it.
 func version() uint64 {
 	return revision + wire.Fingerprint(
 		Roster{}, Charter{}, briefing{}, directive{}, notice{}, share.Spec{}, downward{}, upward{}, call{}, reply{},
@@ -99,7 +100,7 @@ func (r *Roster) dial(member *Member, why purpose) (link *wire.Link, address str
 	}
 	var first error
 	for _, address = range addresses {
-		if link, err = r.greet(address, hello{version(), member.Name, why}); err == nil {
+		if link, err = r.greet(address, hello{r.Version, member.Name, why}); err == nil {
 			return link, address, nil
 		}
 		if first == nil {

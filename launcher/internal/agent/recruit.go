@@ -117,7 +117,7 @@ func (h *hub) run(e errand, outcomes chan<- outcome) error {
 	if err := e.command.Start(); err != nil {
 		return err
 	}
-	told := briefing{Secret: h.secret, StateBase: filepath.Dir(h.StateDir), Scope: h.Scope, Node: e.node}
+	told := briefing{Secret: h.dialer.Secret, StateBase: filepath.Dir(h.StateDir), Scope: h.Scope, Node: e.node}
 	_, _ = io.WriteString(input, told.line()) // a command that has failed says why
 	go func() {
 		defer func() { _ = output.Close() }()

@@ -21,6 +21,7 @@ const rosterFile = "/roster"
 
 // Roster lists a job's agents.
 type Roster struct {
+	Version  uint64
 	Secret   wire.Secret
 	Home     string // has the hub and the ledger
 	Here     string // has this copy

@@ -4,7 +4,6 @@ package wire
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -17,8 +16,6 @@ const (
 	// MaxFrame bounds one message.
 	MaxFrame   = 256 << 20
 	headerSize = 4
-	// trustedSize is how much memory a frame gets before its bytes have arrived.
-	trustedSize = 1 << 20
 )
 
 // Link is an authenticated connection. Any goroutine may send, and one may receive.
@@ -98,9 +95,9 @@ func (l *Link) readFrame() ([]byte, error) {
 	if size > MaxFrame {
 		return nil, fmt.Errorf("a message is larger than %d MiB", MaxFrame>>20)
 	}
-	frame := bytes.NewBuffer(make([]byte, 0, min(size, trustedSize)+bytes.MinRead))
-	_, err := io.CopyN(frame, l.reader, size)
-	return frame.Bytes(), err
+	frame := make([]byte, size) // the sender is the job's owner, and untouched pages cost nothing
+	_, err := io.ReadFull(l.reader, frame)
+	return frame, err
 }
 
 // Expect makes Receive fail once the time has passed. With 0 it waits for ever.

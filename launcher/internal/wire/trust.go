@@ -4,7 +4,8 @@ package wire
 
 import (
 	"bytes"
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -31,25 +32,30 @@ type Secret struct {
 	Certificate []byte
 }
 
-// NewSecret makes a random key.
+// NewSecret makes a random key. It is on P-256, whose tables are in the binary: Ed25519's take each launcher a millisecond.
 func NewSecret() (Secret, error) {
-	public, private, err := ed25519.GenerateKey(rand.Reader)
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return Secret{}, err
+	}
+	raw, err := key.Bytes()
 	if err != nil {
 		return Secret{}, err
 	}
 	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	return Secret{private, certificate}, err
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	return Secret{raw, certificate}, err
 }
 
-func (s Secret) config() *tls.Config {
+func (s Secret) config(key *ecdsa.PrivateKey) *tls.Config {
 	return &tls.Config{
-		MinVersion:             tls.VersionTLS13,
-		CurvePreferences:       []tls.CurveID{tls.X25519},
-		Certificates:           []tls.Certificate{{Certificate: [][]byte{s.Certificate}, PrivateKey: ed25519.PrivateKey(s.Key)}},
-		ClientAuth:             tls.RequireAnyClientCert,
-		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, // there is no authority to ask; VerifyConnection pins the certificate
+		MinVersion:                  tls.VersionTLS13,
+		CurvePreferences:            []tls.CurveID{tls.CurveP256},
+		Certificates:                []tls.Certificate{{Certificate: [][]byte{s.Certificate}, PrivateKey: key}},
+		DynamicRecordSizingDisabled: true,
+		ClientAuth:                  tls.RequireAnyClientCert,
+		SessionTicketsDisabled:      true,
+		InsecureSkipVerify:          true, // there is no authority to ask; VerifyConnection pins the certificate
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) != 1 || !bytes.Equal(state.PeerCertificates[0].Raw, s.Certificate) {
 				return errors.New("the other end does not have the job's key")
@@ -87,15 +93,26 @@ func (s Secret) authenticate(conn net.Conn, side func(net.Conn, *tls.Config) *tl
 	case *net.UnixConn:
 		link, err = newLink(conn, conn), checkUser(conn)
 	case *net.TCPConn:
-		secured := side(conn, s.config())
-		if link, err = newLink(secured, conn), secured.Handshake(); err == nil {
-			link.watchForSilence(conn)
-		}
+		link, err = s.secure(conn, side)
 	}
 	if err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
+	return link, nil
+}
+
+func (s Secret) secure(conn *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn) (*Link, error) {
+	key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), s.Key)
+	if err != nil {
+		return nil, err
+	}
+	secured := side(conn, s.config(key))
+	if err := secured.Handshake(); err != nil {
+		return nil, err
+	}
+	link := newLink(secured, conn)
+	link.watchForSilence(conn)
 	return link, nil
 }
 

@@ -1,0 +1,170 @@
+package wire
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sys/unix"
+	"pgregory.net/rapid"
+
+	"glaunch/engine/idset"
+)
+
+type inner struct {
+	Small int8
+	Data  []byte
+	Flag  *bool
+}
+
+type sample struct {
+	Number int64
+	Mark   uint64
+	Text   string
+	Pair   [2]uint16
+	Inner  []inner
+	Next   *inner
+	Names  []string
+}
+
+func TestValuesSurviveTheCodec(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		sent := rapid.Make[sample]().Draw(t, "value")
+		data := Encode(nil, &sent)
+		var got sample
+		if err := Decode(data, &got); err != nil || !cmp.Equal(sent, got) {
+			t.Fatal(err, cmp.Diff(sent, got))
+		}
+		if cut := rapid.IntRange(0, len(data)-1).Draw(t, "cut"); Decode(data[:cut], new(sample)) == nil {
+			t.Fatalf("%d of %d bytes decoded", cut, len(data))
+		}
+	})
+}
+
+type opaque struct {
+	CPUs    idset.Set
+	When    time.Time
+	Seconds float64
+}
+
+func TestTypesWithHiddenFieldsCodeThemselves(t *testing.T) {
+	sent, got := opaque{idset.Of(1, 2000), time.Unix(1e9, 7), 0.25}, opaque{}
+	if err := Decode(Encode(nil, &sent), &got); err != nil || !cmp.Equal(sent, got) {
+		t.Fatal(err, got)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(Encode(nil, &sample{Text: "x", Inner: []inner{{Data: []byte("y")}}}))
+	f.Add([]byte{0, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f})
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var first, second sample
+		if Decode(data, &first) == nil && (Decode(Encode(nil, &first), &second) != nil || !cmp.Equal(first, second)) {
+			t.Fatal(cmp.Diff(first, second))
+		}
+	})
+}
+
+func TestFingerprintFollowsTheLayout(t *testing.T) {
+	type renamed struct{ A, C int }
+	type retyped struct{ A, B uint }
+	type same struct{ A, B int }
+	base := Fingerprint(struct{ A, B int }{})
+	if base != Fingerprint(same{}) || base == Fingerprint(renamed{}) || base == Fingerprint(retyped{}) {
+		t.Error("only a change of fields should change the fingerprint")
+	}
+}
+
+func newSecret(t *testing.T) Secret {
+	secret, err := NewSecret()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return secret
+}
+
+// echoServer answers each text with itself.
+func echoServer(t *testing.T, secret Secret, network, address string) string {
+	listener, err := net.Listen(network, address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	go secret.Serve(listener, func(link *Link) {
+		defer link.Close()
+		for text := ""; link.Receive(&text) == nil; {
+			link.Send(&text)
+		}
+	})
+	return listener.Addr().String()
+}
+
+func echo(secret Secret, address string) error {
+	link, err := secret.Dial(address)
+	if err != nil {
+		return err
+	}
+	defer link.Close()
+	sent, got := "hello", ""
+	link.Send(&sent)
+	if err := link.Receive(&got); err != nil || got == sent {
+		return err
+	}
+	return errors.New("wrong echo")
+}
+
+func TestOnlyTheKeyOpensALink(t *testing.T) {
+	secret, other := newSecret(t), newSecret(t)
+	address := echoServer(t, secret, "tcp", "127.0.0.1:0")
+	if err := echo(secret, address); err != nil {
+		t.Fatal(err)
+	}
+	if echo(other, address) == nil {
+		t.Error("another job's key was served")
+	}
+	if echo(Secret{other.Key, secret.Certificate}, address) == nil {
+		t.Error("the certificate without its key was served")
+	}
+	if echo(secret, echoServer(t, Secret{other.Key, secret.Certificate}, "tcp", "127.0.0.1:0")) == nil {
+		t.Error("a server without the key was trusted")
+	}
+}
+
+func TestAnOversizedFrameEndsOnlyItsLink(t *testing.T) {
+	address := echoServer(t, Secret{}, "unix", "@glaunch-wire-test-"+strconv.Itoa(os.Getpid()))
+	conn, err := Connect(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	_, _ = conn.Write([]byte{0xff, 0xff, 0xff, 0xff})
+	if answer, _ := io.ReadAll(conn); len(answer) > 0 {
+		t.Errorf("answered %q", answer)
+	}
+	if err := echo(Secret{}, address); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestSilenceIsNotAFullWindow(t *testing.T) {
+	long := uint32(SilenceLimit.Milliseconds())
+	for name, c := range map[string]struct {
+		info   unix.TCPInfo
+		silent bool
+	}{
+		"data is lost":           {unix.TCPInfo{Unacked: 2, Retransmits: 5, Last_ack_recv: long}, true},
+		"probes are lost":        {unix.TCPInfo{Probes: 3, Last_ack_recv: long}, true},
+		"a brief loss":           {unix.TCPInfo{Unacked: 2, Retransmits: 2, Last_ack_recv: 900}, false},
+		"the reader is stopped":  {unix.TCPInfo{Probes: 1, Last_ack_recv: 10 * long}, false},
+		"the reader has resumed": {unix.TCPInfo{Unacked: 2, Last_ack_recv: 10 * long}, false},
+	} {
+		if isSilent(&c.info) != c.silent {
+			t.Errorf("%s: want silent=%v", name, c.silent)
+		}
+	}
+}

@@ -57,7 +57,7 @@ func TestLabFaults(t *testing.T) {
 }
 
 func TestLabSite(t *testing.T) {
-	labChecks(t, `-N 2 -n "$(slurmd -C | sed -n '1s/^NodeName=[^ ]* //p') Gres=gpu:4 Features=fast" -g lab/gres.conf -c lab/site.conf`, "site")
+	labChecks(t, `-N 3 -n "$(slurmd -C | sed -n '1s/^NodeName=[^ ]* //p') Gres=gpu:4 Features=fast" -g lab/gres.conf -c lab/site.conf`, "site")
 }
 
 func TestLabSSH(t *testing.T) {

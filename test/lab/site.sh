@@ -28,4 +28,12 @@ chmod +x spy/scontrol
 for nodes in 1 2; do
   check "on $nodes nodes" checked "$(PATH=$PWD/spy:$PATH submit -N$nodes --exclusive --gres=gpu:2 --mem=300M job)"
 done
+cat >uneven <<'JOB'
+#!/usr/bin/env bash
+source "$LAB/lib.sh"
+gpus() { "$1" sh -c 'echo $SLURMD_NODENAME:$CUDA_VISIBLE_DEVICES' | words; }
+check 'GPUs' "$(gpus srun)" "$(gpus glaunch)"
+echo checked
+JOB
+check 'nodes with unequal GPUs' checked "$(submit -N3 -G9 uneven)"
 finish

@@ -55,9 +55,10 @@ func TestStreamsCrossIntact(t *testing.T) {
 	var got bytes.Buffer
 	ended := make(chan struct{})
 	handle := must(client.Start("n1", specOf("cat"), func(report share.Report) {
-		if report.Kind == share.Output {
+		switch report.Kind {
+		case share.Output:
 			got.Write(report.Data)
-		} else if report.Kind == share.Ended {
+		case share.Ended:
 			close(ended)
 		}
 	}))

@@ -83,7 +83,7 @@ func (h *hub) errands(shares []slurm.Share) (errands []errand) {
 		}
 		return errands
 	}
-	for _, group := range slurm.StepGroups(shares) {
+	for _, group := range slurm.StepGroups(shares, h.Shares) {
 		command := exec.Command(h.Srun, append(slurm.AgentOptions(group, h.Shares), h.self, KeeperFlag)...)
 		command.Env = slurm.AgentEnvironment(os.Environ())
 		errands = append(errands, errand{command, "", len(group)})
@@ -146,9 +146,16 @@ func (h *hub) awaitArrivals(e errand, lines *bufio.Reader, outcomes chan<- outco
 			said = append(said[max(len(said)+1-quoted, 0):], text)
 		}
 		if err != nil || slurm.ReportsFailedTask(line) {
-			return fmt.Errorf("%s said %q; %s must be at that path on every node, and %s has the rest",
-				strings.TrimSpace(filepath.Base(e.command.Path)+" "+e.node), strings.Join(said, " / "), h.self, h.log.Name())
+			return h.failureOf(e, strings.Join(said, " / "))
 		}
 	}
 	return nil
+}
+
+func (h *hub) failureOf(e errand, said string) error {
+	advice := "see " + h.log.Name()
+	if strings.Contains(said, h.self) {
+		advice = h.self + " must be at that path on every node"
+	}
+	return fmt.Errorf("%s said %q; %s", strings.TrimSpace(filepath.Base(e.command.Path)+" "+e.node), said, advice)
 }

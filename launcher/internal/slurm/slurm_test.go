@@ -51,8 +51,10 @@ func TestJobRecord(t *testing.T) {
 	if diff := cmp.Diff(want, shares); diff != "" || threads != 1 {
 		t.Error(threads, diff)
 	}
-	groups := StepGroups(shares)
-	for index, wanted := range [][]string{{"--nodelist=n[1-3]", "--gpus=10", "--het-group=0"}, {"--gres=gpu:4", "--het-group=1"}} {
+	groups := StepGroups(shares, shares)
+	for index, wanted := range [][]string{
+		{"--nodelist=n1", "--gpus=4", "--het-group=0"}, {"--nodelist=n2"}, {"--nodelist=n3", "--gres=gpu:2"}, {"--gres=gpu:4", "--het-group=1"},
+	} {
 		for _, option := range wanted {
 			if options := AgentOptions(groups[index], shares); !slices.Contains(options, option) {
 				t.Errorf("no %s in %v", option, options)

@@ -43,18 +43,31 @@ func isRealSrun(path string) bool {
 	return err == nil && info.Mode().IsRegular() && unix.Access(path, unix.X_OK) == nil && !isGlaunch(path)
 }
 
-// StepGroups splits nodes into those that one step can span: a component of the job, all with GPUs or all without.
-func StepGroups(shares []Share) (groups [][]Share) {
+// StepGroups splits nodes of a job into those that one step can span with all their GPUs. Slurm 22.05 refuses
+// a --gres above the count on the job's smallest node, and gives an overlapping step only part of a total.
+func StepGroups(shares, job []Share) (groups [][]Share) {
+	fewest, common := fewestGPUs(job), map[int]int{}
 	for _, share := range shares {
-		index := slices.IndexFunc(groups, func(group []Share) bool {
-			return group[0].HetGroup == share.HetGroup && (group[0].GPUs > 0) == (share.GPUs > 0)
-		})
-		if index < 0 {
-			index, groups = len(groups), append(groups, nil)
+		index, found := common[share.HetGroup]
+		if richer := share.GPUs > fewest[share.HetGroup]; richer || !found {
+			if index, groups = len(groups), append(groups, nil); !richer {
+				common[share.HetGroup] = index
+			}
 		}
 		groups[index] = append(groups[index], share)
 	}
 	return groups
+}
+
+// fewestGPUs is by component.
+func fewestGPUs(job []Share) map[int]int {
+	fewest := map[int]int{}
+	for _, share := range job {
+		if known, found := fewest[share.HetGroup]; !found || share.GPUs < known {
+			fewest[share.HetGroup] = share.GPUs
+		}
+	}
+	return fewest
 }
 
 // AgentOptions asks srun for one task on each of a group's nodes that sees all of
@@ -64,27 +77,24 @@ func AgentOptions(group, job []Share) []string {
 	options := []string{
 		"--job-name=glaunch", "--nodelist=" + nodeList(group), "--nodes=" + count, "--ntasks=" + count, "--ntasks-per-node=1",
 		"--overlap", "--whole", "--mem=0", "--cpu-bind=none", "--mpi=none",
-		"--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--export=ALL", "--chdir=/", gpuOption(group),
+		"--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--export=ALL", "--chdir=/",
 	}
 	if job[len(job)-1].HetGroup > 0 {
 		options = append(options, "--het-group="+strconv.Itoa(group[0].HetGroup))
 	}
-	return slices.DeleteFunc(options, func(option string) bool { return option == "" })
+	if group[0].GPUs > 0 {
+		options = append(options, gpuOption(group, job))
+	}
+	return options
 }
 
 // gpuOption names the GPUs, since a step that does not gets only those that the job asked for.
-func gpuOption(group []Share) string {
-	total, uniform := 0, true
-	for _, share := range group {
-		total, uniform = total+share.GPUs, uniform && share.GPUs == group[0].GPUs
+func gpuOption(group, job []Share) string {
+	own := group[0]
+	if own.GPUs > fewestGPUs(job)[own.HetGroup] {
+		return "--gpus=" + strconv.Itoa(own.GPUs)
 	}
-	switch {
-	case total == 0:
-		return ""
-	case uniform:
-		return "--gres=gpu:" + strconv.Itoa(group[0].GPUs)
-	}
-	return "--gpus=" + strconv.Itoa(total)
+	return "--gres=gpu:" + strconv.Itoa(own.GPUs)
 }
 
 // AgentEnvironment drops the script's requests, which could shrink the agents' step, and its view of the first node.

@@ -111,6 +111,7 @@ func (v *supervision) fail(exitCode int, reason string) {
 }
 
 func (v *supervision) onSignal(number syscall.Signal) {
+	v.launcher.job.NoteSignal(number)
 	switch {
 	case slices.Contains(v.invocation.Step.IgnoredSignals, number):
 	case number == unix.SIGWINCH:

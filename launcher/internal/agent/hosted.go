@@ -19,7 +19,7 @@ import (
 
 // TermSpread is how far apart the job's SIGTERM may reach the script and the agent. A share waits that
 // long before it obeys a launcher's SIGTERM or death, since either may be an echo of the job's.
-const TermSpread = 3 * signalSpread
+const TermSpread = 4 * signalSpread
 
 type hostedShare struct {
 	link     *wire.Link

@@ -27,8 +27,12 @@ const (
 	HubFlag    = "--glaunch-hub"
 )
 
-// signalSpread is how far apart Slurm's signal may reach two processes of a node.
-const signalSpread = 100 * time.Millisecond
+const (
+	// signalSpread is how much later than the keeper the agent may get the same signal. Slurm signals children first.
+	signalSpread = 100 * time.Millisecond
+	// keeperLag is how much earlier, on a busy node.
+	keeperLag = time.Second
+)
 
 const keeperDescriptor = 3 // the agent reads the keeper's signals here, a byte each
 
@@ -84,8 +88,7 @@ func startAgent(onExit func(process.Exit)) (signals *os.File, err error) {
 	return signals, err
 }
 
-// killOrphans ends a generation at a time: the children of the dead become ours. An
-// orphan's id cannot be reused before we have waited for it.
+// killOrphans ends a generation at a time: the children of the dead become ours.
 func killOrphans() {
 	for {
 		lists, _ := filepath.Glob("/proc/self/task/*/children")
@@ -102,39 +105,57 @@ func killOrphans() {
 				_ = unix.Kill(pid, unix.SIGKILL)
 			}
 		}
-		_, _ = unix.Wait4(-1, nil, 0, nil)
+		time.Sleep(time.Millisecond) // the supervisor waits for them
 	}
 }
 
-// followSignals pairs the keeper's signals with the agent's own, and returns when the keeper has died or the agent is told to end.
+// followSignals pairs the keeper's signals with the agent's own. It returns when
+// the keeper has died, or after a SIGTERM that was meant for the agent alone.
 func followSignals(keeper *os.File, own <-chan os.Signal, deliver func(jobSignal)) {
-	kept := readSignals(keeper)
+	kept, heard := readSignals(keeper), ownSignals{own, map[os.Signal]time.Time{}}
+	var lastKept time.Time
 	for {
-		toKeeper, toAgent := map[syscall.Signal]bool{}, map[syscall.Signal]bool{}
-		var settled <-chan time.Time
-		for waiting := true; waiting; {
-			select {
-			case number, alive := <-kept:
-				if !alive {
-					return
-				}
-				toKeeper[number] = true
-			case number := <-own:
-				toAgent[number.(syscall.Signal)] = true
-			case <-settled:
-				waiting = false
-			}
-			if settled == nil {
-				settled = time.After(signalSpread)
-			}
+		var alone <-chan time.Time
+		if at, unpaired := heard.at[unix.SIGTERM]; unpaired {
+			alone = time.After(time.Until(at.Add(keeperLag)))
 		}
-		for number := range toKeeper {
-			deliver(jobSignal{number, toAgent[number]})
-		}
-		if toAgent[unix.SIGTERM] && !toKeeper[unix.SIGTERM] {
+		select {
+		case number, alive := <-kept:
+			if !alive {
+				return
+			}
+			deliver(jobSignal{number, heard.pair(number)})
+			if number == unix.SIGTERM {
+				lastKept = time.Now()
+			}
+		case number := <-own:
+			if number != unix.SIGTERM || time.Since(lastKept) > keeperLag {
+				heard.at[number] = time.Now()
+			}
+		case <-alone:
 			return
 		}
 	}
+}
+
+// ownSignals holds the agent's signals until the keeper's come.
+type ownSignals struct {
+	caught <-chan os.Signal
+	at     map[os.Signal]time.Time
+}
+
+// pair tells whether the agent has had a signal too, or gets it in a moment.
+func (o ownSignals) pair(number syscall.Signal) bool {
+	defer delete(o.at, number)
+	for late := time.After(signalSpread); time.Since(o.at[number]) > keeperLag; {
+		select {
+		case caught := <-o.caught:
+			o.at[caught] = time.Now()
+		case <-late:
+			return false
+		}
+	}
+	return true
 }
 
 func readSignals(keeper *os.File) <-chan syscall.Signal {

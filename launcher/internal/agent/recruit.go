@@ -154,7 +154,7 @@ func (h *hub) awaitArrivals(e errand, lines *bufio.Reader, outcomes chan<- outco
 
 func (h *hub) failureOf(e errand, said string) error {
 	advice := "see " + h.log.Name()
-	if strings.Contains(said, h.self) {
+	if strings.Contains(said, h.self) || strings.HasSuffix(said, "exit code 2") { // execve's ENOENT
 		advice = h.self + " must be at that path on every node"
 	}
 	return fmt.Errorf("%s said %q; %s", strings.TrimSpace(filepath.Base(e.command.Path)+" "+e.node), said, advice)

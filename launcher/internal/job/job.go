@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"sync"
 	"sync/atomic"
 
 	"glaunch/engine"
@@ -56,9 +55,8 @@ type Job struct {
 	agents    *agent.Client // nil when this process forks the tasks
 	users     *os.File      // keeps a job over ssh alive
 	roster    *agent.Roster // as first seen
-	long      sync.Once
 	isLong    atomic.Bool
-	signalled atomic.Bool // by SIGTERM, since a step became long
+	signalled atomic.Bool // the launcher has had a SIGTERM
 }
 
 // purpose is how much opening a job may change.

@@ -3,8 +3,7 @@ package job
 // This file brings the job's signals to the tasks of a one-node Slurm job, which are forked from the script.
 
 import (
-	"os"
-	"os/signal"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,16 +18,15 @@ func (j *Job) StepIsLong() {
 	if j.Kind != Slurm || j.agents != nil {
 		return
 	}
-	j.long.Do(func() {
-		terminated := make(chan os.Signal, 1)
-		signal.Notify(terminated, unix.SIGTERM)
-		j.isLong.Store(true)
-		go func() {
-			<-terminated
-			j.signalled.Store(true)
-		}()
-	})
+	j.isLong.Store(true)
 	go agent.Volunteer(j.StateDir, j.host.Supervisor, j.slurmCharter)
+}
+
+// NoteSignal is told of each signal that the launcher itself gets.
+func (j *Job) NoteSignal(number syscall.Signal) {
+	if number == unix.SIGTERM {
+		j.signalled.Store(true)
+	}
 }
 
 // termFilter spares tasks a second SIGTERM at sites where Slurm sends it to every process of the script.

@@ -9,6 +9,8 @@ build: programs helpers
 
 programs:
 	CGO_ENABLED=0 $(BUILD) -tags urfave_cli_no_docs -o $(BIN)/ ./cmd/glaunch ./cmd/glaunchctl
+	@# Written in one piece, the file is cached in larger pages and starts faster than as the linker left it.
+	@cd $(BIN) && dd if=glaunch of=.glaunch bs=32M status=none && chmod 755 .glaunch && mv .glaunch glaunch
 	install -m 755 scripts/glaunch-mpiexec $(BIN)/
 
 helpers:

@@ -5,9 +5,11 @@ package launcher
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -15,6 +17,7 @@ import (
 	"glaunch/launcher/internal/farm"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/streams"
 )
 
 const (
@@ -25,6 +28,10 @@ const (
 func (l *launcher) runFarm() (int, error) {
 	width, err := l.farmWidth()
 	if err != nil {
+		return 0, err
+	}
+	widenRuntime()
+	if err := l.prepareSharedFiles(); err != nil {
 		return 0, err
 	}
 	process.ReserveDescriptors(width*descriptorsPerItem + 24)
@@ -70,6 +77,40 @@ func (l *launcher) farmWidth() (width int, err error) {
 		}
 	}
 	return width, nil
+}
+
+// prepareSharedFiles empties once an output file that all items name, and has the items append to it.
+func (l *launcher) prepareSharedFiles() error {
+	for index := range l.invocation.Components {
+		component := &l.invocation.Components[index]
+		keep := component.Append || l.invocation.Step.Farm.Resume
+		for _, pattern := range []string{component.Output, component.Error} {
+			if !isSharedFile(pattern) {
+				continue
+			}
+			component.Append = true
+			if keep {
+				continue
+			}
+			if streams.PerTask(pattern) {
+				return fmt.Errorf("each item would overwrite %q; put {#} or {} in the name, or add --open-mode=append", pattern)
+			}
+			file, err := streams.Create(streams.Target{Path: streams.Expand(pattern, l.fileNames(0))})
+			if err != nil {
+				return err
+			}
+			_ = file.Close() // nothing was written
+		}
+	}
+	return nil
+}
+
+func isSharedFile(pattern string) bool {
+	if pattern == "all" || pattern == "none" || pattern == "-" || strings.Trim(pattern, "0123456789") == "" {
+		return false
+	}
+	first, second := farm.Item{Number: 1, Line: "a"}, farm.Item{Number: 2, Line: "b"}
+	return streams.Expand(first.FileName(pattern), streams.Names{Step: 1}) == streams.Expand(second.FileName(pattern), streams.Names{Step: 2})
 }
 
 func templates(invocation *options.Invocation) (words []string) {

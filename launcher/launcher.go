@@ -32,10 +32,10 @@ type launcher struct {
 
 // Main is the glaunch program. It takes the whole command line and returns the exit status.
 func Main(args []string) int {
-	tameRuntime(args)
 	if status, served := serveHiddenMode(args[1:]); served {
 		return status
 	}
+	tameRuntime(args)
 	l := &launcher{
 		console: newConsole(programName(args[0]), streams.Inherit(2, "standard error")),
 		stdout:  streams.Inherit(1, "standard output"),

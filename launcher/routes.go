@@ -68,7 +68,7 @@ func (s *step) routeComponent(r *routes, component *options.Component) (routed c
 		return routed, nil // every stream is rank 0's alone
 	}
 	if component.Input+component.Output+component.Error != "" {
-		r.names = s.fileNames()
+		r.names = s.launcher.fileNames(s.booking.StepID)
 	}
 	routed.append = component.Append
 	if routed.input, err = s.routeInput(r, component.Input); err != nil {
@@ -158,13 +158,13 @@ func (s *step) routeOutput(r *routes, component *options.Component, value string
 	return found, nil
 }
 
-func (s *step) fileNames() streams.Names {
-	job := s.launcher.job.ID
+func (l *launcher) fileNames(stepID int) streams.Names {
+	job := l.job.ID
 	return streams.Names{
-		Job: job, Step: s.booking.StepID, UniqueJob: cmp.Or(os.Getenv("SLURM_JOB_SLUID"), job),
+		Job: job, Step: stepID, UniqueJob: cmp.Or(os.Getenv("SLURM_JOB_SLUID"), job),
 		ArrayJob: cmp.Or(os.Getenv("SLURM_ARRAY_JOB_ID"), job), ArrayIndex: cmp.Or(os.Getenv("SLURM_ARRAY_TASK_ID"), "0"),
 		Restarts: cmp.Or(os.Getenv("SLURM_RESTART_COUNT"), "0"),
-		JobName:  cmp.Or(os.Getenv("SLURM_JOB_NAME"), s.invocation.Step.Name, "glaunch"),
+		JobName:  cmp.Or(os.Getenv("SLURM_JOB_NAME"), l.invocation.Step.Name, "glaunch"),
 		User:     cmp.Or(os.Getenv("SLURM_JOB_USER"), os.Getenv("USER"), os.Getenv("LOGNAME"), strconv.Itoa(os.Getuid())),
 	}
 }

@@ -21,19 +21,17 @@ const (
 func tameRuntime(args []string) {
 	if setting, restarted := os.LookupEnv(callerProcessors); restarted {
 		restoreProcessors(setting)
-		return
-	}
-	processors := runtime.GOMAXPROCS(0)
-	if processors >= wastefulProcessors {
+	} else if runtime.GOMAXPROCS(0) >= wastefulProcessors {
 		self, _ := os.Executable()
 		env := slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "GOMAXPROCS=") })
 		env = append(env, "GOMAXPROCS="+strconv.Itoa(usefulProcessors), callerProcessors+"="+os.Getenv("GOMAXPROCS"))
 		_ = syscall.Exec(self, args, env) // if it fails, a large launcher is still a launcher
 	}
-	if processors > usefulProcessors {
-		runtime.GOMAXPROCS(usefulProcessors)
-	}
+	runtime.GOMAXPROCS(1) // a short step is a chain of small tasks, and waking threads for them costs more than they do
 }
+
+// widenRuntime is for a launcher that has work to do side by side.
+func widenRuntime() { runtime.GOMAXPROCS(min(runtime.NumCPU(), usefulProcessors)) }
 
 func restoreProcessors(setting string) {
 	_ = os.Unsetenv(callerProcessors)

@@ -22,6 +22,8 @@ const (
 	longStep  = time.Second
 )
 
+const fewTasks = 8
+
 // supervision is a running step. All that changes it runs in one goroutine, as posted events.
 type supervision struct {
 	*step
@@ -110,6 +112,9 @@ func (v *supervision) after(delay time.Duration, event func()) {
 
 // startShares reaches the other nodes side by side, since each takes a round trip.
 func (v *supervision) startShares() {
+	if len(v.specs) > 1 || len(v.specs[0].Tasks) > fewTasks {
+		widenRuntime()
+	}
 	var starting sync.WaitGroup
 	for node := range v.specs {
 		if v.launcher.job.IsLocal(v.specs[node].Node) {
@@ -145,6 +150,7 @@ func (v *supervision) startInput() {
 
 func (v *supervision) startTimers() {
 	v.after(shortStep, func() {
+		widenRuntime()
 		v.launcher.guard(v.specs[0].PMI.Name)
 		v.listen()
 		v.after(longStep, v.launcher.job.StepIsLong)

@@ -96,6 +96,8 @@ func TestStreamsAndHooks(t *testing.T) {
 			printf '#!/bin/sh\necho "export SEEN=$SLURM_TASK_PID"\n' >p; printf '#!/bin/sh\necho $SLURM_SCRIPT_CONTEXT >>log\n' >e; chmod +x p e
 			glaunch -n2 --task-prolog=./p --task-epilog=./e sh -c 'echo $((SEEN == $$))'; cat log`, "1\n1\nepilog_task\nepilog_task"},
 		{"a failing task prolog", `printf '#!/bin/sh\nexit 9\n' >p; chmod +x p; glaunch -n1 --task-prolog=./p echo ran; echo $?`, "9"},
+		{"a farm's items share a file", `echo old >log; seq 20 | glaunch -Q -n1 -c1 --each - -o log echo; sort -n log | cmp - <(seq 20) && echo whole`, "whole"},
+		{"a farm's items would overwrite a rank's file", `seq 2 | glaunch -n1 --each - -o log.%t echo; echo $?; ls`, "1"},
 		{"a failing prolog", `glaunch -n1 --prolog=false echo ran; echo $?`, "1"},
 	})
 }

@@ -1,3 +1,7 @@
+// The launcher sets its own number of processors.
+//go:debug updatemaxprocs=0
+//go:debug containermaxprocs=0
+
 // Command glaunch launches a job step, with srun's command line.
 package main
 

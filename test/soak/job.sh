@@ -14,7 +14,7 @@ holding='for cpu in $(seq "${GLAUNCH_CPUS%%[-,]*}" "${GLAUNCH_CPUS##*[-,]}"); do
   flock -n $lock || echo "$SLURMD_NODENAME: CPU $cpu was booked twice" >>faults
 done;'
 
-expect() { [[ $3 == "$2" ]] || echo "$1: got '${3:0:300}', want '$2'" >>faults; }
+expect() { [[ $3 == "$2" ]] || echo "$1: got '${3:0:600}', want '$2'" >>faults; }
 
 one_cpu() { expect 'one CPU' ran "$(glaunch -Q -n1 -c1 bash -c "$holding echo ran" 2>&1)"; }
 
@@ -57,7 +57,7 @@ footprint() {
   glaunch -N3 -n3 true
   sleep 1
   echo "descriptors: $(pgrep -u "$UID" -f -- '--glaunch-(agent|hub)' | while read -r pid; do ls "/proc/$pid/fd" 2>/dev/null; done | wc -l)"
-  glaunch -N3 -n3 sh -c 'echo $SLURMD_NODENAME $(find /tmp/glaunch* /dev/shm -mindepth 1 ! -name history* | wc -l)' | sort | xargs
+  glaunch -N3 -n3 sh -c 'echo $SLURMD_NODENAME $(find /tmp/glaunch* /dev/shm -mindepth 1 -printf "%f\n" | sort)' | sort | xargs
 }
 
 before=$(footprint)

@@ -13,7 +13,7 @@ import (
 )
 
 // signalPipe is where the handler writes each signal's number. It is set once; a handler can reach only a global.
-var signalPipe int
+var signalPipe int //nolint:unused // read by the assembly
 
 // signalHandler returns the handler's address.
 func signalHandler() uintptr

@@ -52,12 +52,12 @@ worker() {
   for ((count = 0; count < steps / workers; count++)); do "${kinds[RANDOM % ${#kinds[@]}]}"; done
 }
 
-# What the job's long-lived processes hold, and the files in its state folders.
+# What the job's long-lived processes hold, and the files in its state folders but the looking step's own.
 footprint() {
   glaunch -N3 -n3 true
   sleep 1
   echo "descriptors: $(pgrep -u "$UID" -f -- '--glaunch-(agent|hub)' | while read -r pid; do ls "/proc/$pid/fd" 2>/dev/null; done | wc -l)"
-  glaunch -N3 -n3 sh -c 'echo $SLURMD_NODENAME $(find /tmp/glaunch* /dev/shm -mindepth 1 -printf "%f\n" | sort)' | sort | xargs
+  glaunch -N3 -n3 sh -c 'echo $SLURMD_NODENAME $(find /tmp/glaunch* /dev/shm -mindepth 1 ! -name waiting ! -name signal-$SLURM_STEP_ID -printf "%f\n" | sort)' | sort | xargs
 }
 
 before=$(footprint)

@@ -36,10 +36,9 @@ func Main(args []string) int {
 		return status
 	}
 	tameRuntime(args)
-	l := &launcher{
-		console: newConsole(programName(args[0]), streams.Inherit(2, "standard error")),
-		stdout:  streams.Inherit(1, "standard output"),
-	}
+	stdout, stderr := streams.Inherit(1, "standard output"), streams.Inherit(2, "standard error")
+	stderr.TakeTurns(stdout)
+	l := &launcher{console: newConsole(programName(args[0]), stderr), stdout: stdout}
 	status, err := l.run(args)
 	if err != nil {
 		l.console.error(err.Error())

@@ -2,6 +2,7 @@
 package streams
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -16,11 +17,19 @@ import (
 type File struct {
 	name  string
 	fd    int
-	mutex sync.Mutex
+	mutex *sync.Mutex
 }
 
 // Inherit wraps a descriptor that the caller opened.
-func Inherit(fd int, name string) *File { return &File{name: name, fd: fd} }
+func Inherit(fd int, name string) *File { return &File{name: name, fd: fd, mutex: new(sync.Mutex)} }
+
+// TakeTurns keeps the pieces of two files apart if both are one pipe, as after 2>&1. It comes before any write.
+func (f *File) TakeTurns(other *File) {
+	var ours, theirs unix.Stat_t
+	if unix.Fstat(f.fd, &ours) == nil && unix.Fstat(other.fd, &theirs) == nil && ours.Dev == theirs.Dev && ours.Ino == theirs.Ino {
+		f.mutex = other.mutex
+	}
+}
 
 // Target names an output file.
 type Target struct {
@@ -44,14 +53,19 @@ func Create(target Target) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the output file %q: %w", target.Path, err)
 	}
-	return &File{name: target.Path, fd: fd}, nil
+	return Inherit(fd, target.Path), nil
 }
 
 func (f *File) Write(data []byte) (int, error) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
+	piecewise := len(data) > shortLine && f.isPipe()
 	for written := 0; written < len(data); {
-		count, err := unix.Write(f.fd, data[written:])
+		piece := data[written:]
+		if piecewise {
+			piece = firstLines(piece)
+		}
+		count, err := unix.Write(f.fd, piece)
 		switch {
 		case err == nil:
 			written += count
@@ -62,6 +76,25 @@ func (f *File) Write(data []byte) (int, error) {
 		}
 	}
 	return len(data), nil
+}
+
+func (f *File) isPipe() bool {
+	var stat unix.Stat_t
+	return unix.Fstat(f.fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFIFO
+}
+
+// firstLines returns the lines that a pipe takes in one piece, so that another step's cannot land inside one.
+func firstLines(data []byte) []byte {
+	if len(data) <= shortLine {
+		return data
+	}
+	if end := bytes.LastIndexByte(data[:shortLine], '\n'); end >= 0 {
+		return data[:end+1]
+	}
+	if end := bytes.IndexByte(data, '\n'); end >= 0 {
+		return data[:end+1]
+	}
+	return data
 }
 
 // Close reports what a network file system could not write.

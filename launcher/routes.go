@@ -103,7 +103,7 @@ func (s *step) routeInput(r *routes, value string) (route, error) {
 	switch {
 	case found.rank == noRank || found.pattern != "":
 	case isFile:
-		return found, r.openInput(streams.Expand(value, r.names))
+		return found, s.openInput(r, streams.Expand(value, r.names))
 	case r.input != nil && r.input != s.stdin:
 		return found, errTwoInputs()
 	case s.stdin == nil || isNull(s.stdin):
@@ -118,14 +118,14 @@ func errTwoInputs() error {
 	return errors.New("the parts of a step can share one input only; give the others -i none, or a name with %t")
 }
 
-func (r *routes) openInput(path string) error {
+func (s *step) openInput(r *routes, path string) error {
 	if r.input != nil {
 		if r.input.Name() != path {
 			return errTwoInputs()
 		}
 		return nil
 	}
-	file, err := os.Open(path)
+	file, err := unlessEnded(s, func() (*os.File, error) { return os.Open(path) })
 	if err != nil {
 		return fmt.Errorf("cannot read the input file: %w", err)
 	}
@@ -146,7 +146,8 @@ func (s *step) routeOutput(r *routes, component *options.Component, value string
 		found.index = index
 		return found, nil
 	}
-	file, err := streams.Create(streams.Target{Path: path, Append: component.Append})
+	target := streams.Target{Path: path, Append: component.Append}
+	file, err := unlessEnded(s, func() (*streams.File, error) { return streams.Create(target) })
 	if err != nil {
 		return found, err
 	}

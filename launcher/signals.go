@@ -4,6 +4,7 @@ package launcher
 
 import (
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -68,4 +69,25 @@ type interruption struct{ number syscall.Signal }
 
 func (i interruption) Error() string {
 	return "the step was cancelled by " + unix.SignalName(i.number) + " before it started"
+}
+
+// unlessEnded waits for work that can block for ever, such as opening a FIFO, or for a signal that ends the step.
+func unlessEnded[T any](s *step, work func() (T, error)) (none T, err error) {
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	for {
+		select {
+		case err := <-done:
+			return result, err
+		case number := <-s.received:
+			if endsStep(number) && !slices.Contains(s.invocation.Step.IgnoredSignals, number) {
+				return none, interruption{number}
+			}
+		}
+	}
 }

@@ -53,6 +53,10 @@ func (s *step) run(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	outcome, err := s.runBooked()
+	if errors.As(err, &interrupted) {
+		s.console.notice(interrupted.Error())
+		outcome.Status, err = 128+int(interrupted.number), nil
+	}
 	if errors.Is(err, errTasksRemain) { // the ledger frees their resources once they are gone
 		return 0, err
 	}
@@ -120,9 +124,7 @@ func (s *step) runBooked() (outcome ledger.Outcome, err error) {
 		return failed, err
 	}
 	outcome, err = s.supervise(specs, routes)
-	if err := s.runHook(s.invocation.Step.Epilog, "epilog"); err != nil {
-		s.console.error(err.Error())
-	}
+	s.runEpilog()
 	return outcome, err
 }
 

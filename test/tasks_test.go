@@ -76,6 +76,15 @@ func TestEndingAStep(t *testing.T) {
 		{"--ignore-signals", `
 			glaunch -n1 --ignore-signals=TERM sh -c 'trap "echo lived; exit" USR1; echo >up; while :; do sleep 0.01; done' & await up
 			kill -TERM $!; kill -USR1 $!; wait $!; echo $?`, "lived\n0"},
+		{"SIGTERM during the prolog", `
+			printf '#!/bin/sh\necho $$ >pid; exec sleep 600\n' >p; chmod +x p
+			glaunch -n1 --prolog=./p echo ran & await pid; kill $!; wait $!; echo $?; lives pid || echo gone`, "143\ngone"},
+		{"SIGTERM during the epilog", `
+			printf '#!/bin/sh\necho $$ >pid; exec sleep 600\n' >e; chmod +x e
+			glaunch -n1 --epilog=./e sh -c 'exit 3' & await pid; kill $!; wait $!; echo $?; lives pid || echo gone`, "3\ngone"},
+		{"SIGTERM while a FIFO has no other end", `
+			mkfifo fifo
+			for stream in -i -o; do glaunch -v -n1 $stream fifo cat 2>err$stream & await err$stream; kill $!; wait $!; echo $?; done`, "143\n143"},
 		{"a closed pipe", `glaunch -n2 yes | head -n1; echo ${PIPESTATUS[0]}`, "y\n141"},
 		{"a stuck reader", `
 			mkfifo stuck; exec 7<>stuck; glaunch -n1 sh -c 'head -c 100000 /dev/zero; echo >up; yes' >stuck & await up

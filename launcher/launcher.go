@@ -12,6 +12,7 @@ import (
 
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/share"
 	"glaunch/launcher/internal/streams"
 )
@@ -86,6 +87,9 @@ func (l *launcher) launch() (status int, err error) {
 	if l.invocation.Step.Farm.List != "" {
 		return l.runFarm()
 	}
+	if err := l.checkCommands(); err != nil {
+		return 0, err
+	}
 	single := &step{launcher: l, invocation: l.invocation, console: l.console, stdout: l.stdout, stderr: l.console.out, stdin: os.Stdin}
 	return single.run(context.Background())
 }
@@ -98,6 +102,23 @@ func (l *launcher) checkInvocation() error {
 	}
 	for _, warning := range l.invocation.Warnings {
 		l.console.warning(warning)
+	}
+	return nil
+}
+
+// checkCommands looks for the programs on this node before the step queues, if SLURM_TEST_EXEC asks for it.
+func (l *launcher) checkCommands() error {
+	if _, asked := os.LookupEnv("SLURM_TEST_EXEC"); !asked {
+		return nil
+	}
+	for _, component := range l.invocation.Components {
+		if component.MultiProg != nil {
+			continue
+		}
+		name, dir := component.Command[0], within(l.caller.dir, component.Dir)
+		if !process.IsProgram(within(dir, process.Look(name, l.caller.env, dir))) {
+			return fmt.Errorf("%q is no program that can be run on %s; if only the step's nodes have it, unset SLURM_TEST_EXEC", name, l.caller.host)
+		}
 	}
 	return nil
 }

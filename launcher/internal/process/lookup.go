@@ -19,14 +19,15 @@ func Look(name string, env []string, dir string) string {
 		if !filepath.IsAbs(folder) {
 			folder = filepath.Join(dir, folder)
 		}
-		if candidate := filepath.Join(folder, name); isProgram(candidate) {
+		if candidate := filepath.Join(folder, name); IsProgram(candidate) {
 			return candidate
 		}
 	}
 	return name
 }
 
-func isProgram(path string) bool {
+// IsProgram tells whether a path names a file that may be executed.
+func IsProgram(path string) bool {
 	var stat unix.Stat_t
 	return unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && unix.Access(path, unix.X_OK) == nil
 }

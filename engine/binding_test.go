@@ -126,6 +126,23 @@ func TestAnInheritedGPUTotalShrinksWithTheStep(t *testing.T) {
 	wantPlan(t, "n1:0-79/0", dgxJob(16), Usage{}, Request{MinNodes: inherited(2), GPUs: GPURequest{Total: typed(1)}})
 }
 
+func TestTasksPerGPUOnUnevenNodes(t *testing.T) {
+	for cpus, want := range map[string]string{"0-2": "n1:0/0 1/1 2/2 n2:0-2/0", "0-1": "n1:0/0 1/1 n2:0/0 1/0"} {
+		job := jobWithCPUs(machineOf(1, 4, 1, "0-3", "0-3", "0-3"), cpus, cpus)
+		job.Nodes[1].GPUs, job.Nodes[1].ImpliedGPUs = ids("0"), 1
+		for _, total := range []Count{typed(4), inherited(4), {}} {
+			request := Request{MinNodes: typed(2), GPUs: GPURequest{Total: total, TasksPerGPU: typed(1)}}
+			plan := wantPlan(t, want, job, Usage{}, request)
+			if reason := Explain(job, []Request{request}, plan).Reasons[0]; reason != "4 tasks, because of --ntasks-per-gpu=1" {
+				t.Errorf("the reason is %q", reason)
+			}
+			wantBusy(t, job, holding("n1", "0", ""), request)
+			request.GPUs.TasksPerGPU = typed(2)
+			wantRefusal(t, "needs 8 CPUs", job, Usage{}, request)
+		}
+	}
+}
+
 func TestStepsShareANodeGPUByGPU(t *testing.T) {
 	job, usage := jobOf(1, machineOf(2, 4, 1, "4-7", "4-7", "0-3", "0-3")), Usage{}
 	request := Request{Tasks: typed(1), CPUsPerTask: typed(2), GPUs: GPURequest{PerTask: typed(1), PerNode: inherited(4)}}

@@ -69,7 +69,24 @@ func (d *demand) settleCounts() error {
 			option{"--ntasks-per-node=", limit}, plural(d.tasks, "task"), plural(d.maxNodes, "node")))
 		d.TasksPerNode = Count{}
 	}
+	if d.sizing == tasksOnEachGPU {
+		d.letTasksFollowCPUs()
+	}
 	return d.checkGPUTotal()
+}
+
+// letTasksFollowCPUs keeps only the total of --ntasks-per-gpu, as srun does, where even an idle job has no
+// room for each GPU's tasks beside it. Two nodes of 2 CPUs, with 3 GPUs and 1, take four tasks as 2 and 2.
+func (d *demand) letTasksFollowCPUs() {
+	gpus := d.gpusInAll()
+	tasks := max(gpus*d.gpus.tasksPerGPU, d.tasks)
+	if gpus > 0 && gpus <= d.jobGPUs() && tasks <= MaxTasks && d.chooseFrom(d.offersInSearchOrder(0)) == nil {
+		d.sizing, d.tasks = tasksInAll, tasks
+	}
+}
+
+func (d *demand) countsTasksByGPUs() bool {
+	return d.sizing == tasksOnEachGPU || d.sizing == tasksInAll && d.gpus.tasksPerGPU > 0 && d.tasks != d.Tasks.Value
 }
 
 func (d *demand) settleListedCounts() error {

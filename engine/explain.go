@@ -85,7 +85,7 @@ func (a account) whyTasks() string {
 	switch {
 	case a.sizing == tasksAsListed:
 		return because + "-m arbitrary runs one on each entry of the node list"
-	case a.sizing == tasksOnEachGPU:
+	case a.countsTasksByGPUs():
 		return because + option{"--ntasks-per-gpu=", r.GPUs.TasksPerGPU}.origin()
 	case a.sizing == tasksThatFit:
 		return because + "without -n as many run as fit at " + option{"-c ", r.CPUsPerTask}.String()

@@ -150,6 +150,21 @@ func (d *demand) leastGPUs(node *Node, tasks int) int {
 	return max(d.gpus.perNode, d.gpus.perTask*tasks, min(d.gpus.total, 1))
 }
 
+// gpusInAll is the step's number of GPUs, or 0 if that depends on the choice of nodes or a node would have none.
+func (d *demand) gpusInAll() (count int) {
+	if d.gpus.total > 0 || d.minNodes < len(d.candidates) {
+		return d.gpus.total
+	}
+	for _, index := range d.candidates {
+		gpus := d.leastGPUs(&d.job.Nodes[index], 1)
+		if gpus == 0 {
+			return 0
+		}
+		count += gpus
+	}
+	return count
+}
+
 // totalGPUs is what the chosen nodes must give between them. An inherited total shrinks to what they have.
 func (d *demand) totalGPUs(chosen []offer) int {
 	if !d.hasInheritedTotal() {

@@ -118,12 +118,13 @@ func (d *demand) fitNodesToGPUs() error {
 		d.gpus.total = most
 	}
 	if most == 0 || d.MinNodes.isOwn() && d.minNodes > most {
-		return fmt.Errorf("%s in all are too few for %s; raise -G, or lower the other counts", plural(d.gpus.total, "GPU"), d.spelled())
+		return fmt.Errorf("%s needs more than %s in all; raise -G, or lower the other counts", d.spelled(), plural(d.gpus.total, "GPU"))
 	}
 	d.capNodes(most)
 	if d.gpus.perNode > 0 {
 		if d.gpus.total != d.maxNodes*d.gpus.perNode {
-			return fmt.Errorf("-G %d does not match %d GPUs on each of %s; drop one of the two", d.gpus.total, d.gpus.perNode, plural(d.maxNodes, "node"))
+			return fmt.Errorf("-G %d does not match %s on each of %s; drop one of the two",
+				d.gpus.total, plural(d.gpus.perNode, "GPU"), plural(d.maxNodes, "node"))
 		}
 		d.minNodes = d.maxNodes
 	}

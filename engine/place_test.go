@@ -73,6 +73,21 @@ func TestRefusalsNameWhatIsAskedAndWhatThereIs(t *testing.T) {
 	}
 }
 
+func TestRefusalsOnSeveralNodesBlameTheRightCount(t *testing.T) {
+	job := jobOf(2, machineOf(1, 4, 1, "0-3", "0-3"))
+	for want, request := range map[string]Request{
+		"5 CPUs on one node, but job 4711 has 4 on n1; lower -c,":        {Tasks: typed(4), CPUsPerTask: typed(5)},
+		"5 CPUs on each of 2 nodes, but job 4711 has 4 on n1; lower -c,": {CPUsPerTask: typed(5)},
+		"has 4 on n1; lower --ntasks-per-node or -c,":                    {TasksPerNode: typed(5)},
+		"has 8 on n[1-2]; lower --ntasks-per-gpu or -c,":                 {GPUs: GPURequest{TasksPerGPU: typed(3)}},
+		"needs 3 GPUs, but job 4711 has 2 on n1":                         {Tasks: typed(2), GPUs: GPURequest{PerTask: typed(3)}},
+		"needs 4 GPUs, but 1 a node allows 2 on n[1-2]":                  {Tasks: typed(4), GPUs: GPURequest{PerTask: typed(1), PerNode: typed(1)}},
+		"-N 2 -G 1 needs more than 1 GPU in all":                         {MinNodes: typed(2), GPUs: GPURequest{Total: typed(1)}},
+	} {
+		wantRefusal(t, want, job, Usage{}, request)
+	}
+}
+
 func TestSmallStepsFillTheJob(t *testing.T) {
 	for _, sharing := range []Sharing{Booked, Overlapping} {
 		job, usage, seen := jobWithCPUs(machineOf(2, 14, 1), "0-27", "0-11"), Usage{}, map[string]bool{}

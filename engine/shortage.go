@@ -56,7 +56,7 @@ func (s *shortage) bestOffers() []offer {
 
 // describe blames one resource for the offers not taking so many tasks.
 func (s *shortage) describe(offers []offer, tasks int, limiter resource, best []offer) string {
-	if len(offers) == len(best) {
+	if s.maxNodes == 1 {
 		tasks = max(tasks, s.tasksInAll())
 	}
 	node := &s.job.Nodes[offers[0].node]
@@ -70,9 +70,8 @@ func (s *shortage) describe(offers []offer, tasks int, limiter resource, best []
 		return s.describeGPUs(offers, max(gpus, 1))
 	case limiter == byCPUsPerGPU:
 		return s.lacks(plural(gpus*s.GPUs.CPUsPerGPU.Value, "CPU"), s.cpusOf(offers), offers) + "; lower --cpus-per-gpu or ask for fewer GPUs"
-	case len(offers) < len(best):
-		return s.lacks(plural(tasks*s.cpusPerTask, "CPU")+" on each of "+plural(len(best), "node"), s.cpusOf(offers), offers) +
-			s.countingNote() + "; lower -N or -c, or add -O to share CPUs"
+	case s.maxNodes > 1 && !s.isUsable(offers[0]):
+		return s.describeSmallNode(offers, tasks, len(best))
 	}
 	return s.describeCPUs(offers, tasks)
 }
@@ -84,13 +83,41 @@ func (s *shortage) lacks(needed string, has int, offers []offer) string {
 func (s *shortage) describeCPUs(offers []offer, tasks int) string {
 	needed, cpus, room := tasks*s.cpusPerTask, s.cpusOf(offers), 0
 	if needed > cpus {
-		return s.lacks(plural(needed, "CPU"), cpus, offers) + s.countingNote() + "; lower -n or -c, or add -O to share CPUs"
+		return s.lacks(plural(needed, "CPU"), cpus, offers) + s.countingNote() + "; lower " + s.countsToLower() + ", or add -O to share CPUs"
 	}
 	for _, o := range offers {
 		room += o.limit
 	}
 	return s.lacks("room for "+plural(tasks, "task"), room, offers) + s.countingNote() +
-		"; lower -n or -c, raise the limits on tasks, or add -O to share CPUs"
+		"; lower " + s.countsToLower() + ", raise the limits on tasks, or add -O to share CPUs"
+}
+
+// describeSmallNode covers a node that lacks the CPUs for the least that it must take.
+func (s *shortage) describeSmallNode(node []offer, tasks, nodes int) string {
+	where, counts := " on one node", s.countsToLower()
+	if nodes > 1 {
+		where = " on each of " + plural(nodes, "node")
+	}
+	if s.sizing == tasksInAll {
+		counts = "-c"
+	}
+	return s.lacks(plural(tasks*s.cpusPerTask, "CPU")+where, s.cpusOf(node), node) + s.countingNote() +
+		"; lower " + counts + ", or add -O to share CPUs"
+}
+
+// countsToLower names the options that the step's need for CPUs comes from.
+func (s *shortage) countsToLower() string {
+	switch {
+	case s.countsTasksByGPUs():
+		return "--ntasks-per-gpu or -c"
+	case s.sizing == tasksOnEach && s.TasksPerNode.Given():
+		return "--ntasks-per-node or -c"
+	case s.sizing == tasksOnEach && s.tasks > 1:
+		return "-B or -c"
+	case s.sizing == tasksThatFit:
+		return "-c"
+	}
+	return "-n or -c"
 }
 
 func (s *shortage) countingNote() string {
@@ -139,8 +166,9 @@ func (s *shortage) describeMemory(offers []offer, tasks, gpus int) string {
 
 func (s *shortage) describeGPUs(offers []offer, needed int) string {
 	has, wanted := s.gpusOf(offers), plural(needed, "GPU")
-	if s.gpus.perNode > 0 && has >= needed {
-		has = s.gpus.perNode * len(offers)
+	if s.gpus.perNode > 0 && has >= needed && s.gpus.perNode*len(offers) < needed {
+		return fmt.Sprintf("%s needs %s, but %d a node allows %d on %s; raise the count per node, or drop it",
+			s.spelled(), wanted, s.gpus.perNode, s.gpus.perNode*len(offers), s.namesOf(offers))
 	}
 	if s.GPUs.Type != "" {
 		return s.lacks(fmt.Sprintf("%s of type %.64q", wanted, s.GPUs.Type), has, offers) + "; ask for fewer, or drop the type"

@@ -197,6 +197,13 @@ func TestAutoGoesNextDoorWhereGPUsAreCrowded(t *testing.T) {
 	wantPlan(t, "n1:0/0-1 4/2-3 5/4-5", lopsided, Usage{}, Request{Tasks: typed(3), Exact: true, CPUBind: CPUBind{Mode: BindAuto}})
 }
 
+func TestAutoGivesEveryRankANearGPUBeforeAnyASecond(t *testing.T) {
+	job := jobOf(1, machineOf(2, 3, 1, "0-2", "0-2", "3-5", "3-5"))
+	wantPlan(t, "n1:0-1/0 2,5/1 3-4/2-3", job, Usage{}, Request{Tasks: typed(3), CPUBind: CPUBind{Mode: BindAuto}})
+	job = jobOf(1, machineOf(4, 3, 1, "0-2", "0-2", "3-5", "3-5", "6-8", "6-8", "9-11", "9-11"))
+	wantPlan(t, "n1:0-1/0 2,5/1 3-4/2-3 6-7/4 8,11/5 9-10/6-7", job, Usage{}, Request{Tasks: typed(6), CPUBind: CPUBind{Mode: BindAuto}})
+}
+
 func TestAutoUsesThreadsOnlyWhenCoresRunOut(t *testing.T) {
 	job, auto := jobOf(1, machineOf(2, 2, 2)), CPUBind{Mode: BindAuto}
 	wantPlan(t, "n1:0,4 2,6", job, Usage{}, Request{Tasks: typed(2), Exact: true, CPUBind: auto})

@@ -69,9 +69,14 @@ func matchEvenly(items, bins, wanted int, distanceOf func(item, bin int) distanc
 		m.binOf[item] = unmatched
 	}
 	regular, extra := wanted-wanted%bins, wanted%bins
-	for reach := beside; reach <= far; reach++ {
-		regular -= m.fill(regular, wanted/bins, reach)
-		extra -= m.fill(extra, wanted/bins+1, reach)
+	// An extra item must not take the last one that is even partly near to a bin still short of its share.
+	for _, reaches := range [][]distance{{beside, partlyNear}, {nextDoor}, {onItsSocket}, {far}} {
+		for _, reach := range reaches {
+			regular -= m.fill(regular, wanted/bins, reach)
+		}
+		for _, reach := range reaches {
+			extra -= m.fill(extra, wanted/bins+1, reach)
+		}
 	}
 	return m.binOf
 }

@@ -73,7 +73,12 @@ func Sweeper(stateDir string) ledger.Sweeper {
 		if err != nil {
 			return err
 		}
-		return process.Sweep(mark)
+		if client == nil { // the nodes may be a rehearsal's
+			for _, node := range nodes {
+				err = errors.Join(err, process.Sweep(NodeMark(mark, node)))
+			}
+		}
+		return errors.Join(err, process.Sweep(mark))
 	}
 }
 

@@ -11,13 +11,13 @@ import (
 	"glaunch/launcher/internal/slurm"
 )
 
-// underAgent is the ledger of a launcher whose parent step, if any, an agent has started on this node.
-type underAgent struct {
+// markedByNode is the ledger of a launcher whose parent step, if any, carries a mark of this node alone.
+type markedByNode struct {
 	ledger.Ledger
 	node string
 }
 
-func (u underAgent) Book(ctx context.Context, step ledger.Application, waiting func(string)) (ledger.Booking, error) {
+func (u markedByNode) Book(ctx context.Context, step ledger.Application, waiting func(string)) (ledger.Booking, error) {
 	step.ParentMark = agent.NodeMark(step.ParentMark, u.node)
 	return u.Ledger.Book(ctx, step, waiting)
 }

@@ -99,7 +99,9 @@ func open(j *Job) (*Job, error) {
 		j.Ledger, j.Board = file, file
 	}
 	if j.agents != nil {
-		j.Ledger = underAgent{j.Ledger, j.Here}
+		j.Ledger = markedByNode{j.Ledger, j.Here}
+	} else if j.Kind == Rehearsal {
+		j.Ledger = markedByNode{j.Ledger, j.env.Get("SLURMD_NODENAME")}
 	}
 	return j, nil
 }
@@ -167,6 +169,9 @@ func (j *Job) IsLocal(string) bool { return j.agents == nil }
 func (j *Job) Start(node string, spec share.Spec, report share.Reporter) (share.Handle, error) {
 	if j.agents != nil {
 		return j.agents.Start(node, spec, report)
+	}
+	if j.Kind == Rehearsal { // a node whose tasks have ended must sweep only its own
+		spec.Mark = agent.NodeMark(spec.Mark, node)
 	}
 	direct := j.host.Start(spec, j.StateDir, report)
 	if j.Kind == Slurm {

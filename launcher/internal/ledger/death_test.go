@@ -16,7 +16,7 @@ import (
 func TestLauncherProcess(t *testing.T) {
 	cpus, err := strconv.Atoi(os.Getenv("LEDGER_TEST_CPUS"))
 	if err != nil {
-		t.Skip("runs only as another test's child")
+		return // it runs only as another test's child
 	}
 	file, err := Open(os.Getenv("LEDGER_TEST_DIR"), nil)
 	must(t, err)

@@ -45,6 +45,36 @@ func (s *site) fineDistance(cpus idset.Set, around surroundings) distance {
 	return far
 }
 
+// roomiestFirst puts last the GPUs whose near cores the ranks of earlier ones will use up.
+// Of eight GPUs on two sockets, two ranks of a socket each get 0 and 4.
+func (s *site) roomiestFirst(gpus []int, count int) []int {
+	wanted := len(s.cores)
+	if s.exact {
+		wanted = min(wanted, len(s.share.Tasks)*ceilDiv(s.cpusEach, s.cores[0].threads))
+	}
+	var roomy, crowded []int
+	left, each := slices.Clone(s.cores), wanted/count
+	for _, gpu := range gpus {
+		near := cpusNear(s.node, idset.Of(gpu))
+		if room := coresAmong(left, near); room == 0 || room < min(each, coresAmong(s.cores, near)) {
+			crowded = append(crowded, gpu)
+			continue
+		}
+		first := slices.IndexFunc(left, func(c core) bool { return c.owned.Meets(near) })
+		roomy, left = append(roomy, gpu), slices.Delete(left, first, min(first+each, len(left)))
+	}
+	return append(roomy, crowded...)
+}
+
+func coresAmong(cores []core, cpus idset.Set) (count int) {
+	for index := range cores {
+		if cores[index].owned.Meets(cpus) {
+			count++
+		}
+	}
+	return count
+}
+
 func (s *site) slotsBeside(gpus []int, slots []slot, count int) (chosen []slot) {
 	around := s.surroundingsOf(s.oneGPUForEachRank(gpus, count))
 	distanceOf := func(slot, gpu int) distance { return s.fineDistance(slots[slot].cpus, around[gpu]) }

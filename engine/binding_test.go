@@ -204,6 +204,20 @@ func TestAutoGivesEveryRankANearGPUBeforeAnyASecond(t *testing.T) {
 	wantPlan(t, "n1:0-1/0 2,5/1 3-4/2-3 6-7/4 8,11/5 9-10/6-7", job, Usage{}, Request{Tasks: typed(6), CPUBind: CPUBind{Mode: BindAuto}})
 }
 
+func TestAutoPicksGPUsThatHaveRoomBesideThem(t *testing.T) {
+	job := jobOf(1, machineOf(2, 4, 1, "0-3", "0-3", "0-3", "4-7", "4-7", "4-7"))
+	auto := func(tasks, cpus int) Request {
+		return Request{Tasks: typed(tasks), CPUsPerTask: typed(cpus), CPUBind: CPUBind{Mode: BindAuto}, GPUs: GPURequest{PerTask: typed(1)}}
+	}
+	wantPlan(t, "n1:0-3/0 4-7/3", job, Usage{}, auto(2, 0))
+	wantPlan(t, "n1:0-1/0 2-3/1 4-5/3 6-7/4", job, Usage{}, auto(4, 2))
+	wantPlan(t, "n1:0-1/0 2-3/1", job, Usage{}, auto(2, 2))
+	wantPlan(t, "n1:2-3/1 4-5/3", job, holding("n1", "0-1", "0"), auto(2, 2))
+	wantPlan(t, "n1:0-3/0 4-7/2", jobOf(1, machineOf(4, 2, 1, "0-1", "2-3", "4-5", "6-7")), Usage{}, auto(2, 0))
+	enforced := Request{Tasks: typed(2), CPUsPerTask: typed(4), GPUs: GPURequest{PerTask: typed(1), EnforceBinding: true}}
+	wantPlan(t, "n1:0-3/0 4-7/3", job, Usage{}, enforced)
+}
+
 func TestAutoUsesThreadsOnlyWhenCoresRunOut(t *testing.T) {
 	job, auto := jobOf(1, machineOf(2, 2, 2)), CPUBind{Mode: BindAuto}
 	wantPlan(t, "n1:0,4 2,6", job, Usage{}, Request{Tasks: typed(2), Exact: true, CPUBind: auto})

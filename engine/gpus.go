@@ -77,6 +77,9 @@ func (s *site) pickGPUs(count int) idset.Set {
 		return s.load.visitorsOfGPU(id)*unlimited - min(room, s.cpusWanted)
 	}
 	slices.SortStableFunc(ids, func(a, b int) int { return cmp.Compare(rank(a), rank(b)) })
+	if (s.binding == BindAuto || s.enforcesLocality()) && len(s.load.visitors) == 0 && len(s.cores) > 0 {
+		ids = s.roomiestFirst(ids, count)
+	}
 	return idset.Of(ids[:count]...)
 }
 

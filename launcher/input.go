@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,9 +22,15 @@ func isNull(file *os.File) bool {
 }
 
 // nodeInput is a share, seen as a reader of the input.
-type nodeInput struct{ handle share.Handle }
+type nodeInput struct {
+	handle share.Handle
+	deaf   *atomic.Bool
+}
 
 func (n nodeInput) Write(data []byte) (int, error) {
+	if n.deaf.Load() {
+		return 0, io.ErrClosedPipe
+	}
 	n.handle.Send(share.Order{Kind: share.Input, Data: data})
 	return len(data), nil
 }
@@ -37,7 +44,7 @@ func readsInput(spec *share.Spec) bool {
 	return slices.ContainsFunc(spec.Tasks, func(task share.Task) bool { return task.Input.Relayed })
 }
 
-// relayInput runs until the input or the launcher ends. An input that cannot be read is an empty one.
+// relayInput runs until the input ends or no task reads it. An input that cannot be read is an empty one.
 func relayInput(input *os.File, nodes []io.WriteCloser) {
 	fd := int(input.Fd())
 	awaitInput(fd)

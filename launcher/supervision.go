@@ -32,6 +32,7 @@ type supervision struct {
 	exchange *pmi.Exchange
 	handles  []share.Handle
 	broken   []atomic.Bool // destinations that could not be written
+	deaf     []atomic.Bool // nodes on which no task reads the input any more
 
 	queue  sync.Mutex
 	events []func()
@@ -51,7 +52,7 @@ func (s *step) supervise(specs []share.Spec, routes *routes) (ledger.Outcome, er
 	v := &supervision{
 		step: s, specs: specs, routes: routes, exits: newExits(&s.booking.Plan), nodesLeft: len(specs),
 		handles: make([]share.Handle, len(specs)), posted: make(chan struct{}, 1),
-		broken: make([]atomic.Bool, len(routes.destinations)),
+		broken: make([]atomic.Bool, len(routes.destinations)), deaf: make([]atomic.Bool, len(specs)),
 	}
 	v.exchange = pmi.NewExchange(specs[0].PMI, v.sendPMI, func(exitCode int, reason string) {
 		v.post(func() { v.fail(exitCode, reason) })
@@ -140,7 +141,7 @@ func (v *supervision) startInput() {
 	var nodes []io.WriteCloser
 	for node, handle := range v.handles {
 		if handle != nil && readsInput(&v.specs[node]) {
-			nodes = append(nodes, nodeInput{handle})
+			nodes = append(nodes, nodeInput{handle, &v.deaf[node]})
 		}
 	}
 	if len(nodes) > 0 {
@@ -203,10 +204,14 @@ func (v *supervision) onReport(node int, report share.Report) {
 		v.console.warning(report.Reason)
 	case share.Terminating:
 		v.ending = true
+	case share.InputClosed:
+		v.deaf[node].Store(true)
 	case share.Lost:
+		v.deaf[node].Store(true)
 		v.nodesLeft--
 		v.onLost(node, report.Reason)
 	case share.Ended:
+		v.deaf[node].Store(true)
 		v.nodesLeft--
 		v.outcome.CPUTime += report.CPUTime
 		v.outcome.PeakMemoryKB = max(v.outcome.PeakMemoryKB, report.PeakMemoryKB)

@@ -100,6 +100,10 @@ func TestStreamsAndHooks(t *testing.T) {
 			glaunch -N2 -n2 sh -c 'yes $(printf %09999d $SLURM_PROCID) | head -n 500 >&$((SLURM_PROCID + 1))' 2>&1 | sort -u | wc -l`, "2"},
 		{"concurrent steps share a pipe", `
 			for i in 1 2 3 4; do glaunch -n1 -c1 sh -c "yes $(printf %099d $i) | head -n 30000" & done | sort -u | wc -l`, "4"},
+		{"input that no task reads is left alone", `
+			truncate -s 1T input; exec 7<input
+			glaunch -n2 sh -c '[ $SLURM_PROCID = 0 ] || { exec <&-; sleep 1; }' <&7
+			awk '$1 == "pos:" {print $2 < 2^28}' /proc/$$/fdinfo/7`, "1"},
 		{"one rank's output", `glaunch -n3 -o 1 printenv SLURM_PROCID`, "1"},
 		{"a failed write on a node", `ln -s /dev/full o.1; glaunch -n2 -o o.%t echo x 2>err; echo $?; grep -c 'o.1' err`, "1\n1"},
 		{"-u keeps bytes", `glaunch -n1 -u sh -c '[ -t 1 ] && printf "a\n\tb\n"' | od -An -c | tr -d ' '`, `a\n\tb\n`},

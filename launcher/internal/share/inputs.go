@@ -51,7 +51,8 @@ func (i *inputs) resize(size WindowSize) {
 }
 
 // write passes on data, or with none the end of the input. Tasks that have closed theirs miss it.
-func (i *inputs) write(data []byte) {
+// It fails once all of them have.
+func (i *inputs) write(data []byte) (err error) {
 	i.mutex.Lock()
 	if i.fanout == nil && len(data) > 0 && !i.closed {
 		i.fanout = streams.NewFanout(i.sinks())
@@ -66,8 +67,9 @@ func (i *inputs) write(data []byte) {
 	case len(data) == 0:
 		_ = fanout.Close()
 	default:
-		_, _ = fanout.Write(data)
+		_, err = fanout.Write(data)
 	}
+	return err
 }
 
 func (i *inputs) sinks() []io.WriteCloser {

@@ -54,6 +54,7 @@ const (
 	Ended                         // no process is left; CPUTime and PeakMemoryKB
 	Lost                          // the node's agent is gone, for Reason; stands in for Ended
 	Warning                       // Reason is worth telling, and the step goes on
+	InputClosed                   // no task reads the input any more
 )
 
 // Report goes from a share to the launcher.

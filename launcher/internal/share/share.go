@@ -131,12 +131,22 @@ func (s *Share) Send(order Order) {
 	case Kill:
 		s.kill()
 	case Input:
-		<-s.launched
-		s.inputs.write(order.Data)
+		s.feed(order.Data)
 	case Resize:
 		s.inputs.resize(WindowSize{order.Rows, order.Columns})
 	case ToPMI:
 		s.pmi.receive(order.PMI)
+	}
+}
+
+func (s *Share) feed(data []byte) {
+	if <-s.launched; s.inputs.write(data) == nil {
+		return
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if !s.ended {
+		s.report(Report{Kind: InputClosed})
 	}
 }
 

@@ -113,7 +113,7 @@ func (v *supervision) fail(exitCode int, reason string) {
 func (v *supervision) onSignal(number syscall.Signal) {
 	v.launcher.job.NoteSignal(number)
 	switch {
-	case slices.Contains(v.invocation.Step.IgnoredSignals, number):
+	case slices.Contains(v.invocation.Step.IgnoredSignals, number), number == unix.SIGALRM:
 	case number == unix.SIGWINCH:
 		if size := v.routes.terminal.size(); size != nil {
 			v.sendAll(share.Order{Kind: share.Resize, Rows: size.Rows, Columns: size.Columns})

@@ -21,7 +21,7 @@ type signalRelay struct {
 }
 
 func relaySignals(supervisor *process.Supervisor, settings options.Step) (*signalRelay, error) {
-	handled := []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2}
+	handled := []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
 	if !signal.Ignored(unix.SIGHUP) { // nohup
 		handled = append(handled, unix.SIGHUP)
 	}

@@ -76,6 +76,10 @@ func TestEndingAStep(t *testing.T) {
 		{"--ignore-signals", `
 			glaunch -n1 --ignore-signals=TERM sh -c 'trap "echo lived; exit" USR1; echo >up; while :; do sleep 0.01; done' & await up
 			kill -TERM $!; kill -USR1 $!; wait $!; echo $?`, "lived\n0"},
+		{"SIGALRM cancels only a waiting step", `
+			glaunch -N2 sh -c 'echo >up; until [ -e go ]; do sleep 0.01; done' & holder=$!; await up
+			glaunch -n1 echo ran & until glaunchctl steps | grep -q 'echo ran'; do sleep 0.01; done
+			kill -ALRM $holder $!; wait $!; echo $?; touch go; wait $holder; echo $?`, "142\n0"},
 		{"SIGTERM during the prolog", `
 			printf '#!/bin/sh\necho $$ >pid; exec sleep 600\n' >p; chmod +x p
 			glaunch -n1 --prolog=./p echo ran & await pid; kill $!; wait $!; echo $?; lives pid || echo gone`, "143\ngone"},

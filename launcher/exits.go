@@ -3,6 +3,7 @@ package launcher
 // This file keeps count of how tasks ended, and words it.
 
 import (
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +34,8 @@ type exits struct {
 
 	failures []failure // not reported yet
 	silent   bool      // the cause is told, and the deaths that follow from it are no news
+	terse    bool      // a failure like the one reported last is no news either
+	reported string
 }
 
 // failure is a group of tasks that ended the same way.
@@ -42,7 +45,8 @@ type failure struct {
 }
 
 func newExits(plan *engine.Plan) exits {
-	return exits{plan: plan, tasks: make([]taskState, plan.Tasks), running: plan.Tasks}
+	reduce, _ := strconv.Atoi(os.Getenv("SLURM_SRUN_REDUCE_TASK_EXIT_MSG"))
+	return exits{plan: plan, tasks: make([]taskState, plan.Tasks), running: plan.Tasks, terse: reduce != 0}
 }
 
 // add notes a task's end, and tells whether it is the first failure that waits to be reported.
@@ -53,7 +57,7 @@ func (e *exits) add(node int, report share.Report) (first bool) {
 	}
 	e.tasks[report.Rank] = taskFailed
 	how := e.weigh(report)
-	if e.silent {
+	if e.silent || (e.terse && how == e.reported) {
 		return false
 	}
 	first = len(e.failures) == 0
@@ -123,6 +127,7 @@ func (e *exits) takeFailures() (lines []string) {
 			hosts = append(hosts, e.plan.Nodes[node].Node)
 		}
 		lines = append(lines, hostlist.Compress(hosts)+": "+taskList(group.ranks)+": "+group.how)
+		e.reported = group.how
 	}
 	e.failures = nil
 	return lines

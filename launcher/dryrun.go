@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/farm"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/picture"
 )
@@ -27,6 +28,11 @@ func (l *launcher) dryRun() (err error) {
 	}
 	if err := l.checkInvocation(); err != nil {
 		return err
+	}
+	if list := l.invocation.Step.Farm.List; list != "" {
+		if err := farm.CheckList(list); err != nil {
+			return err
+		}
 	}
 	scene, err := l.scene()
 	if err != nil {

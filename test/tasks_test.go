@@ -124,6 +124,9 @@ func TestStreamsAndHooks(t *testing.T) {
 		{"a failing task prolog", `printf '#!/bin/sh\nexit 9\n' >p; chmod +x p; glaunch -n1 --task-prolog=./p echo ran; echo $?`, "9"},
 		{"a farm's items share a file", `echo old >log; seq 20 | glaunch -Q -n1 -c1 --each - -o log echo; sort -n log | cmp - <(seq 20) && echo whole`, "whole"},
 		{"a farm's items would overwrite a rank's file", `seq 2 | glaunch -n1 --each - -o log.%t echo; echo $?; ls`, "1"},
+		{"a dry run checks a farm's list", `
+			echo a >good; printf 'a\0b\n' >bad; mkfifo fifo
+			for list in good fifo - missing bad .; do glaunch -n1 --dry-run --each $list true >/dev/null; echo $?; done | xargs`, "0 0 0 1 1 1"},
 		{"SLURM_TEST_EXEC", `
 			export SLURM_TEST_EXEC=1; mkdir d; ln -s /bin/echo d/app
 			glaunch -n2 -o out app 2>err; echo $?; grep -c SLURM_TEST_EXEC err; ls out

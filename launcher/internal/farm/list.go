@@ -24,6 +24,18 @@ type list struct {
 	total  int // unknownTotal for a pipe
 }
 
+// CheckList finds what Run would refuse in a list, but leaves a pipe unread.
+func CheckList(path string) error {
+	if info, err := os.Stat(path); path == "-" || (err == nil && info.Mode()&os.ModeNamedPipe != 0) {
+		return nil
+	}
+	l, err := openList(path, nil)
+	if err == nil {
+		l.close()
+	}
+	return err
+}
+
 // openList checks and counts a regular file, so that a bad line is found before any item runs.
 func openList(path string, stdin io.Reader) (*list, error) {
 	l := &list{name: "standard input", reader: stdin, close: func() {}, total: unknownTotal}

@@ -13,6 +13,7 @@ script() {
   srun -N2 -n2 -c2 -w 'n[2-3]' sh -c "$probe" | sort
   (umask 027 && ulimit -Sn 333 && cd /usr && GREETING='a b' srun -n3 bash -c 'echo "$(umask) $(ulimit -Sn) $PWD $GREETING"')
   TMPDIR=/tmp/made/$1 srun -n3 sh -c 'test -d "$TMPDIR" && echo scratch'
+  srun -n3 -l printenv SLURM_LAUNCH_NODE_IPADDR | sort
   echo input | srun -n3 -l cat | sort
   srun sh -c 'exit $SLURM_PROCID' 2>/dev/null
   echo "status $?"

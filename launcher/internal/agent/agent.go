@@ -22,6 +22,7 @@ type agent struct {
 	version  uint64
 	secret   wire.Secret
 	node     engine.Node
+	address  string // see ownAddress
 	stateDir string
 	host     *share.Host
 	answers  chan *wire.Link // the hub's ends of ledger links
@@ -39,8 +40,8 @@ type agent struct {
 
 func newAgent(secret wire.Secret, node engine.Node, stateDir string, host *share.Host) *agent {
 	return &agent{
-		version: version(), secret: secret, node: node, stateDir: stateDir, host: host, roster: rosterCopy{stateDir: stateDir},
-		answers: make(chan *wire.Link), done: make(chan struct{}), shares: map[*hostedShare]bool{},
+		version: version(), secret: secret, node: node, address: ownAddress(), stateDir: stateDir, host: host,
+		roster: rosterCopy{stateDir: stateDir}, answers: make(chan *wire.Link), done: make(chan struct{}), shares: map[*hostedShare]bool{},
 	}
 }
 

@@ -23,11 +23,14 @@ import (
 // arrival is the one line that an agent prints. It is short, so srun does not mix it with another.
 type arrival struct {
 	node, port, socket string
-	address            string // of the interface that leads to the hub, or "-"
+	address            string // of the interface that leads to the hub, or unknownAddress
 	first              bool   // no other agent of the job serves the node
 }
 
-const arrivalFormat = "glaunch-agent %s %s %s %s %t\n"
+const (
+	arrivalFormat  = "glaunch-agent %s %s %s %s %t\n"
+	unknownAddress = "-"
+)
 
 func (a arrival) String() string {
 	return fmt.Sprintf(arrivalFormat, a.node, a.port, a.socket, a.address, a.first)
@@ -114,7 +117,7 @@ func (a *agent) listen() error {
 	go a.serve(local)
 	go a.serve(remote)
 	_, port, _ := net.SplitHostPort(remote.Addr().String())
-	_, err = fmt.Print(arrival{a.node.Name, port, socket, ownAddress(), a.seat != nil})
+	_, err = fmt.Print(arrival{a.node.Name, port, socket, a.address, a.seat != nil})
 	return err
 }
 
@@ -125,11 +128,11 @@ func ownAddress() string {
 	}
 	hub, err := netip.ParseAddr(os.Getenv("SLURM_LAUNCH_NODE_IPADDR"))
 	if err != nil {
-		return "-"
+		return unknownAddress
 	}
 	route, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(hub, 1))) // sends nothing
 	if err != nil {
-		return "-"
+		return unknownAddress
 	}
 	defer func() { _ = route.Close() }()
 	host, _, _ := net.SplitHostPort(route.LocalAddr().String())

@@ -3,6 +3,7 @@ package agent
 // This file is the agent's end of a share.
 
 import (
+	"cmp"
 	"hash/fnv"
 	"os"
 	"sync"
@@ -39,7 +40,7 @@ func (a *agent) hostShare(link *wire.Link) {
 		return
 	}
 	spec.Mark = NodeMark(spec.Mark, a.node.Name)
-	localize(&spec)
+	localize(&spec, cmp.Or(link.PeerAddress(), a.address))
 	h := &hostedShare{
 		link: link, mark: spec.Mark, killWait: spec.KillWait,
 		outputs: make(credit, window), orphaned: make(chan struct{}), ended: make(chan struct{}),
@@ -69,7 +70,10 @@ func NodeMark(mark uint64, node string) uint64 {
 }
 
 // localize replaces what the caller's environment says of the caller's node, as Slurm's daemon would.
-func localize(spec *share.Spec) {
+func localize(spec *share.Spec, launcherAddress string) {
+	if launcherAddress != unknownAddress {
+		spec.Env = append(spec.Env, "SLURM_LAUNCH_NODE_IPADDR="+launcherAddress)
+	}
 	for _, name := range [...]string{"SLURM_TOPOLOGY_ADDR", "SLURM_TOPOLOGY_ADDR_PATTERN"} {
 		if value, found := os.LookupEnv(name); found {
 			spec.Env = append(spec.Env, name+"="+value)

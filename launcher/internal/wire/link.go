@@ -100,6 +100,14 @@ func (l *Link) readFrame() ([]byte, error) {
 	return frame, err
 }
 
+// PeerAddress is the other machine's IP address, or empty for a link within this one.
+func (l *Link) PeerAddress() string {
+	if peer, isRemote := l.raw.RemoteAddr().(*net.TCPAddr); isRemote {
+		return peer.IP.String()
+	}
+	return ""
+}
+
 // Expect makes Receive fail once the time has passed. With 0 it waits for ever.
 func (l *Link) Expect(within time.Duration) {
 	var deadline time.Time

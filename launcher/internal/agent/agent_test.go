@@ -77,12 +77,14 @@ func TestBlockedStreamsHoldUpNoSignalOrExit(t *testing.T) {
 	flowing, unblock, others := make(chan struct{}), make(chan struct{}), make(chan share.Report, 4)
 	noteFlow := sync.OnceFunc(func() { close(flowing) })
 	handle := must(client.Start("n1", specOf("exec yes"), func(report share.Report) {
-		if report.Kind != share.Output {
+		switch report.Kind {
+		case share.Output:
+			noteFlow()
+			<-unblock
+		case share.InputClosed: // comes with the exit, in either order
+		default:
 			others <- report
-			return
 		}
-		noteFlow()
-		<-unblock
 	}))
 	go func() {
 		for range 100 {

@@ -111,6 +111,7 @@ func requests(invocation *options.Invocation) []engine.Request {
 func (s *step) runBooked() (outcome ledger.Outcome, err error) {
 	failed := ledger.Outcome{Status: 1}
 	s.announce()
+	s.console.flush(lastWords) // what is said about a step comes before its output
 	if err := checkPrograms(s.invocation, s.booking.Plan); err != nil {
 		return failed, err
 	}

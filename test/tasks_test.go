@@ -113,6 +113,8 @@ func TestStreamsAndHooks(t *testing.T) {
 			truncate -s 1T input; exec 7<input
 			glaunch -n2 sh -c '[ $SLURM_PROCID = 0 ] || { exec <&-; sleep 1; }' <&7
 			awk '$1 == "pos:" {print $2 < 2^28}' /proc/$$/fdinfo/7`, "1"},
+		{"messages come before the tasks' output", `
+			for i in {1..50}; do glaunch -v -n1 echo task 2>&1 | tail -n1; done | uniq`, "task"},
 		{"one rank's output", `glaunch -n3 -o 1 printenv SLURM_PROCID`, "1"},
 		{"a failed write on a node", `ln -s /dev/full o.1; glaunch -n2 -o o.%t echo x 2>err; echo $?; grep -c 'o.1' err`, "1\n1"},
 		{"-u keeps bytes", `glaunch -n1 -u sh -c '[ -t 1 ] && printf "a\n\tb\n"' | od -An -c | tr -d ' '`, `a\n\tb\n`},

@@ -5,6 +5,8 @@ package process
 
 import (
 	"errors"
+	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"strconv"
@@ -44,7 +46,7 @@ func (s *Supervisor) HasOrphans(mark uint64) bool {
 	}
 	// Orphans go to the first thread. The kernel's list can skip one while others end, hence two looks.
 	for range 2 {
-		list, err := os.ReadFile("/proc/self/task/" + strconv.Itoa(s.self) + "/children")
+		list, err := s.firstThreadsChildren()
 		if err != nil {
 			return true
 		}
@@ -55,4 +57,16 @@ func (s *Supervisor) HasOrphans(mark uint64) bool {
 		}
 	}
 	return false
+}
+
+// firstThreadsChildren keeps its file open, since a farm asks after each item.
+func (s *Supervisor) firstThreadsChildren() (list []byte, err error) {
+	s.listing.Lock()
+	defer s.listing.Unlock()
+	if s.childList == nil {
+		if s.childList, err = os.Open("/proc/self/task/" + strconv.Itoa(s.self) + "/children"); err != nil {
+			return nil, err
+		}
+	}
+	return io.ReadAll(io.NewSectionReader(s.childList, 0, math.MaxInt64))
 }

@@ -42,7 +42,8 @@ farms() {
   cores=$(nproc)
   seq 2000 >2000.txt
   seq 100000 >100000.txt
-  compare '--each, 2,000 items' 5 1 "glaunch -Q $one --each 2000.txt true" 'xargs -P' "xargs -P $cores -n1 -a 2000.txt true"
+  compare '--each, 2,000 items' 5 1 "glaunch -Q $one --each 2000.txt true" 'xargs -P' "xargs -P $cores -n1 -a 2000.txt true" \
+    'xargs -P and taskset' "xargs -P $cores -n1 -a 2000.txt taskset -c 0-$((cores - 1)) true"
   compare '--each, 2,000 items' 1 1 "glaunch -Q $one --each 2000.txt true" 'GNU parallel' "parallel -j $cores -a 2000.txt true"
   started=$SECONDS
   /usr/bin/time -o usage -f %M glaunch -Q -n1 -c1 --exact --each 100000.txt true

@@ -23,6 +23,7 @@ type script struct {
 	parent    uintptr // if not 0, the child ends when it finds that this process died first
 	pidDigits []byte  // where the child writes its id, inside its environment
 	keep      []unsafe.Pointer
+	mask      uint64 // see swapMask
 
 	failedCall int // the child's answer, with errno
 	errno      syscall.Errno
@@ -37,10 +38,12 @@ func vfork() int
 //go:norace
 //go:nosplit
 func (s *script) spawn() int {
+	s.swapMask()
 	pid := vfork()
 	if pid == 0 {
 		s.run()
 	}
+	s.swapMask()
 	return pid
 }
 
@@ -50,14 +53,27 @@ func (s *script) spawn() int {
 //go:norace
 //go:nosplit
 func (s *script) fork() int {
+	s.swapMask()
 	pid, _, errno := syscall.RawSyscall(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0)
-	if errno != 0 {
-		return -int(errno)
-	}
 	if pid == 0 {
 		s.run()
 	}
+	s.swapMask()
+	if errno != 0 {
+		return -int(errno)
+	}
 	return int(pid)
+}
+
+// swapMask trades the thread's blocked signals for the script's. A child starts with all blocked, until it has
+// dropped Go's handlers. With no signal and no stack check, the goroutine cannot change threads between two swaps;
+// LockOSThread would do too, but starts a thread.
+//
+//go:norace
+//go:nosplit
+func (s *script) swapMask() {
+	mask := uintptr(unsafe.Pointer(&s.mask))
+	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, mask, mask, signalSetBytes, 0, 0)
 }
 
 //go:noinline

@@ -159,17 +159,9 @@ func (s *script) exec(command *Command) {
 	s.must(unix.SYS_EXECVE, s.text(command.Path), address(s, &args[0]), address(s, &variables[0]))
 }
 
-// start makes the child with every signal blocked, until the script has reset their handlers.
 func (s *script) start(makeChild func(*script) int) (int, error) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var all, before unix.Sigset_t
-	all.Val[0] = math.MaxUint64
-	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before); err != nil {
-		return 0, err
-	}
+	s.mask = math.MaxUint64
 	pid := makeChild(s)
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) // it worked a moment ago
 	runtime.KeepAlive(s)
 	if pid >= 0 {
 		return pid, nil

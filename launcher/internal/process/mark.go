@@ -5,8 +5,6 @@ package process
 
 import (
 	"errors"
-	"io"
-	"math"
 	"math/rand/v2"
 	"os"
 	"strconv"
@@ -46,7 +44,7 @@ func (s *Supervisor) HasOrphans(mark uint64) bool {
 	}
 	// Orphans go to the first thread. The kernel's list can skip one while others end, hence two looks.
 	for range 2 {
-		list, err := s.firstThreadsChildren()
+		list, err := os.ReadFile("/proc/self/task/" + strconv.Itoa(s.self) + "/children")
 		if err != nil {
 			return true
 		}
@@ -57,16 +55,4 @@ func (s *Supervisor) HasOrphans(mark uint64) bool {
 		}
 	}
 	return false
-}
-
-// firstThreadsChildren keeps its file open, since a farm asks after each item.
-func (s *Supervisor) firstThreadsChildren() (list []byte, err error) {
-	s.listing.Lock()
-	defer s.listing.Unlock()
-	if s.childList == nil {
-		if s.childList, err = os.Open("/proc/self/task/" + strconv.Itoa(s.self) + "/children"); err != nil {
-			return nil, err
-		}
-	}
-	return io.ReadAll(io.NewSectionReader(s.childList, 0, math.MaxInt64))
 }

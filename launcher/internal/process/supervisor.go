@@ -25,9 +25,6 @@ type Supervisor struct {
 	reaping   bool // there are children, or one is on its way
 	listening bool
 	deliver   func(syscall.Signal)
-
-	listing   sync.Mutex
-	childList *os.File
 }
 
 // NewSupervisor makes this process the parent of its descendants' orphans.

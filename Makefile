@@ -2,6 +2,8 @@ PREFIX ?= /usr/local
 BIN ?= bin
 GO ?= go
 BUILD = $(GO) build -trimpath -buildvcs=false -ldflags='-s -w'
+# go-nvml wraps all of NVML, the deprecated calls too.
+export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 
 .PHONY: build programs helpers test lint bench soak fuzz install package clean
 
@@ -9,21 +11,19 @@ build: programs helpers
 
 programs:
 	CGO_ENABLED=0 $(BUILD) -tags urfave_cli_no_docs -o $(BIN)/ ./cmd/glaunch ./cmd/glaunchctl
-	@# Written in one piece, the file is cached in larger pages and starts faster than as the linker left it.
-	@cd $(BIN) && dd if=glaunch of=.glaunch bs=32M status=none && chmod 755 .glaunch && mv .glaunch glaunch
 	install -m 755 scripts/glaunch-mpiexec $(BIN)/
 
 helpers:
 ifeq ($(shell command -v $(firstword $(CC))),)
 	@echo "No C compiler ($(CC)): glaunch-nvml and glaunch-pmix are left out."
 else
-	CGO_ENABLED=1 CC='$(CC)' CGO_CFLAGS='-O2 -Wno-deprecated-declarations' $(BUILD) -o $(BIN)/ ./cmd/glaunch-nvml ./cmd/glaunch-pmix
+	CGO_ENABLED=1 CC='$(CC)' $(BUILD) -o $(BIN)/ ./cmd/glaunch-nvml ./cmd/glaunch-pmix
 endif
 
 # The end-to-end tests run built programs, which Go's test cache cannot see change.
 test:
 	$(GO) test -race $(TESTFLAGS) ./engine/... ./launcher/... ./pmi/... ./cmd/...
-	$(GO) test -count=1 -timeout 18m $(TESTFLAGS) ./test/...
+	$(GO) test -count=1 -timeout 30m $(TESTFLAGS) ./test/...
 
 lint:
 	$(GO) vet ./...

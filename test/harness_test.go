@@ -88,6 +88,11 @@ type result struct {
 // runScript runs bash in an empty folder, outside any job, with glaunch on PATH and a ledger of its own.
 func runScript(t *testing.T, env []string, script string) result {
 	t.Helper()
+	return runScriptWithin(t, scriptLimit, env, script)
+}
+
+func runScriptWithin(t *testing.T, limit time.Duration, env []string, script string) result {
+	t.Helper()
 	scratch := t.TempDir()
 	for _, name := range []string{"work", "state"} {
 		if err := os.Mkdir(filepath.Join(scratch, name), 0o700); err != nil {
@@ -95,7 +100,7 @@ func runScript(t *testing.T, env []string, script string) result {
 		}
 	}
 	path := bin(t) + ":" + os.Getenv("PATH")
-	ctx, cancel := context.WithTimeout(t.Context(), scriptLimit)
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	shell := exec.CommandContext(ctx, "bash", "-c", script)
@@ -106,7 +111,7 @@ func runScript(t *testing.T, env []string, script string) result {
 	shell.WaitDelay = 10 * time.Second
 	err := shell.Run()
 	if ctx.Err() != nil || shell.ProcessState == nil || errors.Is(err, exec.ErrWaitDelay) {
-		t.Fatalf("the script did not end (%v):\n%s\nstdout: %.2000s\nstderr: %.2000s", err, script, &stdout, &stderr)
+		t.Fatalf("the script did not end (%v):\n%s\nstdout: %.8000s\nstderr: %.8000s", err, script, &stdout, &stderr)
 	}
 	return result{stdout.String(), stderr.String(), shell.ProcessState.ExitCode()}
 }

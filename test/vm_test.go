@@ -46,12 +46,17 @@ func vmSteps(t *testing.T) []vmStep {
 	return steps
 }
 
-func TestBindingsOnANUMAKernel(t *testing.T) {
-	slow(t)
+func needVM(t *testing.T) {
+	t.Helper()
 	need(t, "qemu-system-x86_64", "busybox", "cpio", "modprobe")
 	if kernels, _ := filepath.Glob("/boot/vmlinuz-*-amd64"); len(kernels) == 0 || runtime.GOARCH != "amd64" {
 		t.Skip("needs an amd64 machine with Debian's linux-image-amd64")
 	}
+}
+
+func TestBindingsOnANUMAKernel(t *testing.T) {
+	slow(t)
+	needVM(t)
 	t.Parallel()
 	steps := vmSteps(t)
 	outputs := strings.Split(runInVM(t, vmScript(t, steps)), "== step\n")[1:]

@@ -5,18 +5,18 @@ package test
 import "testing"
 
 func TestLabSteps(t *testing.T) {
-	labChecksOn(t, []slurmRelease{slurm22}, "-N 3", "same-as-srun", "concurrent", "streams", "hand-over", "salloc", "heterogeneous", "two-hubs")
+	labChecks(t, "-N 3", "same-as-srun", "concurrent", "streams", "hand-over", "salloc", "heterogeneous", "two-hubs")
 }
 
-func TestLabSignals(t *testing.T) { labChecksOn(t, []slurmRelease{slurm22}, "-N 3", "job-signals", "cancel") }
+func TestLabSignals(t *testing.T) { labChecks(t, "-N 3", "job-signals", "cancel") }
 
 func TestLabFaults(t *testing.T) {
 	need(t, "setpriv", "ss", "python3")
-	labChecksOn(t, []slurmRelease{slurm22}, "-N 3", "faults", "strangers")
+	labChecks(t, "-N 3", "faults", "strangers")
 }
 
 func TestLabSite(t *testing.T) {
-	labChecksOn(t, []slurmRelease{slurm22}, `-N 3 -n "$(slurmd -C | sed -n '1s/^NodeName=[^ ]* //p') Gres=gpu:4 Features=fast" -g lab/gres.conf -c lab/site.conf`, "site")
+	labChecks(t, `-N 3 -n "$(slurmd -C | sed -n '1s/^NodeName=[^ ]* //p') Gres=gpu:4 Features=fast" -g lab/gres.conf -c lab/site.conf`, "site")
 }
 
 func TestLabSSH(t *testing.T) {

@@ -1,0 +1,31 @@
+package test
+
+// This file runs the tests of the package that has assembly on the architectures that this machine is not.
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// beyondEmulation are the tests that qemu-user cannot pass: its vfork is a fork, so no child can say why it failed.
+const beyondEmulation = "^TestAChildThatCannotBeSetUpSaysWhy$"
+
+func TestProcessesOnOtherArchitectures(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	for architecture, emulator := range map[string]string{"arm64": "qemu-aarch64", "ppc64le": "qemu-ppc64le"} {
+		t.Run(architecture, func(t *testing.T) {
+			need(t, emulator, "python3")
+			// qemu-user refuses PR_SET_CHILD_SUBREAPER (36), but keeps what was set before its exec.
+			adopt := `python3 -c 'import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1, 0, 0, 0); os.execvp(sys.argv[1], sys.argv[1:])' `
+			tests := exec.CommandContext(t.Context(), "go", "test", "-v", "-count=1", "-timeout=3m",
+				"-exec", adopt+emulator, "-skip", beyondEmulation, "../launcher/internal/process")
+			tests.Env = append(os.Environ(), "GOARCH="+architecture, "CGO_ENABLED=0")
+			if output, err := tests.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS") {
+				t.Errorf("%v\n%s", err, output)
+			}
+		})
+	}
+}

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/ledger"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/share"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/share"
 )
 
 type taskState uint8

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"glaunch/launcher/internal/job"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/share"
 	"glaunch/launcher/internal/streams"
 )
 

@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"glaunch/launcher/internal/job"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/share"
 )
 
 func serveHiddenMode(args []string) (status int, served bool) {

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strconv"
 
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/share"
 	"glaunch/launcher/internal/streams"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/job"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/share"
 	"glaunch/launcher/internal/streams"
 	"glaunch/launcher/internal/taskenv"
 	"glaunch/pmi"

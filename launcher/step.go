@@ -82,10 +82,10 @@ func (s *step) hear(number syscall.Signal) {
 
 func (s *step) book(ctx context.Context) (err error) {
 	job := s.launcher.job
-	s.booking, err = job.Ledger.Book(ctx, ledger.Application{
+	s.booking, err = job.Ledger.Book(ctx, ledger.BookingRequest{
 		Allocation: job.Allocation, Requests: requests(s.invocation),
 		Name: s.invocation.Step.Name, Command: s.invocation.Components[0].Command,
-		Mark: s.mark, ParentMark: s.launcher.caller.mark, Patience: s.invocation.Step.Immediate,
+		Key: s.mark, ParentKey: s.launcher.caller.mark, Patience: s.invocation.Step.Immediate,
 		HistoryFile: os.Getenv(history.Variable),
 	}, s.console.notice)
 	s.mutex.Lock()

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/share"
+	share "glaunch/launcher/internal/node"
 	"glaunch/pmi"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/term"
 
-	"glaunch/launcher/internal/share"
+	share "glaunch/launcher/internal/node"
 )
 
 // terminal is the caller's terminal under --pty. A nil one does nothing.

@@ -13,6 +13,8 @@ type Machine struct {
 	GPUs  []GPU  // a GPU's id is its position here
 	// MemoryOnly are the NUMA nodes that have memory but no core, such as high-bandwidth memory.
 	MemoryOnly idset.Set
+	// CoresAreCPUs is set where Slurm counts a core, with all its threads, as one CPU.
+	CoresAreCPUs bool
 }
 
 // HasLayoutOf reports whether the machines differ in nothing that decides a placement.
@@ -49,6 +51,7 @@ type GPU struct {
 	SlurmID int    // its node-wide index, which a device cgroup does not renumber
 	Vendor  Vendor
 	Model   string
+	Type    string // its GRES label, which a site chooses freely; empty when unknown
 	UUID    string
 	PCI     string
 	Minor   int

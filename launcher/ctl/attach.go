@@ -10,6 +10,6 @@ func attachTo(getenv func(string) (string, bool)) attacher {
 		if err != nil {
 			return attached{}, err
 		}
-		return attached{id: found.ID, allocation: found.Allocation, board: found.Board}, nil
+		return attached{id: found.ID, allocation: found.Allocation, board: found.Inspector}, nil
 	}
 }

@@ -44,7 +44,7 @@ func cancelCommand(attach attacher) *cli.Command {
 }
 
 // signalSteps goes from the latest step back, so that no waiting one starts in the place of one just cancelled.
-func signalSteps(board ledger.Board, ids []int, signal syscall.Signal) error {
+func signalSteps(board ledger.Inspector, ids []int, signal syscall.Signal) error {
 	var failures *multierror.Error
 	slices.Sort(ids)
 	for _, id := range slices.Backward(slices.Compact(ids)) {

@@ -16,7 +16,7 @@ import (
 type attached struct {
 	id         string
 	allocation engine.Allocation
-	board      ledger.Board
+	board      ledger.Inspector
 }
 
 // attacher finds the job. Commands call it only once their arguments are known to be good.

@@ -14,7 +14,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/allocation"
-	"glaunch/launcher/internal/share"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/wire"
 )
 

@@ -2,8 +2,6 @@ package agent
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"net"
 	"os"
 	"strings"
@@ -13,9 +11,7 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/allocation"
-	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/share"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/wire"
 )
 
@@ -133,38 +129,6 @@ func TestSignalsArePairedWithTheKeepers(t *testing.T) {
 	_ = keeperEnd.Close()
 	if got, more := <-delivered; more {
 		t.Errorf("got %+v", got)
-	}
-}
-
-func TestRemoteLedger(t *testing.T) {
-	secret, dir, served := must(wire.NewSecret()), t.TempDir(), make(chan error)
-	link := must(secret.Dial(serveOnLoopback(t, secret, func(link *wire.Link) { served <- serveLedger(link, dir) })))
-	remote := newRemoteLedger(link, "n1")
-	step := ledger.Application{Allocation: must(allocation.Described("nodes=1,cores=1")), Requests: []engine.Request{{}}, Mark: 1<<62 + 1}
-	first := must(remote.Book(t.Context(), step, nil))
-
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := remote.Book(ctx, step, nil); !errors.Is(err, context.Canceled) {
-		t.Errorf("a cancelled wait gave %v", err)
-	}
-	step.Patience = new(time.Duration)
-	if _, err := remote.Book(t.Context(), step, nil); !errors.Is(err, engine.ErrBusy) {
-		t.Errorf("a full job gave %v", err)
-	}
-
-	signals := make(chan ledger.Signal, 2)
-	sent := ledger.Signal{Number: syscall.SIGUSR1}
-	if err := errors.Join(remote.Listen(first.StepID, func(s ledger.Signal) { signals <- s }), remote.Signal(first.StepID, sent)); err != nil {
-		t.Fatal(err)
-	}
-	if got, steps := <-signals, must(remote.Steps()); got != sent || len(steps) != 1 {
-		t.Error(got, steps)
-	}
-
-	link.Close()
-	if err := <-served; err != nil || len(must(ledger.Peek(dir)).Held) > 0 || (<-signals).Number != syscall.SIGKILL {
-		t.Errorf("the link's end should end the booking and its step: %v", err)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 
 	"glaunch/launcher/internal/allocation"
 	"glaunch/launcher/internal/lockfile"
-	"glaunch/launcher/internal/share"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/statedir"
 )
 

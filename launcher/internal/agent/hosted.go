@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/share"
 	"glaunch/launcher/internal/wire"
 )
 

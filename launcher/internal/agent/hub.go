@@ -50,7 +50,7 @@ func RunHub() {
 		defer h.withdraw()
 		err = h.start()
 	}
-	if errors.As(err, &secondHubError{}) && slices.ContainsFunc(h.Shares, func(s slurm.Share) bool { return s.Node == h.Here }) {
+	if errors.As(err, &secondHubError{}) && slices.ContainsFunc(h.Shares, func(s slurm.NodeAllocation) bool { return s.Node == h.Here }) {
 		starter.Report(nil) // the other hub's agent leaves its roster here
 		return
 	}
@@ -140,7 +140,7 @@ type recruit struct {
 	link   *wire.Link
 }
 
-func (h *hub) meet(share slurm.Share, news arrival) (r recruit, err error) {
+func (h *hub) meet(share slurm.NodeAllocation, news arrival) (r recruit, err error) {
 	r.member = Member{Name: share.Node, Status: Up, Socket: news.socket, Addresses: addressesOf(share, news)}
 	var worked string
 	if r.link, worked, err = h.dialer.dial(&r.member, forControl); err != nil {
@@ -164,7 +164,7 @@ func (h *hub) meet(share slurm.Share, news arrival) (r recruit, err error) {
 	return r, nil
 }
 
-func addressesOf(share slurm.Share, news arrival) (addresses []string) {
+func addressesOf(share slurm.NodeAllocation, news arrival) (addresses []string) {
 	if address, err := netip.ParseAddr(news.address); err == nil && !address.IsLoopback() {
 		addresses = append(addresses, net.JoinHostPort(news.address, news.port))
 	}

@@ -97,7 +97,7 @@ func (h *hub) replace(lost map[int]Member) error {
 	if len(members) == 0 {
 		return nil
 	}
-	shares := make([]slurm.Share, len(members))
+	shares := make([]slurm.NodeAllocation, len(members))
 	for i, index := range members {
 		shares[i] = h.Shares[index]
 	}

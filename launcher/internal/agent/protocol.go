@@ -10,7 +10,8 @@ import (
 	"slices"
 	"syscall"
 
-	"glaunch/launcher/internal/share"
+	"glaunch/launcher/internal/codec"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/wire"
 )
 
@@ -19,8 +20,8 @@ const revision = 1
 
 // version takes a tenth of a millisecond, so whoever needs it for each link keeps it.
 func version() uint64 {
-	return revision + wire.Fingerprint(
-		Roster{}, Charter{}, briefing{}, directive{}, notice{}, share.Spec{}, downward{}, upward{}, call{}, reply{},
+	return revision + codec.Fingerprint(
+		Roster{}, Charter{}, briefing{}, directive{}, notice{}, share.Spec{}, downward{}, upward{},
 	)
 }
 
@@ -29,7 +30,7 @@ func otherVersion() error {
 }
 
 func encodeVersioned(pointer any) []byte {
-	return wire.Encode(binary.BigEndian.AppendUint64(nil, version()), pointer)
+	return codec.Encode(binary.BigEndian.AppendUint64(nil, version()), pointer)
 }
 
 func decodeVersioned(data []byte, pointer any) error {
@@ -37,7 +38,7 @@ func decodeVersioned(data []byte, pointer any) error {
 	if !same {
 		return otherVersion()
 	}
-	return wire.Decode(rest, pointer)
+	return codec.Decode(rest, pointer)
 }
 
 // purpose is what a link to an agent is for.

@@ -36,7 +36,7 @@ type outcome struct {
 }
 
 // recruit starts agents and returns their arrivals by node. They end when this process does.
-func (h *hub) recruit(shares []slurm.Share, limit time.Duration) (map[string]arrival, error) {
+func (h *hub) recruit(shares []slurm.NodeAllocation, limit time.Duration) (map[string]arrival, error) {
 	errands := h.errands(shares)
 	outcomes := make(chan outcome, len(shares)+len(errands))
 	var err error
@@ -66,7 +66,7 @@ func callOff(errands []errand) {
 	}
 }
 
-func missing(shares []slurm.Share, arrivals map[string]arrival) string {
+func missing(shares []slurm.NodeAllocation, arrivals map[string]arrival) string {
 	var names []string
 	for _, share := range shares {
 		if _, found := arrivals[share.Node]; !found {
@@ -76,7 +76,7 @@ func missing(shares []slurm.Share, arrivals map[string]arrival) string {
 	return hostlist.Compress(names)
 }
 
-func (h *hub) errands(shares []slurm.Share) (errands []errand) {
+func (h *hub) errands(shares []slurm.NodeAllocation) (errands []errand) {
 	if h.Srun == "" {
 		for _, share := range shares {
 			errands = append(errands, errand{h.sshCommand(share.Node), share.Node, 1})

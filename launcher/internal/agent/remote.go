@@ -5,7 +5,7 @@ package agent
 import (
 	"fmt"
 
-	"glaunch/launcher/internal/share"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/wire"
 )
 

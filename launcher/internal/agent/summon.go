@@ -34,7 +34,7 @@ type Charter struct {
 	Here     string
 	Job      engine.Allocation // without nodes
 	Site     slurm.Site
-	Shares   []slurm.Share
+	Shares   []slurm.NodeAllocation
 	Srun     string   // the real one; or else
 	SSH      []string // the command before the host's name
 	Shell    int      // with SSH, the process whose end ends the job

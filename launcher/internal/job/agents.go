@@ -17,12 +17,12 @@ type markedByNode struct {
 	node string
 }
 
-func (u markedByNode) Book(ctx context.Context, step ledger.Application, waiting func(string)) (ledger.Booking, error) {
-	step.ParentMark = agent.NodeMark(step.ParentMark, u.node)
+func (u markedByNode) Book(ctx context.Context, step ledger.BookingRequest, waiting func(string)) (ledger.Booking, error) {
+	step.ParentKey = agent.NodeMark(step.ParentKey, u.node)
 	return u.Ledger.Book(ctx, step, waiting)
 }
 
-func (j *Job) charter(job engine.Allocation, shares []slurm.Share) agent.Charter {
+func (j *Job) charter(job engine.Allocation, shares []slurm.NodeAllocation) agent.Charter {
 	return agent.Charter{StateDir: j.StateDir, Scope: j.scope, Here: j.Here, Job: job, Site: j.Site, Shares: shares}
 }
 
@@ -52,7 +52,7 @@ func (j *Job) discoverAgents(charter func() (agent.Charter, error)) (err error) 
 		return err
 	}
 	remote, err := j.agents.Ledger()
-	j.Ledger, j.Board = remote, remote
+	j.Ledger, j.Inspector = remote, remote
 	return err
 }
 

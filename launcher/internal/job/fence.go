@@ -17,12 +17,12 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/lockfile"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/share"
-	"glaunch/launcher/internal/wire"
 )
 
 const (
@@ -33,11 +33,11 @@ const (
 
 // fence is an order to book resources for as long as someone shares the lock on Path.
 type fence struct {
-	Path       string
-	Requests   []engine.Request // none means all of the job
-	Command    []string
-	ParentMark uint64
-	Patience   *time.Duration
+	Path      string
+	Requests  []engine.Request // none means all of the job
+	Command   []string
+	ParentKey uint64
+	Patience  *time.Duration
 }
 
 // fence waits until the step may run, and returns srun's arguments.
@@ -50,7 +50,7 @@ func (h handOver) fence() ([]string, error) {
 	if err := j.enterSlurm(); err != nil {
 		return nil, err
 	}
-	order := fence{Path: j.StateDir + commonFence, Command: h.args, ParentMark: process.OwnMark(), Patience: h.invocation.Step.Immediate}
+	order := fence{Path: j.StateDir + commonFence, Command: h.args, ParentKey: process.OwnMark(), Patience: h.invocation.Step.Immediate}
 	if len(requests) != 1 || !takesWholeNodes(requests[0]) {
 		_, err := order.raise()
 		return h.args, err
@@ -106,7 +106,7 @@ func (f fence) raise() (nodes string, err error) {
 	defer func() { _ = user.Close() }()
 	booked, standing := lockfile.ReadLive(f.Path + ".nodes")
 	if !standing {
-		if err := agent.Detach(process.NewSupervisor(), fenceFlag, wire.Encode(nil, &f), gate); err != nil {
+		if err := agent.Detach(process.NewSupervisor(), fenceFlag, codec.Encode(nil, &f), gate); err != nil {
 			return "", err
 		}
 		booked, _ = lockfile.ReadLive(f.Path + ".nodes")
@@ -118,7 +118,7 @@ func (f fence) raise() (nodes string, err error) {
 func runFence() {
 	starter := agent.Inherit()
 	var f fence
-	if err := wire.Decode(starter.Input, &f); err != nil {
+	if err := codec.Decode(starter.Input, &f); err != nil {
 		starter.Report(err)
 		return
 	}
@@ -161,10 +161,10 @@ func (f fence) putUp(ctx context.Context) (takeDown func(), err error) {
 	}, err
 }
 
-func (f fence) application(job engine.Allocation) ledger.Application {
-	step := ledger.Application{
+func (f fence) application(job engine.Allocation) ledger.BookingRequest {
+	step := ledger.BookingRequest{
 		Allocation: job, Requests: f.Requests, Name: "srun", Command: f.Command,
-		Mark: process.NewMark(), ParentMark: f.ParentMark, Patience: f.Patience,
+		Key: process.NewMark(), ParentKey: f.ParentKey, Patience: f.Patience,
 	}
 	if f.Requests == nil {
 		step.Allocation.Nodes = slices.Clone(job.Nodes)

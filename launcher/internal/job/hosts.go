@@ -51,7 +51,7 @@ func (j *Job) discoverHosts() (err error) {
 
 func (j *Job) hostsCharter() (agent.Charter, error) {
 	hosts, err := j.hosts()
-	shares := make([]slurm.Share, len(hosts))
+	shares := make([]slurm.NodeAllocation, len(hosts))
 	for index, host := range hosts {
 		shares[index].Node = host
 	}

@@ -11,7 +11,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/share"
+	share "glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/slurm"
 	"glaunch/launcher/internal/statedir"
 )
@@ -43,8 +43,8 @@ type Job struct {
 	Here       string // this machine's name
 	StateDir   string
 	Site       Site
-	Ledger     ledger.Ledger // may be nil after Inspect
-	Board      ledger.Board  // likewise
+	Ledger     ledger.Ledger    // may be nil after Inspect
+	Inspector  ledger.Inspector // likewise
 	// Variables are NAME=value settings that let a nested glaunch find this job from any directory.
 	Variables []string
 
@@ -96,7 +96,7 @@ func open(j *Job) (*Job, error) {
 		if err != nil {
 			return nil, err
 		}
-		j.Ledger, j.Board = file, file
+		j.Ledger, j.Inspector = file, file
 	}
 	if j.agents != nil {
 		j.Ledger = markedByNode{j.Ledger, j.Here}

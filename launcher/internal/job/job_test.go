@@ -3,6 +3,7 @@ package job
 import (
 	"errors"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -96,7 +97,7 @@ func TestOneNodeCache(t *testing.T) {
 		Placement: engine.SiteDefaults{PackNodes: true, Binding: engine.BindCores, Fallback: engine.BindThreads}}
 	sent := oneNode{mustOpen(t, envIn(t)()).Allocation.Nodes[0], site, 2, true}
 	data := sent.encode()
-	if got, ok := decodeOneNode(data); !ok || got.site != site || got.threadsPerCore != 2 || !got.complete || !got.node.CPUs.Equal(sent.node.CPUs) {
+	if got, ok := decodeOneNode(data); !ok || !reflect.DeepEqual(got.site, site) || got.threadsPerCore != 2 || !got.complete || !got.node.CPUs.Equal(sent.node.CPUs) {
 		t.Errorf("%+v", got)
 	}
 	for cut := range data {

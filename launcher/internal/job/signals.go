@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/share"
+	share "glaunch/launcher/internal/node"
 )
 
 // StepIsLong is called once a step has run for a second. Slurm signals only its own steps,

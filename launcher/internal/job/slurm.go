@@ -7,10 +7,10 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/lockfile"
 	"glaunch/launcher/internal/slurm"
 	"glaunch/launcher/internal/statedir"
-	"glaunch/launcher/internal/wire"
 )
 
 const factsFile = "/slurm"
@@ -26,7 +26,7 @@ func (j *Job) discoverSlurm() error {
 	if err != nil {
 		return err
 	}
-	if len(facts.Shares) == 1 && facts.Shares[0].Node == j.Here {
+	if len(facts.Nodes) == 1 && facts.Nodes[0].Node == j.Here {
 		return j.discoverOneNode()
 	}
 	return j.discoverAgents(j.slurmCharter)
@@ -50,7 +50,7 @@ func (j *Job) slurmCharter() (agent.Charter, error) {
 	if err != nil {
 		return agent.Charter{}, err
 	}
-	charter := j.charter(j.slurmAllocation(facts.Site, facts.ThreadsPerCore), facts.Shares)
+	charter := j.charter(j.slurmAllocation(facts.Site, facts.ThreadsPerCore), facts.Nodes)
 	if charter.Site = facts.Site; j.purpose == launching {
 		charter.Srun, err = slurm.FindSrun(j.env)
 	}
@@ -90,7 +90,7 @@ func (j *Job) lookAtOneNode() (oneNode, error) {
 	if err != nil {
 		return oneNode{}, err
 	}
-	own, _ := facts.ShareOf(j.Here)
+	own, _ := facts.Node(j.Here)
 	own.Node = j.Here
 	return oneNode{own.Apply(found), facts.Site, facts.ThreadsPerCore, facts.Confirmed && own.IsAllOf(found)}, nil
 }
@@ -114,12 +114,12 @@ func (j *Job) facts() (facts slurm.Facts, err error) {
 	if facts, err = slurm.Ask(j.env); err != nil {
 		return facts, err
 	}
-	return facts, lockfile.Replace(j.StateDir+factsFile, wire.Encode(nil, &facts))
+	return facts, lockfile.Replace(j.StateDir+factsFile, codec.Encode(nil, &facts))
 }
 
 func (j *Job) readFacts(facts *slurm.Facts) bool {
 	*facts = slurm.Facts{}
-	return wire.Decode(j.readState(factsFile), facts) == nil
+	return codec.Decode(j.readState(factsFile), facts) == nil
 }
 
 // readState returns nothing for a file that is missing, or in a folder that is not to be trusted.

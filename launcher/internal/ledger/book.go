@@ -17,7 +17,7 @@ import (
 // applicant is one call of Book.
 type applicant struct {
 	*File
-	step    *Application
+	step    *BookingRequest
 	label   label
 	id      int
 	booking *Booking   // once it may start
@@ -33,7 +33,7 @@ type ownStep struct {
 }
 
 // Book implements Ledger. A step has its id from the moment it queues, so that it can be cancelled.
-func (f *File) Book(ctx context.Context, step Application, waiting func(reason string)) (Booking, error) {
+func (f *File) Book(ctx context.Context, step BookingRequest, waiting func(reason string)) (Booking, error) {
 	label, err := newLabel(&step)
 	if err != nil {
 		return Booking{}, err
@@ -84,7 +84,7 @@ func (a *applicant) start(s *state, h *holder, plan engine.Plan) error {
 	a.label.tasks, a.label.started = plan.Tasks, time.Now().UnixNano()
 	*h = holder{
 		id: a.id, holdings: holdingsOf(&plan), signals: h.signals, overlap: plan.Sharing != engine.Booked,
-		pid: a.label.pid, mark: a.step.Mark, parent: a.step.ParentMark, label: a.label.encode(),
+		pid: a.label.pid, key: a.step.Key, parent: a.step.ParentKey, label: a.label.encode(),
 	}
 	own := &ownStep{holder: *h, label: a.label}
 	if err := a.commit(s); err != nil {

@@ -75,7 +75,7 @@ func (t *tally) leavesACPU(allocation *engine.Allocation) bool {
 
 // findClaim returns resources that are enough for a step whatever else is taken: its place in a job that
 // only its ancestors use or, for a step that wants its nodes to itself, all of those nodes.
-func findClaim(step *Application, idle *engine.Plan) (claim, room []engine.Holding) {
+func findClaim(step *BookingRequest, idle *engine.Plan) (claim, room []engine.Holding) {
 	for _, node := range idle.Nodes {
 		room = append(room, allOf(&step.Allocation.Nodes[node.Index]))
 	}
@@ -91,7 +91,7 @@ func findClaim(step *Application, idle *engine.Plan) (claim, room []engine.Holdi
 	return room, room
 }
 
-func suffices(step *Application, claim []engine.Holding) bool {
+func suffices(step *BookingRequest, claim []engine.Holding) bool {
 	rest := slices.DeleteFunc(Free(&step.Allocation, claim), func(h engine.Holding) bool {
 		return h.CPUs.Empty() && h.GPUs.Empty() && h.MemoryMB == 0
 	})

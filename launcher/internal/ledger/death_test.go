@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"glaunch/launcher/internal/process"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -63,16 +64,16 @@ func promptly(q *queued) {
 
 func TestResourcesPassOnOnlyAfterTheSweep(t *testing.T) {
 	swept, finish := make(chan uint64, 10), make(chan struct{})
-	f := openFixture(t, t.TempDir(), cluster(1, 3, 0), func(mark uint64, _ []string) error {
-		swept <- mark
+	f := openFixture(t, t.TempDir(), cluster(1, 3, 0), func(key process.StepKey, _ []string) error {
+		swept <- key
 		<-finish
 		return nil
 	})
 	victim := f.spawn(3)
 	waiter, pid := f.queue(1), victim.Pid
 	kill(victim)
-	if mark := receive(t, swept); mark != uint64(pid) {
-		t.Errorf("swept mark %d, want %d", mark, pid)
+	if key := receive(t, swept); key != uint64(pid) {
+		t.Errorf("swept key %d, want %d", key, pid)
 	}
 	f.expectWaiting(waiter) // which also shows that the lock is free
 	close(finish)

@@ -11,6 +11,7 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
+	"glaunch/launcher/internal/process"
 )
 
 const testPatience = 20 * time.Second
@@ -60,28 +61,28 @@ func openFixture(t *testing.T, dir string, job engine.Allocation, sweep Sweeper)
 	return &fixture{file, t, job}
 }
 
-type change func(*Application)
+type change func(*BookingRequest)
 
 func gpus(count int) change {
-	return func(a *Application) { a.Requests[0].GPUs.PerNode.Value = count }
+	return func(a *BookingRequest) { a.Requests[0].GPUs.PerNode.Value = count }
 }
 
 func megabytes(count int64) change {
-	return func(a *Application) { a.Requests[0].Memory.PerNodeMB = count }
+	return func(a *BookingRequest) { a.Requests[0].Memory.PerNodeMB = count }
 }
 
-func on(node string) change { return func(a *Application) { a.Requests[0].Hosts = []string{node} } }
+func on(node string) change { return func(a *BookingRequest) { a.Requests[0].Hosts = []string{node} } }
 
-func marked(mark, parent uint64) change {
-	return func(a *Application) { a.Mark, a.ParentMark = mark, parent }
+func marked(key, parent process.StepKey) change {
+	return func(a *BookingRequest) { a.Key, a.ParentKey = key, parent }
 }
 
-func patience(limit time.Duration) change { return func(a *Application) { a.Patience = &limit } }
+func patience(limit time.Duration) change { return func(a *BookingRequest) { a.Patience = &limit } }
 
-func overlapping(a *Application) { a.Requests[0].Sharing = engine.Overlapping }
+func overlapping(a *BookingRequest) { a.Requests[0].Sharing = engine.Overlapping }
 
-func application(job engine.Allocation, cpus int, changes ...change) Application {
-	step := Application{Allocation: job, Name: "app", Command: []string{"./app", "in put"}, Requests: []engine.Request{
+func application(job engine.Allocation, cpus int, changes ...change) BookingRequest {
+	step := BookingRequest{Allocation: job, Name: "app", Command: []string{"./app", "in put"}, Requests: []engine.Request{
 		{Tasks: engine.Count{Value: 1}, CPUsPerTask: engine.Count{Value: cpus}, Exact: true},
 	}}
 	for _, change := range changes {

@@ -45,7 +45,7 @@ func describeLabel(c *codec.Coder, l *label) {
 	codec.Ints(c, &l.submitted, &l.started)
 }
 
-func newLabel(step *Application) (label, error) {
+func newLabel(step *BookingRequest) (label, error) {
 	l := label{
 		name: cut(step.Name, nameBytes), job: step.Allocation.Name, pid: os.Getpid(),
 		command: shorten(step.Command, historyCommandBytes), submitted: time.Now().UnixNano(),

@@ -9,6 +9,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/history"
+	"glaunch/launcher/internal/process"
 )
 
 // Ledger is a job's bookings: the lock file itself, or a link to the host that has it.
@@ -16,7 +17,7 @@ import (
 type Ledger interface {
 	// Book waits until the step has all its resources, and gives up when ctx ends.
 	// It calls waiting once, with the reason, if that takes more than a few seconds.
-	Book(ctx context.Context, step Application, waiting func(reason string)) (Booking, error)
+	Book(ctx context.Context, step BookingRequest, waiting func(reason string)) (Booking, error)
 	// Listen passes on the signals meant for a booked step, those sent earlier too, until its release.
 	Listen(stepID int, deliver func(Signal)) error
 	// Release frees a step's resources and adds it to the history.
@@ -25,14 +26,14 @@ type Ledger interface {
 	Usage() (engine.Usage, error)
 }
 
-// Application is a step that wants to run.
-type Application struct {
+// BookingRequest is a step that wants to run.
+type BookingRequest struct {
 	Allocation engine.Allocation
 	Requests   []engine.Request
 	Name       string
 	Command    []string
-	Mark       uint64 // carried by all of the step's processes
-	ParentMark uint64 // of the step that this launcher runs in, or 0
+	Key        process.StepKey // carried by all of the step's processes
+	ParentKey  process.StepKey // of the step that this launcher runs in, or 0
 	// Patience is how long the step may wait; nil means for ever.
 	Patience *time.Duration
 	// HistoryFile gets the step's record too: the value of history.Variable, if any.
@@ -59,14 +60,14 @@ type Signal struct {
 	FromJob bool
 }
 
-// Sweeper ends every process that carries the mark on the named nodes, and returns when they are gone.
-type Sweeper func(mark uint64, nodes []string) error
+// Sweeper ends every process that carries the key on the named nodes, and returns when they are gone.
+type Sweeper func(key process.StepKey, nodes []string) error
 
 // ErrCancelled is Book's answer when someone signals the step while it waits.
 var ErrCancelled = errors.New("cancelled while it waited")
 
-// Board shows and steers a job's steps: the lock file itself, or a link to the host that has it.
-type Board interface {
+// Inspector shows and steers a job's steps: the lock file itself, or a link to the host that has it.
+type Inspector interface {
 	// Steps lists the running steps by id, then the waiting ones in their order.
 	Steps() ([]Step, error)
 	// Signal sends a signal to a running step's launcher, or ends a waiting step.

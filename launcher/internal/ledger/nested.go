@@ -7,33 +7,34 @@ import (
 	"slices"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/process"
 )
 
-// lineage returns the steps that hold resources among the one with the mark and those that it runs in.
-func (s *state) lineage(mark uint64) (ancestors []*holder) {
+// lineage returns the steps that hold resources among the one with the key and those that it runs in.
+func (s *state) lineage(key process.StepKey) (ancestors []*holder) {
 	for range s.holders {
-		index := slices.IndexFunc(s.holders, func(h holder) bool { return h.mark == mark })
-		if mark == 0 || index < 0 {
+		index := slices.IndexFunc(s.holders, func(h holder) bool { return h.key == key })
+		if key == 0 || index < 0 {
 			break
 		}
 		if !s.holders[index].overlap {
 			ancestors = append(ancestors, &s.holders[index])
 		}
-		mark = s.holders[index].parent
+		key = s.holders[index].parent
 	}
 	return ancestors
 }
 
-func (s *state) familyOf(step *Application) uint64 {
-	if len(s.lineage(step.ParentMark)) == 0 {
+func (s *state) familyOf(step *BookingRequest) process.StepKey {
+	if len(s.lineage(step.ParentKey)) == 0 {
 		return 0
 	}
-	return step.ParentMark
+	return step.ParentKey
 }
 
 // idlePlan places a step as if every step had ended but those that it runs in.
-func (s *state) idlePlan(step *Application) (engine.Plan, error) {
-	ancestors := s.lineage(step.ParentMark)
+func (s *state) idlePlan(step *BookingRequest) (engine.Plan, error) {
+	ancestors := s.lineage(step.ParentKey)
 	plan, err := engine.Place(step.Allocation, step.Requests, engine.Usage{Held: heldBy(ancestors)})
 	if err != nil && len(ancestors) > 0 {
 		err = fmt.Errorf("this step runs inside %s, which holds what it needs, so it would wait for ever; add --overlap to share those resources",
@@ -44,11 +45,11 @@ func (s *state) idlePlan(step *Application) (engine.Plan, error) {
 
 // checkCircle refuses a nested step that needs the resources of steps whose own nested steps need its parent's.
 // It sets aside the nested demands that can run sooner or later, until the new step fits or none is left that can.
-func (s *state) checkCircle(step *Application) error {
+func (s *state) checkCircle(step *BookingRequest) error {
 	k := newWalk(s)
 	nested := slices.DeleteFunc(slices.Clone(s.demands), func(d demand) bool { return d.family == 0 })
 	for len(nested) > 0 && len(nested) <= maxMisses {
-		stuck := s.lineage(step.ParentMark)
+		stuck := s.lineage(step.ParentKey)
 		for _, d := range nested {
 			stuck = append(stuck, s.lineage(d.family)...)
 		}

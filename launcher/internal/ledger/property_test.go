@@ -21,7 +21,7 @@ type simulation struct {
 	running []int
 }
 
-func drawStep(t *rapid.T, job engine.Allocation) Application {
+func drawStep(t *rapid.T, job engine.Allocation) BookingRequest {
 	step := application(job, rapid.IntRange(0, 4).Draw(t, "cpus"),
 		gpus(rapid.IntRange(0, 2).Draw(t, "gpus")), megabytes(rapid.SampledFrom([]int64{0, 0, 400, 700}).Draw(t, "memory")))
 	request := &step.Requests[0]

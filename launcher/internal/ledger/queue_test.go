@@ -71,7 +71,7 @@ func TestAStepThatNeedsAnIdleNodeClaimsAllOfIt(t *testing.T) {
 	f := newFixture(t, cluster(2, 5, 0))
 	f.run(5, on("n1"), marked(1, 0))
 	holder := f.run(1)
-	asManyAsFit := f.queue(2, marked(2, 1), func(a *Application) {
+	asManyAsFit := f.queue(2, marked(2, 1), func(a *BookingRequest) {
 		a.Requests[0].Tasks, a.Requests[0].MinNodes = engine.Count{}, engine.Count{Value: 1}
 	})
 	later := f.queue(1)
@@ -83,7 +83,7 @@ func TestAStepThatNeedsAnIdleNodeClaimsAllOfIt(t *testing.T) {
 func TestEachWaiterStaysWithinItsOwnAllocation(t *testing.T) {
 	f := newFixture(t, cluster(1, 2, 0))
 	only := func(cpu int) change {
-		return func(a *Application) {
+		return func(a *BookingRequest) {
 			a.Allocation = cluster(1, 2, 0)
 			a.Allocation.Nodes[0].CPUs = idset.Of(cpu)
 		}

@@ -83,7 +83,7 @@ func (f *File) bury(orphan *holder) error {
 		return nil
 	}
 	defer f.endSweep(orphan.id)
-	if err := f.sweep(orphan.mark, nodeNames(orphan.holdings)); err != nil {
+	if err := f.sweep(orphan.key, nodeNames(orphan.holdings)); err != nil {
 		return fmt.Errorf("step %d keeps its resources, since its launcher died and its processes cannot be ended: %w", orphan.id, err)
 	}
 	return f.transact(context.Background(), func(s *state) error {

@@ -7,6 +7,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger/internal/bell"
 	"glaunch/launcher/internal/ledger/internal/codec"
+	"glaunch/launcher/internal/process"
 )
 
 // maxMisses bounds the placements that one walk tries in vain. Later demands wait for the queue to move.
@@ -17,14 +18,14 @@ type walk struct {
 	*state
 	// closed is what each family of steps may not take. Family 0, the steps that are not nested, yields
 	// to every earlier claim. A nested step yields only to its siblings: others may be waiting for its parent.
-	closed  map[uint64]*tally
+	closed  map[process.StepKey]*tally
 	blocked []bool // by demand
 	decoded []*engine.Allocation
 	misses  int
 }
 
 func newWalk(s *state) *walk {
-	return &walk{state: s, closed: map[uint64]*tally{}, blocked: make([]bool, len(s.demands)), decoded: make([]*engine.Allocation, len(s.allocations))}
+	return &walk{state: s, closed: map[process.StepKey]*tally{}, blocked: make([]bool, len(s.demands)), decoded: make([]*engine.Allocation, len(s.allocations))}
 }
 
 // passOn commits a change that freed something.
@@ -91,14 +92,14 @@ func (k *walk) block(number int) {
 	}
 }
 
-func (k *walk) closedTo(family uint64) *tally {
+func (k *walk) closedTo(family process.StepKey) *tally {
 	if k.closed[family] == nil {
 		k.closed[family] = heldTally(k.state)
 	}
 	return k.closed[family]
 }
 
-func (k *walk) usageFor(family uint64) engine.Usage {
+func (k *walk) usageFor(family process.StepKey) engine.Usage {
 	usage := engine.Usage{Held: k.closedTo(family).nodes, NextNode: k.nextNode}
 	for index := range k.holders {
 		if k.holders[index].overlap {
@@ -109,7 +110,7 @@ func (k *walk) usageFor(family uint64) engine.Usage {
 }
 
 // usageBehindQueue is what a new step finds. No waiter fits, or it would have been granted.
-func (s *state) usageBehindQueue(family uint64) engine.Usage {
+func (s *state) usageBehindQueue(family process.StepKey) engine.Usage {
 	if len(s.waiters) == 0 {
 		return s.usage()
 	}

@@ -13,7 +13,7 @@ import (
 	"glaunch/launcher/internal/ledger/internal/bell"
 )
 
-// Signal implements Board.
+// Signal implements Inspector.
 func (f *File) Signal(stepID int, signal Signal) error {
 	return f.transact(context.Background(), func(s *state) error {
 		h, w := s.holder(stepID), s.waiters.single(stepID)

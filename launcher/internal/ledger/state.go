@@ -7,6 +7,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger/internal/codec"
+	"glaunch/launcher/internal/process"
 )
 
 type state struct {
@@ -29,17 +30,17 @@ type holder struct {
 	// A step that was granted while it slept has its plan in place of the fields below, until its launcher collects it.
 	plan string
 
-	pid          int
-	mark, parent uint64
-	overlap      bool
-	label        string
+	pid         int
+	key, parent process.StepKey
+	overlap     bool
+	label       string
 }
 
 // demand is what any number of waiters ask for.
 type demand struct {
 	allocation int
 	requests   string
-	family     uint64 // the parent's mark, if the step is nested in one that holds resources
+	family     process.StepKey // the parent's key, if the step is nested in one that holds resources
 	// claim is kept from later steps, and is enough for this one. room is all that it may use on those nodes.
 	claim, room []engine.Holding
 }
@@ -127,7 +128,7 @@ func describeState(c *codec.Coder, s *state) {
 
 func describeHolder(c *codec.Coder, h *holder) {
 	codec.Ints(c, &h.id, &h.pid)
-	codec.Ints(c, &h.mark, &h.parent)
+	codec.Ints(c, &h.key, &h.parent)
 	codec.Bool(c, &h.overlap)
 	codec.Slice(c, &h.holdings, codec.Holding)
 	codec.Slice(c, &h.signals, describeSignal)

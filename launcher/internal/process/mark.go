@@ -15,6 +15,9 @@ import (
 
 const lowestMark = 1 << 62
 
+// StepKey tells a step from all others, on every node.
+type StepKey = uint64
+
 // NewMark returns a mark that no other step has.
 func NewMark() uint64 { return lowestMark + rand.Uint64N(lowestMark) }
 

@@ -73,7 +73,7 @@ func (e Env) heterogeneous() bool { return e.Number("SLURM_HET_SIZE") > 1 }
 func (e Env) IsOnly(node string) bool { return e.nodeList() == node && !e.heterogeneous() }
 
 // shares returns what the environment tells of each node, for when scontrol does not answer.
-func (e Env) shares() (all []Share, err error) {
+func (e Env) shares() (all []NodeAllocation, err error) {
 	if !e.heterogeneous() {
 		return e.sharesOf(e.nodeList(), "")
 	}
@@ -91,7 +91,7 @@ func (e Env) shares() (all []Share, err error) {
 	return all, nil
 }
 
-func (e Env) sharesOf(list, suffix string) ([]Share, error) {
+func (e Env) sharesOf(list, suffix string) ([]NodeAllocation, error) {
 	if list == "" {
 		return nil, nil
 	}
@@ -100,13 +100,13 @@ func (e Env) sharesOf(list, suffix string) ([]Share, error) {
 		return nil, fmt.Errorf("SLURM_JOB_NODELIST: %w", err)
 	}
 	cpus := expandCounts(e.Get("SLURM_JOB_CPUS_PER_NODE"+suffix), len(names))
-	shares := make([]Share, len(names))
+	shares := make([]NodeAllocation, len(names))
 	for index, name := range names {
 		memory := e.Number("SLURM_MEM_PER_NODE" + suffix)
 		if memory == 0 {
 			memory = cpus[index] * e.Number("SLURM_MEM_PER_CPU"+suffix)
 		}
-		shares[index] = Share{Node: name, CPUs: cpus[index], MemoryMB: int64(memory), ImpliedGPUs: allGPUs}
+		shares[index] = NodeAllocation{Node: name, CPUs: cpus[index], MemoryMB: int64(memory), ImpliedGPUs: allGPUs}
 	}
 	return shares, nil
 }

@@ -17,7 +17,7 @@ const controllerPatience = 20 * time.Second
 
 // Facts is what glaunch needs to know of a job, other than its hardware.
 type Facts struct {
-	Shares         []Share // in the job's order
+	Nodes          []NodeAllocation // in the job's order
 	ThreadsPerCore int
 	Site           Site
 	// Confirmed is false when scontrol did not answer, so that all comes from the environment.
@@ -37,36 +37,36 @@ func Ask(env Env) (Facts, error) {
 	job = scontrol("--details", "show", "job", env.LeaderID())
 	queries.Wait()
 
-	facts := Facts{Shares: shares, ThreadsPerCore: env.Number("SLURM_THREADS_PER_CORE"), Site: parseSite(config)}
+	facts := Facts{Nodes: shares, ThreadsPerCore: env.Number("SLURM_THREADS_PER_CORE"), Site: parseSite(config)}
 	if confirmed, threads := parseJob(job, env.LeaderID()); len(confirmed) > 0 {
-		facts.Shares, facts.ThreadsPerCore, facts.Confirmed = confirmed, threads, true
+		facts.Nodes, facts.ThreadsPerCore, facts.Confirmed = confirmed, threads, true
 	}
-	if len(facts.Shares) == 0 {
-		facts.Shares = []Share{{Node: env.NodeName(), ImpliedGPUs: allGPUs}}
+	if len(facts.Nodes) == 0 {
+		facts.Nodes = []NodeAllocation{{Node: env.NodeName(), ImpliedGPUs: allGPUs}}
 	}
-	if len(facts.Shares) > len(shares) {
-		nodes = describeNodes(facts.Shares)
+	if len(facts.Nodes) > len(shares) {
+		nodes = describeNodes(facts.Nodes)
 	}
-	addNodeDetails(facts.Shares, nodes)
+	addNodeDetails(facts.Nodes, nodes)
 	return facts, nil
 }
 
-// ShareOf returns the job's share of a node.
-func (f Facts) ShareOf(node string) (Share, bool) {
-	if index := slices.IndexFunc(f.Shares, func(s Share) bool { return s.Node == node }); index >= 0 {
-		return f.Shares[index], true
+// Node returns the job's share of a node.
+func (f Facts) Node(node string) (NodeAllocation, bool) {
+	if index := slices.IndexFunc(f.Nodes, func(s NodeAllocation) bool { return s.Node == node }); index >= 0 {
+		return f.Nodes[index], true
 	}
-	return Share{}, false
+	return NodeAllocation{}, false
 }
 
-func describeNodes(shares []Share) string {
+func describeNodes(shares []NodeAllocation) string {
 	if len(shares) == 0 {
 		return ""
 	}
 	return scontrol("--oneliner", "show", "node", nodeList(shares))
 }
 
-func nodeList(shares []Share) string {
+func nodeList(shares []NodeAllocation) string {
 	names := make([]string, len(shares))
 	for index, share := range shares {
 		names[index] = share.Node

@@ -11,7 +11,7 @@ import (
 )
 
 // Guess takes the node to be like the one given, unless Slurm says that it has another shape.
-func (s Share) Guess(like engine.Node) engine.Node {
+func (s NodeAllocation) Guess(like engine.Node) engine.Node {
 	machine := *like.Machine
 	if cores := s.Sockets * s.Cores; cores > 0 && (cores != len(machine.Cores) || s.Threads != machine.Cores[0].CPUs.Len()) {
 		machine.Cores = s.plainCores()
@@ -31,7 +31,7 @@ func (s Share) Guess(like engine.Node) engine.Node {
 }
 
 // plainCores numbers the CPUs as most machines do, with the sibling threads last.
-func (s Share) plainCores() []topology.Core {
+func (s NodeAllocation) plainCores() []topology.Core {
 	cores := make([]topology.Core, s.Sockets*s.Cores)
 	for index := range cores {
 		threads := make([]int, max(s.Threads, 1))

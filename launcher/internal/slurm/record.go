@@ -26,18 +26,18 @@ func (f fields) add(line string) fields {
 // jobRecord is a job, or a component of a heterogeneous one.
 type jobRecord struct {
 	fields fields
-	shares []Share
+	shares []NodeAllocation
 }
 
 // parseJob picks a job's records out of those shown, which for an array's last task include its siblings.
-func parseJob(text, id string) (shares []Share, threadsPerCore int) {
+func parseJob(text, id string) (shares []NodeAllocation, threadsPerCore int) {
 	records := slices.DeleteFunc(jobRecords(text), func(r jobRecord) bool {
 		return r.fields["JobId"] != id && r.fields["HetJobId"] != id
 	})
 	for _, record := range records {
 		shares = append(shares, record.shares...)
 	}
-	slices.SortStableFunc(shares, func(a, b Share) int { return a.HetGroup - b.HetGroup })
+	slices.SortStableFunc(shares, func(a, b NodeAllocation) int { return a.HetGroup - b.HetGroup })
 	if len(records) > 0 {
 		limits := records[0].fields["ReqB:S:C:T"]
 		threadsPerCore = count(limits[strings.LastIndex(limits, ":")+1:])
@@ -77,11 +77,11 @@ func (r *jobRecord) read(line string) {
 }
 
 // parseShares reads "Nodes=n[1-2] CPU_IDs=0-1 Mem=200 GRES=gpu:4(IDX:0-3)".
-func parseShares(line fields) (shares []Share) {
+func parseShares(line fields) (shares []NodeAllocation) {
 	names, _ := hostlist.Expand(line["Nodes"])
 	ids, _ := idset.Parse(line["CPU_IDs"])
 	for _, name := range names {
-		shares = append(shares, Share{
+		shares = append(shares, NodeAllocation{
 			Node: name, CPUIDs: ids, CPUs: ids.Len(), GPUs: countGPUs(line["GRES"]), MemoryMB: int64(count(line["Mem"])),
 		})
 	}
@@ -132,7 +132,7 @@ func countGPUs(list string) (total int) {
 	return total
 }
 
-func addNodeDetails(shares []Share, text string) {
+func addNodeDetails(shares []NodeAllocation, text string) {
 	nodes := map[string]fields{}
 	for line := range strings.Lines(text) {
 		node := fields{}.add(line)

@@ -14,10 +14,16 @@ const DefaultKillWait = 30 * time.Second
 
 // Site holds the cluster's settings that change a step's result.
 type Site struct {
-	KillOnBadExit      bool
-	KillWait, WaitTime time.Duration
-	MPI                string // MpiDefault, unless what glaunch offers anyway covers it
-	Placement          engine.SiteDefaults
+	KillOnBadExit          bool
+	KillWait, WaitTime     time.Duration
+	MPI                    string // MpiDefault, unless what glaunch offers anyway covers it
+	MpiDefault             string // as configured, in lower case
+	TaskProlog, TaskEpilog string
+	UnpropagatedLimits     []int // the RLIMIT_* resources that tasks take from their node, unless --propagate is given
+	OOMKillStep            bool
+	OverMemoryKill         bool     // a step is ended for its memory even where no cgroup confines it
+	HandOver               []string // why only the real srun can run a step here
+	Placement              engine.SiteDefaults
 }
 
 func parseSite(config string) Site {

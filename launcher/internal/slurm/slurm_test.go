@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -42,7 +43,7 @@ JobId=9 JobName=other
 
 func TestJobRecord(t *testing.T) {
 	shares, threads := parseJob(twoComponents, "7")
-	want := []Share{
+	want := []NodeAllocation{
 		{Node: "n1", CPUs: 2, CPUIDs: idset.Of(0, 1), GPUs: 4, ImpliedGPUs: 4, MemoryMB: 200},
 		{Node: "n2", CPUs: 2, CPUIDs: idset.Of(0, 1), GPUs: 4, ImpliedGPUs: 2, MemoryMB: 200},
 		{Node: "n3", CPUs: 1, CPUIDs: idset.Of(3), GPUs: 2, ImpliedGPUs: 1, MemoryMB: 100},
@@ -90,12 +91,12 @@ func FuzzControllerOutput(f *testing.F) {
 func TestSite(t *testing.T) {
 	got := parseSite("KillOnBadExit = 1\nKillWait = 5 sec\nWaitTime = 60 sec\nMpiDefault = cray_shasta\n" +
 		"SelectTypeParameters = CR_CORE_MEMORY,CR_PACK_NODES,CR_CORE_DEFAULT_DIST_BLOCK\nTaskPluginParam = cores,autobind=threads\n")
-	want := Site{true, 5 * time.Second, time.Minute, "cray_shasta",
-		engine.SiteDefaults{BlockAcrossSockets: true, PackNodes: true, Binding: engine.BindCores, Fallback: engine.BindThreads}}
-	if got != want {
+	want := Site{KillOnBadExit: true, KillWait: 5 * time.Second, WaitTime: time.Minute, MPI: "cray_shasta",
+		Placement: engine.SiteDefaults{BlockAcrossSockets: true, PackNodes: true, Binding: engine.BindCores, Fallback: engine.BindThreads}}
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
-	if got := parseSite("MpiDefault = pmix_v4\nTaskPluginParam = (null type)\n"); got != (Site{KillWait: DefaultKillWait}) {
+	if got := parseSite("MpiDefault = pmix_v4\nTaskPluginParam = (null type)\n"); !reflect.DeepEqual(got, Site{KillWait: DefaultKillWait}) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -103,7 +104,7 @@ func TestSite(t *testing.T) {
 func TestEnvironmentStandsInForTheController(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	facts, err := Ask(envOf("SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[1-3]", "SLURM_JOB_CPUS_PER_NODE=4(x2),1", "SLURM_MEM_PER_CPU=10"))
-	if err != nil || facts.Confirmed || len(facts.Shares) != 3 || facts.Shares[1].MemoryMB != 40 || facts.Shares[2].CPUs != 1 {
+	if err != nil || facts.Confirmed || len(facts.Nodes) != 3 || facts.Nodes[1].MemoryMB != 40 || facts.Nodes[2].CPUs != 1 {
 		t.Errorf("%+v, %v", facts, err)
 	}
 	if _, err := Ask(envOf("SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[1-9999999999]")); err == nil {
@@ -112,15 +113,15 @@ func TestEnvironmentStandsInForTheController(t *testing.T) {
 }
 
 func TestSlurmsCPUIDsAreLogical(t *testing.T) {
-	machine := &topology.Machine{Cores: Share{Sockets: 2, Cores: 2, Threads: 2}.plainCores()}
+	machine := &topology.Machine{Cores: NodeAllocation{Sockets: 2, Cores: 2, Threads: 2}.plainCores()}
 	for want, c := range map[string]struct {
-		share    Share
+		share    NodeAllocation
 		affinity idset.Set
 	}{
-		"1,5":     {Share{CPUIDs: idset.Of(2, 3), NodeCPUs: 8}, idset.Range(0, 7)},
-		"2-3,6-7": {Share{CPUIDs: idset.Of(2, 3), NodeCPUs: 4}, idset.Range(0, 7)},
-		"0,4":     {Share{CPUIDs: idset.Of(2, 3), NodeCPUs: 8}, idset.Of(0, 4)},
-		"0-7":     {Share{}, idset.Range(0, 7)},
+		"1,5":     {NodeAllocation{CPUIDs: idset.Of(2, 3), NodeCPUs: 8}, idset.Range(0, 7)},
+		"2-3,6-7": {NodeAllocation{CPUIDs: idset.Of(2, 3), NodeCPUs: 4}, idset.Range(0, 7)},
+		"0,4":     {NodeAllocation{CPUIDs: idset.Of(2, 3), NodeCPUs: 8}, idset.Of(0, 4)},
+		"0-7":     {NodeAllocation{}, idset.Range(0, 7)},
 	} {
 		if got := c.share.Apply(engine.Node{Machine: machine, CPUs: c.affinity}).CPUs.String(); got != want {
 			t.Errorf("got %s, want %s", got, want)

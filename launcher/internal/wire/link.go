@@ -1,3 +1,4 @@
+// Package wire carries plain data between glaunch's processes, over links that only the job's owner can open.
 package wire
 
 // This file frames messages on a connection.
@@ -10,6 +11,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"glaunch/launcher/internal/codec"
 )
 
 const (
@@ -38,7 +41,7 @@ func newLink(conn, raw net.Conn) *Link {
 // Send queues what pointer points to. It never blocks, so two ends that answer each other
 // cannot deadlock; whoever sends in bulk waits for acknowledgements. A failure shows in Receive.
 func (l *Link) Send(pointer any) {
-	l.enqueue(func(queued []byte) []byte { return Encode(queued, pointer) })
+	l.enqueue(func(queued []byte) []byte { return codec.Encode(queued, pointer) })
 }
 
 func (l *Link) enqueue(appendFrame func([]byte) []byte) {
@@ -76,7 +79,7 @@ func (l *Link) nextBatch(spare []byte) (batch []byte) {
 func (l *Link) Receive(pointer any) error {
 	frame, err := l.readFrame()
 	if err == nil {
-		return Decode(frame, pointer)
+		return codec.Decode(frame, pointer)
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()

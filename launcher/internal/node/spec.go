@@ -1,6 +1,6 @@
-// Package share runs one node's share of a step: it starts the tasks, carries their streams and
+// Package node runs one node's share of a step: it starts the tasks, carries their streams and
 // PMI, and sees that nothing outlives them. The launcher, an agent and a rehearsal all use it.
-package share
+package node
 
 import (
 	"time"

@@ -1,4 +1,4 @@
-package share
+package node
 
 // This file makes the pipes, terminals and files behind a task's descriptors.
 

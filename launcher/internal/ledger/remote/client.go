@@ -1,6 +1,5 @@
-package agent
-
-// This file reaches the ledger from a node that does not have it.
+// Package remote reaches the ledger from a process that cannot open its file.
+package remote
 
 import (
 	"context"
@@ -14,8 +13,8 @@ import (
 	"glaunch/launcher/internal/wire"
 )
 
-// RemoteLedger is the hub's ledger and board.
-type RemoteLedger struct {
+// Client is the ledger and its inspector, at the other end of a link.
+type Client struct {
 	link *wire.Link
 	home string
 	lost chan struct{}
@@ -26,22 +25,18 @@ type RemoteLedger struct {
 	listeners map[int]func(ledger.Signal)
 }
 
-// Ledger links to the ledger through this node's agent.
-func (c *Client) Ledger() (*RemoteLedger, error) {
-	link, err := c.reach(c.Roster().Here, forLedger)
+// Dial links to the ledger on the host home. connect may take a while, since it restarts a dead server.
+func Dial(connect func() (*wire.Link, error), home string) (*Client, error) {
+	link, err := connect()
 	if err != nil {
 		return nil, err
 	}
-	return newRemoteLedger(link, c.Roster().Home), nil
-}
-
-func newRemoteLedger(link *wire.Link, home string) *RemoteLedger {
-	l := &RemoteLedger{link: link, home: home, lost: make(chan struct{}), pending: map[int]chan reply{}, listeners: map[int]func(ledger.Signal){}}
+	l := &Client{link: link, home: home, lost: make(chan struct{}), pending: map[int]chan reply{}, listeners: map[int]func(ledger.Signal){}}
 	go l.receive()
-	return l
+	return l, nil
 }
 
-func (l *RemoteLedger) receive() {
+func (l *Client) receive() {
 	for {
 		var r reply
 		if l.link.Receive(&r) != nil {
@@ -58,7 +53,7 @@ func (l *RemoteLedger) receive() {
 	}
 }
 
-func (l *RemoteLedger) dispatch(r reply) {
+func (l *Client) dispatch(r reply) {
 	l.mutex.Lock()
 	deliver, replies := l.listeners[r.ID], l.pending[r.ID]
 	l.mutex.Unlock()
@@ -73,7 +68,7 @@ func (l *RemoteLedger) dispatch(r reply) {
 	}
 }
 
-func (l *RemoteLedger) begin(c call) (id int, replies chan reply) {
+func (l *Client) begin(c call) (id int, replies chan reply) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.lastID++
@@ -83,13 +78,13 @@ func (l *RemoteLedger) begin(c call) (id int, replies chan reply) {
 	return c.ID, replies
 }
 
-func (l *RemoteLedger) finish(id int) {
+func (l *Client) finish(id int) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	delete(l.pending, id)
 }
 
-func (l *RemoteLedger) await(ctx context.Context, c call, waiting func(string)) (reply, error) {
+func (l *Client) await(ctx context.Context, c call, waiting func(string)) (reply, error) {
 	id, replies := l.begin(c)
 	defer l.finish(id)
 	for cancelled := ctx.Done(); ; {
@@ -116,21 +111,21 @@ func (l *RemoteLedger) await(ctx context.Context, c call, waiting func(string)) 
 	}
 }
 
-func (l *RemoteLedger) ask(c call) (reply, error) { return l.await(context.Background(), c, nil) }
+func (l *Client) ask(c call) (reply, error) { return l.await(context.Background(), c, nil) }
 
 // Book implements ledger.Ledger.
-func (l *RemoteLedger) Book(ctx context.Context, step ledger.Application, waiting func(string)) (_ ledger.Booking, err error) {
+func (l *Client) Book(ctx context.Context, step ledger.BookingRequest, waiting func(string)) (_ ledger.Booking, err error) {
 	if step.HistoryFile != "" {
 		if step.HistoryFile, err = filepath.Abs(step.HistoryFile); err != nil {
 			return ledger.Booking{}, err
 		}
 	}
-	r, err := l.await(ctx, call{Method: callBook, Application: &step}, waiting)
+	r, err := l.await(ctx, call{Method: callBook, BookingRequest: &step}, waiting)
 	return r.Booking, err
 }
 
 // Listen implements ledger.Ledger.
-func (l *RemoteLedger) Listen(stepID int, deliver func(ledger.Signal)) error {
+func (l *Client) Listen(stepID int, deliver func(ledger.Signal)) error {
 	l.mutex.Lock()
 	l.listeners[stepID] = deliver
 	l.mutex.Unlock()
@@ -139,7 +134,7 @@ func (l *RemoteLedger) Listen(stepID int, deliver func(ledger.Signal)) error {
 }
 
 // Release implements ledger.Ledger.
-func (l *RemoteLedger) Release(stepID int, outcome ledger.Outcome) error {
+func (l *Client) Release(stepID int, outcome ledger.Outcome) error {
 	l.mutex.Lock()
 	delete(l.listeners, stepID)
 	l.mutex.Unlock()
@@ -148,25 +143,25 @@ func (l *RemoteLedger) Release(stepID int, outcome ledger.Outcome) error {
 }
 
 // Usage implements ledger.Ledger.
-func (l *RemoteLedger) Usage() (engine.Usage, error) {
+func (l *Client) Usage() (engine.Usage, error) {
 	r, err := l.ask(call{Method: callUsage})
 	return r.Usage, err
 }
 
-// Steps implements ledger.Board.
-func (l *RemoteLedger) Steps() ([]ledger.Step, error) {
+// Steps implements ledger.Inspector.
+func (l *Client) Steps() ([]ledger.Step, error) {
 	r, err := l.ask(call{Method: callSteps})
 	return r.Steps, err
 }
 
-// Signal implements ledger.Board.
-func (l *RemoteLedger) Signal(stepID int, signal ledger.Signal) error {
+// Signal implements ledger.Inspector.
+func (l *Client) Signal(stepID int, signal ledger.Signal) error {
 	_, err := l.ask(call{Method: callSignal, StepID: stepID, Signal: signal})
 	return err
 }
 
-// History implements ledger.Board.
-func (l *RemoteLedger) History() ([]ledger.Record, error) {
+// History implements ledger.Inspector.
+func (l *Client) History() ([]ledger.Record, error) {
 	r, err := l.ask(call{Method: callHistory})
 	return r.Records, err
 }

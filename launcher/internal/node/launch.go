@@ -1,4 +1,4 @@
-package share
+package node
 
 // This file starts the tasks and notes their ends.
 

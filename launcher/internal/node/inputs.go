@@ -1,4 +1,4 @@
-package share
+package node
 
 // This file feeds the launcher's input to the tasks.
 

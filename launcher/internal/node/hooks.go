@@ -1,4 +1,4 @@
-package share
+package node
 
 // This file runs --task-prolog and --task-epilog.
 

@@ -20,7 +20,7 @@ import (
 func TestStepsShowsWhatEachHoldsOrWaitsFor(t *testing.T) {
 	f := newFixture(t, cluster(1, 2, 0))
 	f.run(1)
-	f.queue(2, func(a *Application) { a.Name, a.Command = "long", []string{"a", strings.Repeat("é", 500), "b"} })
+	f.queue(2, func(a *BookingRequest) { a.Name, a.Command = "long", []string{"a", strings.Repeat("é", 500), "b"} })
 	f.queue(1)
 	got, err := f.Steps()
 	must(t, err)
@@ -57,9 +57,9 @@ func TestSignalsReachAStepBeforeAndAfterItListens(t *testing.T) {
 
 func TestAnEndedStepIsInBothHistories(t *testing.T) {
 	f, kept := newFixture(t, cluster(2, 4, 2)), filepath.Join(t.TempDir(), "kept")
-	_, err := f.try(1, func(a *Application) { a.HistoryFile = kept + "/missing" })
+	_, err := f.try(1, func(a *BookingRequest) { a.HistoryFile = kept + "/missing" })
 	expectError(t, err, history.Variable)
-	step := f.run(3, gpus(1), megabytes(10), func(a *Application) { a.HistoryFile = kept })
+	step := f.run(3, gpus(1), megabytes(10), func(a *BookingRequest) { a.HistoryFile = kept })
 	must(t, f.Release(step.StepID, Outcome{Status: 7, CPUTime: 1500 * time.Millisecond, PeakMemoryKB: 99}))
 	want := []Record{{
 		Version: 1, Job: "job 1", Name: "app", Command: []string{"./app", "in put"}, Nodes: "n1", Tasks: 1, CPUs: 3, GPUs: 1,
@@ -78,7 +78,7 @@ func TestTheHistoryOutsideJobsIsBounded(t *testing.T) {
 	f := openFixture(t, dir, cluster(1, 1, 0), nil)
 	const steps = 3 * machineHistoryBytes / historyCommandBytes
 	for range steps {
-		f.end(f.run(1, func(a *Application) { a.Command = []string{strings.Repeat("x", 2*historyCommandBytes)} }))
+		f.end(f.run(1, func(a *BookingRequest) { a.Command = []string{strings.Repeat("x", 2*historyCommandBytes)} }))
 	}
 	records, err := f.History()
 	if count := len(records); err != nil || count < steps/4 || count > steps*3/4 || records[count-1].Step != steps-1 {

@@ -1,4 +1,4 @@
-package share
+package node
 
 // This file connects the node's PMI server to the tasks and to the launcher.
 

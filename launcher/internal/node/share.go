@@ -1,4 +1,4 @@
-package share
+package node
 
 // This file is a share's life: start, orders, and the end.
 

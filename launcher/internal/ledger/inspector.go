@@ -10,7 +10,7 @@ import (
 	"glaunch/launcher/internal/history"
 )
 
-// Steps implements Board. It reaps first, so that the dead are not listed.
+// Steps implements Inspector. It reaps first, so that the dead are not listed.
 func (f *File) Steps() (steps []Step, err error) {
 	f.briefly(context.Background(), f.Reap)
 	err = f.transact(context.Background(), func(s *state) error {
@@ -21,7 +21,7 @@ func (f *File) Steps() (steps []Step, err error) {
 	return steps, err
 }
 
-// History implements Board.
+// History implements Inspector.
 func (f *File) History() ([]Record, error) {
 	f.briefly(context.Background(), f.reapHolders)
 	return history.ReadRotated(f.historyPath())

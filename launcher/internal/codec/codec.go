@@ -1,5 +1,5 @@
-// Package wire carries plain data between glaunch's processes, over links that only the job's owner can open.
-package wire
+// Package codec writes plain data compactly, for links between processes and for the state folder.
+package codec
 
 // This file encodes a value field by field. encoding/gob would cost every step its start-up work.
 
@@ -42,7 +42,7 @@ func encode(b []byte, v reflect.Value) []byte {
 	case reflect.Struct:
 		return encodeStruct(b, v)
 	}
-	panic("wire: " + v.Type().String() + " is not plain data")
+	panic("codec: " + v.Type().String() + " is not plain data")
 }
 
 func appendFlag(b []byte, flag bool) []byte {

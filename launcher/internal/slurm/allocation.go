@@ -11,8 +11,8 @@ import (
 // allGPUs is ImpliedGPUs when the job's request is unknown.
 const allGPUs = 1 << 20
 
-// Share is the job's part of one node, as Slurm counts it. Zero values are unknown.
-type Share struct {
+// NodeAllocation is the job's part of one node, as Slurm counts it. Zero values are unknown.
+type NodeAllocation struct {
 	Node, Address string
 	HetGroup      int
 	CPUs          int
@@ -28,7 +28,7 @@ type Share struct {
 }
 
 // Apply narrows and completes what a process of the job has found on the node.
-func (s Share) Apply(found engine.Node) engine.Node {
+func (s NodeAllocation) Apply(found engine.Node) engine.Node {
 	if threads := threadsOf(found.Machine.Cores); found.CPUs.Len() == len(threads) {
 		found.CPUs = s.cpusWithoutAffinity(found.Machine.Cores, threads)
 	}
@@ -41,12 +41,12 @@ func (s Share) Apply(found engine.Node) engine.Node {
 }
 
 // IsAllOf tells whether a process sees the whole share, as one under taskset does not.
-func (s Share) IsAllOf(found engine.Node) bool {
+func (s NodeAllocation) IsAllOf(found engine.Node) bool {
 	return found.CPUs.Len() >= min(s.CPUs, len(threadsOf(found.Machine.Cores))) && found.GPUs.Len() >= s.GPUs
 }
 
 // cpusWithoutAffinity keeps a job off its neighbours' cores at a site that confines nobody.
-func (s Share) cpusWithoutAffinity(cores []topology.Core, threads []int) idset.Set {
+func (s NodeAllocation) cpusWithoutAffinity(cores []topology.Core, threads []int) idset.Set {
 	var own []int
 	for id := range s.CPUIDs.All() {
 		switch {

@@ -1,4 +1,4 @@
-package share
+package node
 
 // This file reads what the tasks write, and passes it on.
 

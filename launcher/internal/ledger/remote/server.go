@@ -1,4 +1,4 @@
-package agent
+package remote
 
 // This file serves the ledger to a launcher on another node.
 
@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/wire"
 )
 
@@ -27,12 +27,12 @@ const (
 )
 
 type call struct {
-	ID          int
-	Method      method
-	StepID      int
-	Application *ledger.Application
-	Outcome     ledger.Outcome
-	Signal      ledger.Signal
+	ID             int
+	Method         method
+	StepID         int
+	BookingRequest *ledger.BookingRequest
+	Outcome        ledger.Outcome
+	Signal         ledger.Signal
 }
 
 // reply ends a call, unless it carries Waiting or Signal.
@@ -47,6 +47,9 @@ type reply struct {
 	Records []ledger.Record
 }
 
+// Fingerprint changes with the layout of the messages.
+func Fingerprint() uint64 { return codec.Fingerprint(call{}, reply{}) }
+
 // failure is an error that keeps its kind on the way.
 type failure struct {
 	Text            string
@@ -54,7 +57,10 @@ type failure struct {
 }
 
 func failureOf(err error) failure {
-	return failure{textOf(err), errors.Is(err, engine.ErrBusy), errors.Is(err, ledger.ErrCancelled)}
+	if err == nil {
+		return failure{}
+	}
+	return failure{err.Error(), errors.Is(err, engine.ErrBusy), errors.Is(err, ledger.ErrCancelled)}
 }
 
 func (f failure) Error() string { return f.Text }
@@ -63,39 +69,10 @@ func (f failure) Is(target error) bool {
 	return f.Busy && target == engine.ErrBusy || f.Cancelled && target == ledger.ErrCancelled
 }
 
-// Sweeper ends a step's processes here and, if the job has agents, on its nodes.
-func Sweeper(stateDir string) ledger.Sweeper {
-	return func(mark uint64, nodes []string) error {
-		client, err := Find(stateDir)
-		if client != nil {
-			err = client.Sweep(mark, nodes)
-		}
-		if err != nil {
-			return err
-		}
-		if client == nil { // the nodes may be a rehearsal's
-			for _, node := range nodes {
-				err = errors.Join(err, process.Sweep(NodeMark(mark, node)))
-			}
-		}
-		return errors.Join(err, process.Sweep(mark))
-	}
-}
-
-func (h *hub) answer(member Member) {
-	link, _, err := h.dialer.dial(&member, forAnswer)
-	if err == nil {
-		err = errors.Join(serveLedger(link, h.StateDir), h.ledger.Reap())
-	}
-	if err != nil {
-		h.note("serving the ledger to %s: %v", member.Name, err)
-	}
-}
-
-// serveLedger opens the file anew for each launcher, so that the link's end counts as a local launcher's death would.
-func serveLedger(link *wire.Link, stateDir string) error {
+// Serve opens the file anew for each launcher, so that the link's end counts as a local launcher's death would.
+func Serve(link *wire.Link, stateDir string, sweep ledger.Sweeper) error {
 	defer link.Close()
-	file, err := ledger.Open(stateDir, Sweeper(stateDir))
+	file, err := ledger.Open(stateDir, sweep)
 	if err != nil {
 		return err
 	}
@@ -129,7 +106,7 @@ func perform(ctx context.Context, file *ledger.File, c call, link *wire.Link) *r
 	var err error
 	switch c.Method {
 	case callBook:
-		r.Booking, err = file.Book(ctx, *c.Application, func(reason string) { link.Send(&reply{ID: c.ID, Waiting: reason}) })
+		r.Booking, err = file.Book(ctx, *c.BookingRequest, func(reason string) { link.Send(&reply{ID: c.ID, Waiting: reason}) })
 	case callListen:
 		err = file.Listen(c.StepID, func(signal ledger.Signal) { link.Send(&reply{ID: c.StepID, Signal: &signal}) })
 	case callRelease:

@@ -16,7 +16,7 @@ type Allocation struct {
 	Defaults       SiteDefaults
 }
 
-// Node is a job's share of one machine.
+// Node is a job's part of one machine.
 type Node struct {
 	Name    string
 	Machine *topology.Machine // alike nodes may share one

@@ -1,6 +1,6 @@
 package engine
 
-// This file is --cpu-bind=auto: an equal share of whole cores for each rank, as local as the counts allow.
+// This file is --cpu-bind=auto: an equal number of whole cores for each rank, as local as the counts allow.
 
 import (
 	"cmp"
@@ -9,13 +9,13 @@ import (
 	"glaunch/engine/idset"
 )
 
-// A piece is what shares are made of: a core, or one thread where cores are too few.
+// A piece is what slots are made of: a core, or one thread where cores are too few.
 type piece struct {
 	core *core
 	cpus idset.Set
 }
 
-// A slot is a share that a rank could have.
+// A slot is the CPUs that one rank could have.
 type slot struct {
 	pieces []piece
 	cpus   idset.Set
@@ -23,33 +23,33 @@ type slot struct {
 	turn   int
 }
 
-func (s *site) bindEvenly() {
-	tasks := len(s.share.Tasks)
-	pieces, size := s.pieces()
-	slots := s.chooseSlots(cutSlots(pieces, size), min(tasks, len(pieces)))
-	s.bindEach(func(local int) idset.Set { return slots[local%len(slots)].cpus }) // wraps only under -O
-	if s.exact {
+func (n *nodePlacer) bindEvenly() {
+	tasks := len(n.part.Tasks)
+	pieces, size := n.pieces()
+	slots := n.chooseSlots(cutSlots(pieces, size), min(tasks, len(pieces)))
+	n.bindEach(func(local int) idset.Set { return slots[local%len(slots)].cpus }) // wraps only under -O
+	if n.exact {
 		for _, slot := range slots {
 			for _, piece := range slot.pieces {
 				piece.core.taken = true
 			}
 		}
-		s.keepCores(func(c *core) bool { return c.taken })
+		n.keepCores(func(c *core) bool { return c.taken })
 	}
-	s.share.CPUs, s.share.Binding = ownedCPUs(s.cores), BindAuto
+	n.part.CPUs, n.part.Binding = ownedCPUs(n.cores), BindAuto
 }
 
-// pieces returns what there is to share, and how many pieces make a share.
-func (s *site) pieces() (pieces []piece, size int) {
-	tasks := len(s.share.Tasks)
-	size = ceilDiv(s.cpusEach, slices.MinFunc(s.cores, func(a, b core) int { return cmp.Compare(a.threads, b.threads) }).threads)
-	if tasks*size <= len(s.cores) {
-		pieces = corePieces(s.cores)
+// pieces returns what there is to divide, and how many pieces make a slot.
+func (n *nodePlacer) pieces() (pieces []piece, size int) {
+	tasks := len(n.part.Tasks)
+	size = ceilDiv(n.cpusEach, slices.MinFunc(n.cores, func(a, b core) int { return cmp.Compare(a.threads, b.threads) }).threads)
+	if tasks*size <= len(n.cores) {
+		pieces = corePieces(n.cores)
 	} else {
-		pieces = threadPieces(s.cores)
-		size = max(min(s.cpusEach, len(pieces)/tasks), 1)
+		pieces = threadPieces(n.cores)
+		size = max(min(n.cpusEach, len(pieces)/tasks), 1)
 	}
-	if !s.exact {
+	if !n.exact {
 		return pieces, max(len(pieces)/tasks, 1)
 	}
 	return quietest(pieces, min(tasks*size, len(pieces))), size
@@ -131,11 +131,11 @@ func newSlot(pieces []piece, span int) slot {
 }
 
 // chooseSlots returns the best slots in hardware order: beside the GPUs, local, and spread out.
-func (s *site) chooseSlots(slots []slot, count int) []slot {
+func (n *nodePlacer) chooseSlots(slots []slot, count int) []slot {
 	if count < len(slots) {
 		interleave(slots)
-		if gpus := s.share.GPUs.IDs(); len(gpus) > 0 {
-			slots = s.slotsBeside(gpus, slots, count)
+		if gpus := n.part.GPUs.IDs(); len(gpus) > 0 {
+			slots = n.slotsBeside(gpus, slots, count)
 		}
 	}
 	slots = slots[:count]

@@ -15,11 +15,11 @@ type surroundings struct {
 	neighbours, socket idset.Set
 }
 
-func (s *site) surroundingsOf(gpus []int) []surroundings {
-	numa, sockets := numaDomains(s.node.Machine), socketDomains(s.node.Machine)
+func (n *nodePlacer) surroundingsOf(gpus []int) []surroundings {
+	numa, sockets := numaDomains(n.node.Machine), socketDomains(n.node.Machine)
 	all := make([]surroundings, len(gpus))
 	for index, gpu := range gpus {
-		near := s.node.Machine.GPUs[gpu].Near
+		near := n.node.Machine.GPUs[gpu].Near
 		socket, own := sockets.widen(near), numa.touchedBy(near)
 		var neighbours idset.Set
 		for _, domain := range numa {
@@ -33,8 +33,8 @@ func (s *site) surroundingsOf(gpus []int) []surroundings {
 }
 
 // fineDistance matters where only some NUMA nodes have GPUs, so that not every rank can be beside one.
-func (s *site) fineDistance(cpus idset.Set, around surroundings) distance {
-	switch distance := s.distance(cpus, around.gpu); {
+func (n *nodePlacer) fineDistance(cpus idset.Set, around surroundings) distance {
+	switch distance := n.distance(cpus, around.gpu); {
 	case distance != far:
 		return distance
 	case around.neighbours.Meets(cpus):
@@ -47,16 +47,16 @@ func (s *site) fineDistance(cpus idset.Set, around surroundings) distance {
 
 // roomiestFirst puts last the GPUs whose near cores the ranks of earlier ones will use up.
 // Of eight GPUs on two sockets, two ranks of a socket each get 0 and 4.
-func (s *site) roomiestFirst(gpus []int, count int) []int {
-	wanted := len(s.cores)
-	if s.exact {
-		wanted = min(wanted, len(s.share.Tasks)*ceilDiv(s.cpusEach, s.cores[0].threads))
+func (n *nodePlacer) roomiestFirst(gpus []int, count int) []int {
+	wanted := len(n.cores)
+	if n.exact {
+		wanted = min(wanted, len(n.part.Tasks)*ceilDiv(n.cpusEach, n.cores[0].threads))
 	}
 	var roomy, crowded []int
-	left, each := slices.Clone(s.cores), wanted/count
+	left, each := slices.Clone(n.cores), wanted/count
 	for _, gpu := range gpus {
-		near := cpusNear(s.node, idset.Of(gpu))
-		if room := coresAmong(left, near); room == 0 || room < min(each, coresAmong(s.cores, near)) {
+		near := cpusNear(n.node, idset.Of(gpu))
+		if room := coresAmong(left, near); room == 0 || room < min(each, coresAmong(n.cores, near)) {
 			crowded = append(crowded, gpu)
 			continue
 		}
@@ -75,9 +75,9 @@ func coresAmong(cores []core, cpus idset.Set) (count int) {
 	return count
 }
 
-func (s *site) slotsBeside(gpus []int, slots []slot, count int) (chosen []slot) {
-	around := s.surroundingsOf(s.oneGPUForEachRank(gpus, count))
-	distanceOf := func(slot, gpu int) distance { return s.fineDistance(slots[slot].cpus, around[gpu]) }
+func (n *nodePlacer) slotsBeside(gpus []int, slots []slot, count int) (chosen []slot) {
+	around := n.surroundingsOf(n.oneGPUForEachRank(gpus, count))
+	distanceOf := func(slot, gpu int) distance { return n.fineDistance(slots[slot].cpus, around[gpu]) }
 	for index, gpu := range matchEvenly(len(slots), len(around), count, distanceOf) {
 		if gpu != unmatched {
 			chosen = append(chosen, slots[index])
@@ -87,11 +87,11 @@ func (s *site) slotsBeside(gpus []int, slots []slot, count int) (chosen []slot) 
 }
 
 // oneGPUForEachRank lets one GPU stand for each group of neighbours, where ranks get several.
-func (s *site) oneGPUForEachRank(gpus []int, ranks int) []int {
+func (n *nodePlacer) oneGPUForEachRank(gpus []int, ranks int) []int {
 	if ranks >= len(gpus) {
 		return gpus
 	}
-	place := func(gpu int) int { return s.node.Machine.GPUs[gpu].Near.First() }
+	place := func(gpu int) int { return n.node.Machine.GPUs[gpu].Near.First() }
 	slices.SortStableFunc(gpus, func(a, b int) int { return cmp.Compare(place(a), place(b)) })
 	for rank := range ranks {
 		gpus[rank] = gpus[rank*len(gpus)/ranks]
@@ -99,10 +99,10 @@ func (s *site) oneGPUForEachRank(gpus []int, ranks int) []int {
 	return gpus[:ranks]
 }
 
-// dealGPUsEvenly shares ranks among GPUs, or GPUs among ranks where those are fewer.
-func (s *site) dealGPUsEvenly(gpus []int) {
-	tasks, around := s.share.Tasks, s.surroundingsOf(gpus)
-	fromRank := func(local, gpu int) distance { return s.fineDistance(tasks[local].CPUs, around[gpu]) }
+// dealGPUsEvenly divides ranks among GPUs, or GPUs among ranks where those are fewer.
+func (n *nodePlacer) dealGPUsEvenly(gpus []int) {
+	tasks, around := n.part.Tasks, n.surroundingsOf(gpus)
+	fromRank := func(local, gpu int) distance { return n.fineDistance(tasks[local].CPUs, around[gpu]) }
 	if len(tasks) >= len(gpus) {
 		for local, gpu := range matchEvenly(len(tasks), len(gpus), len(tasks), fromRank) {
 			tasks[local].GPUs = idset.Of(gpus[gpu])

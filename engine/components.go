@@ -10,8 +10,8 @@ func (s *step) closedNodes(component int, placed []NodePlan) []bool {
 		return nil
 	}
 	closed := make([]bool, len(s.job.Nodes))
-	for _, share := range placed {
-		closed[share.Index] = true
+	for _, part := range placed {
+		closed[part.Index] = true
 	}
 	for _, later := range s.requests[component+1:] {
 		names := newDirectory(s.job, len(later.Hosts))
@@ -32,32 +32,32 @@ func (s *step) withSiblings(others loads, component int, placed []NodePlan) load
 	all := make(loads, len(s.job.Nodes))
 	copy(all, others)
 	stacked := s.sharing != Booked || slices.ContainsFunc(s.requests, func(r Request) bool { return r.Overcommit })
-	for _, share := range placed {
-		load := &all[share.Index]
-		load.visitors = append(slices.Clip(load.visitors), share.Holding)
-		load.memoryMB += share.MemoryMB
+	for _, part := range placed {
+		load := &all[part.Index]
+		load.visitors = append(slices.Clip(load.visitors), part.Holding)
+		load.memoryMB += part.MemoryMB
 		if !stacked {
-			load.cpus = load.cpus.Union(share.CPUs)
+			load.cpus = load.cpus.Union(part.CPUs)
 		}
 		// Components that merely repeat the job's request all see its GPUs.
-		if s.sharing == Booked && s.requests[component].GPUs.isOwn() && s.requests[share.Tasks[0].Component].GPUs.isOwn() {
-			load.gpus = load.gpus.Union(share.GPUs)
+		if s.sharing == Booked && s.requests[component].GPUs.isOwn() && s.requests[part.Tasks[0].Component].GPUs.isOwn() {
+			load.gpus = load.gpus.Union(part.GPUs)
 		}
 	}
 	return all
 }
 
-// mergeShares leaves one share a node. Ranks stay in order, because components come in order.
-func mergeShares(shares []NodePlan, nodes int) []NodePlan {
-	merged := make([]NodePlan, 0, len(shares))
+// mergeParts leaves one part a node. Ranks stay in order, because components come in order.
+func mergeParts(parts []NodePlan, nodes int) []NodePlan {
+	merged := make([]NodePlan, 0, len(parts))
 	onNode := make([]*NodePlan, nodes)
-	for _, share := range shares {
-		if first := onNode[share.Index]; first != nil {
-			first.absorb(share)
+	for _, part := range parts {
+		if first := onNode[part.Index]; first != nil {
+			first.absorb(part)
 			continue
 		}
-		merged = append(merged, share)
-		onNode[share.Index] = &merged[len(merged)-1]
+		merged = append(merged, part)
+		onNode[part.Index] = &merged[len(merged)-1]
 	}
 	return merged
 }

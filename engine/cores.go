@@ -9,12 +9,12 @@ import (
 )
 
 // pickCores keeps as many of the free cores as the tasks need, from the best tier on.
-func (s *site) pickCores() {
-	if !s.exact || s.hasTaskForEveryCore() {
+func (n *nodePlacer) pickCores() {
+	if !n.exact || n.hasTaskForEveryCore() {
 		return
 	}
-	p := picker{site: s, tally: tally{demand: s.demand}, near: cpusNear(s.node, s.share.GPUs)}
-	if s.binding == BindCPUList {
+	p := picker{nodePlacer: n, tally: tally{demand: n.demand}, near: cpusNear(n.node, n.part.GPUs)}
+	if n.binding == BindCPUList {
 		p.takeListed()
 	}
 	for !p.isDone() {
@@ -24,16 +24,16 @@ func (s *site) pickCores() {
 		}
 		p.takeInTurns(sockets)
 	}
-	s.keepCores(func(c *core) bool { return c.taken })
+	n.keepCores(func(c *core) bool { return c.taken })
 }
 
 // hasTaskForEveryCore is srun's exception: as many tasks as the machine has cores get all of the job's.
-func (s *site) hasTaskForEveryCore() bool {
-	return len(s.share.Tasks) == len(s.node.Machine.Cores) && s.layout == separateNodes && !s.load.cpus.Meets(s.node.CPUs)
+func (n *nodePlacer) hasTaskForEveryCore() bool {
+	return len(n.part.Tasks) == len(n.node.Machine.Cores) && n.layout == separateNodes && !n.load.cpus.Meets(n.node.CPUs)
 }
 
 type picker struct {
-	*site
+	*nodePlacer
 	tally tally
 	near  idset.Set
 }
@@ -44,12 +44,12 @@ func (p *picker) take(c *core) {
 }
 
 func (p *picker) isDone() bool {
-	return p.tally.cpus >= p.cpusWanted && p.tally.tasks() >= len(p.share.Tasks)
+	return p.tally.cpus >= p.cpusWanted && p.tally.tasks() >= len(p.part.Tasks)
 }
 
 func (p *picker) takeListed() {
 	var listed idset.Builder
-	for _, entry := range p.CPUBind.List[:min(len(p.CPUBind.List), len(p.share.Tasks))] {
+	for _, entry := range p.CPUBind.List[:min(len(p.CPUBind.List), len(p.part.Tasks))] {
 		listed.AddAll(entry)
 	}
 	cpus := listed.Take()

@@ -8,121 +8,121 @@ import (
 	"glaunch/engine/idset"
 )
 
-func (s *site) bindCPUs() error {
-	if s.binding == BindAuto {
-		s.bindEvenly()
+func (n *nodePlacer) bindCPUs() error {
+	if n.binding == BindAuto {
+		n.bindEvenly()
 		return nil
 	}
-	s.pickCores()
-	s.share.CPUs, s.share.Binding = ownedCPUs(s.cores), s.binding
-	if s.binding == BindUnnamed {
-		s.share.Binding = s.automaticUnit()
+	n.pickCores()
+	n.part.CPUs, n.part.Binding = ownedCPUs(n.cores), n.binding
+	if n.binding == BindUnnamed {
+		n.part.Binding = n.automaticUnit()
 	}
-	switch s.share.Binding {
+	switch n.part.Binding {
 	case BindCPUList:
-		s.bindEach(func(local int) idset.Set { return s.CPUBind.List[local%len(s.CPUBind.List)] })
+		n.bindEach(func(local int) idset.Set { return n.CPUBind.List[local%len(n.CPUBind.List)] })
 	case BindNUMAList, BindNUMAByRank:
-		return s.bindToListedDomains()
+		return n.bindToListedDomains()
 	case BindThreads, BindCores, BindSockets, BindNUMA:
-		s.bindToUnits()
+		n.bindToUnits()
 	default:
-		s.leaveUnbound()
+		n.leaveUnbound()
 	}
 	return nil
 }
 
 // automaticUnit picks the binding unit when the user named none: the one that
 // the tasks fill exactly. Two sockets of 8 cores take -n2 by socket, -n16 by core.
-func (s *site) automaticUnit() CPUBindMode {
-	switch wanted := len(s.share.Tasks) * s.cpusEach; {
-	case s.couldBeSockets(wanted) && wanted == socketDomains(s.node.Machine).wholeIn(s.share.CPUs):
+func (n *nodePlacer) automaticUnit() CPUBindMode {
+	switch wanted := len(n.part.Tasks) * n.cpusEach; {
+	case n.couldBeSockets(wanted) && wanted == socketDomains(n.node.Machine).wholeIn(n.part.CPUs):
 		return BindSockets
-	case wanted == len(s.cores):
+	case wanted == len(n.cores):
 		return BindCores
-	case wanted == countCPUs(s.cores):
+	case wanted == countCPUs(n.cores):
 		return BindThreads
 	}
-	return s.job.Defaults.Fallback
+	return n.job.Defaults.Fallback
 }
 
 // couldBeSockets spares most steps the grouping of the whole machine.
-func (s *site) couldBeSockets(count int) bool {
-	cores := s.node.Machine.Cores
-	return count <= cores[len(cores)-1].Socket+1 && s.endsItsSocket(&s.cores[len(s.cores)-1])
+func (n *nodePlacer) couldBeSockets(count int) bool {
+	cores := n.node.Machine.Cores
+	return count <= cores[len(cores)-1].Socket+1 && n.endsItsSocket(&n.cores[len(n.cores)-1])
 }
 
-func (s *site) endsItsSocket(c *core) bool {
-	cores := s.node.Machine.Cores
+func (n *nodePlacer) endsItsSocket(c *core) bool {
+	cores := n.node.Machine.Cores
 	return c.position == len(cores)-1 || cores[c.position+1].Socket != c.Socket
 }
 
-func (s *site) bindEach(maskOf func(local int) idset.Set) {
-	for local := range s.share.Tasks {
-		s.share.Tasks[local].CPUs = maskOf(local)
+func (n *nodePlacer) bindEach(maskOf func(local int) idset.Set) {
+	for local := range n.part.Tasks {
+		n.part.Tasks[local].CPUs = maskOf(local)
 	}
 }
 
-func (s *site) leaveUnbound() {
-	s.share.Binding = BindNone
-	s.bindEach(func(int) idset.Set { return s.share.CPUs })
+func (n *nodePlacer) leaveUnbound() {
+	n.part.Binding = BindNone
+	n.bindEach(func(int) idset.Set { return n.part.CPUs })
 }
 
 // bindToUnits deals threads to the tasks and widens each mask to the unit.
-func (s *site) bindToUnits() {
-	tasks, cpus := len(s.share.Tasks), countCPUs(s.cores)
+func (n *nodePlacer) bindToUnits() {
+	tasks, cpus := len(n.part.Tasks), countCPUs(n.cores)
 	if tasks > cpus {
-		s.leaveUnbound()
+		n.leaveUnbound()
 		return
 	}
-	s.cpusEach = min(s.cpusEach, cpus/tasks) // less only under -O
-	dealer := s.newDealer(s.share.Binding, s.startsOnFreshCores())
-	s.bindEach(dealer.maskOfNextTask)
-	if dealer.wrapped && !everyTaskIsServed(s.share.Tasks, s.cpusEach) {
-		s.share.Binding = BindThreads
-		s.bindEach(s.newDealer(BindThreads, false).maskOfNextTask)
+	n.cpusEach = min(n.cpusEach, cpus/tasks) // less only under -O
+	dealer := n.newDealer(n.part.Binding, n.startsOnFreshCores())
+	n.bindEach(dealer.maskOfNextTask)
+	if dealer.wrapped && !everyTaskIsServed(n.part.Tasks, n.cpusEach) {
+		n.part.Binding = BindThreads
+		n.bindEach(n.newDealer(BindThreads, false).maskOfNextTask)
 	}
-	switch s.share.Binding {
+	switch n.part.Binding {
 	case BindSockets:
-		s.widenTo(socketDomains(s.node.Machine))
+		n.widenTo(socketDomains(n.node.Machine))
 	case BindNUMA:
-		s.widenTo(numaDomains(s.node.Machine))
+		n.widenTo(numaDomains(n.node.Machine))
 	}
 }
 
 // startsOnFreshCores holds for core binding, except that fcyclic tasks which fill whole cores' worth interleave.
-func (s *site) startsOnFreshCores() bool {
-	return s.wholeCores || s.share.Binding == BindCores && (s.threadOrder() != FullCyclic || s.cpusEach%s.cores[0].threads != 0)
+func (n *nodePlacer) startsOnFreshCores() bool {
+	return n.wholeCores || n.part.Binding == BindCores && (n.threadOrder() != FullCyclic || n.cpusEach%n.cores[0].threads != 0)
 }
 
-func (s *site) widenTo(all domains) {
-	reach := s.share.CPUs
-	if s.CPUBind.OneThread {
+func (n *nodePlacer) widenTo(all domains) {
+	reach := n.part.CPUs
+	if n.CPUBind.OneThread {
 		var first idset.Builder
-		for index := range s.cores {
-			first.Add(s.cores[index].owned.First())
+		for index := range n.cores {
+			first.Add(n.cores[index].owned.First())
 		}
 		reach = first.Take()
 	}
 	all = all.within(reach)
-	s.bindEach(func(local int) idset.Set { return all.widen(s.share.Tasks[local].CPUs) })
+	n.bindEach(func(local int) idset.Set { return all.widen(n.part.Tasks[local].CPUs) })
 }
 
-func (s *site) bindToListedDomains() error {
-	if s.exact && !s.share.CPUs.Equal(s.node.CPUs) {
+func (n *nodePlacer) bindToListedDomains() error {
+	if n.exact && !n.part.CPUs.Equal(n.node.CPUs) {
 		return fmt.Errorf("rank_ldom, map_ldom and mask_ldom need all of %s's CPUs on %s, but the step is exact and takes %d of %d; "+
-			"use --cpu-bind=ldoms, or drop -c and --exact", s.job.Name, s.node.Name, s.share.CPUs.Len(), s.node.CPUs.Len())
+			"use --cpu-bind=ldoms, or drop -c and --exact", n.job.Name, n.node.Name, n.part.CPUs.Len(), n.node.CPUs.Len())
 	}
-	all := numaDomains(s.node.Machine).within(s.share.CPUs)
-	s.bindEach(func(local int) idset.Set {
-		if s.binding == BindNUMAByRank {
+	all := numaDomains(n.node.Machine).within(n.part.CPUs)
+	n.bindEach(func(local int) idset.Set {
+		if n.binding == BindNUMAByRank {
 			return all[local%len(all)].cpus
 		}
-		return all.named(s.CPUBind.List[local%len(s.CPUBind.List)])
+		return all.named(n.CPUBind.List[local%len(n.CPUBind.List)])
 	})
-	for _, task := range s.share.Tasks {
+	for _, task := range n.part.Tasks {
 		if task.CPUs.Empty() {
 			return fmt.Errorf("--cpu-bind puts task %d on a NUMA node where %s has no CPU; on %s choose among [%s], or use --cpu-bind=ldoms",
-				task.Rank, s.job.Name, s.node.Name, all.touchedBy(s.share.CPUs))
+				task.Rank, n.job.Name, n.node.Name, all.touchedBy(n.part.CPUs))
 		}
 	}
 	return nil

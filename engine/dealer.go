@@ -20,7 +20,7 @@ type lane struct {
 }
 
 type dealer struct {
-	*site
+	*nodePlacer
 	widensToCores bool
 	freshCores    bool
 	lanes         []lane
@@ -28,24 +28,24 @@ type dealer struct {
 	wrapped       bool // some thread was dealt twice
 }
 
-func (s *site) newDealer(unit CPUBindMode, freshCores bool) *dealer {
-	threads, cores := s.scratch.threads[:0], s.node.Machine.Cores
-	if cpus := countCPUs(s.cores); cap(threads) < cpus {
+func (n *nodePlacer) newDealer(unit CPUBindMode, freshCores bool) *dealer {
+	threads, cores := n.scratch.threads[:0], n.node.Machine.Cores
+	if cpus := countCPUs(n.cores); cap(threads) < cpus {
 		threads = make([]thread, 0, cpus)
 	}
 	lanes := make([]lane, cores[len(cores)-1].Socket+1)
 	for index := range lanes {
 		lanes[index].hasTail = true
 	}
-	for index := range s.cores {
-		c := &s.cores[index]
+	for index := range n.cores {
+		c := &n.cores[index]
 		lane := &lanes[c.Socket]
 		start := len(threads) - len(lane.threads)
 		threads = c.appendThreads(threads)
-		lane.threads, lane.hasTail = threads[start:], !s.endsItsSocket(c)
+		lane.threads, lane.hasTail = threads[start:], !n.endsItsSocket(c)
 	}
-	s.scratch.threads = threads
-	return &dealer{site: s, lanes: lanes, freshCores: freshCores, widensToCores: unit == BindCores && !s.CPUBind.OneThread}
+	n.scratch.threads = threads
+	return &dealer{nodePlacer: n, lanes: lanes, freshCores: freshCores, widensToCores: unit == BindCores && !n.CPUBind.OneThread}
 }
 
 // threadOrder is the order of the sockets. A plane goes straight through the cores, however they were picked.

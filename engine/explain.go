@@ -32,7 +32,7 @@ func Explain(allocation Allocation, requests []Request, plan Plan) Explanation {
 type account struct {
 	*demand
 	result ComponentPlan
-	shares []NodePlan // with this component's tasks only
+	parts  []NodePlan // with this component's tasks only
 }
 
 func reasonsOf(job *Allocation, requests []Request, plan Plan, component int) []string {
@@ -44,7 +44,7 @@ func reasonsOf(job *Allocation, requests []Request, plan Plan, component int) []
 			return nil
 		}
 	}
-	a := account{d, plan.Components[component], sharesOf(plan, component)}
+	a := account{d, plan.Components[component], partsOf(plan, component)}
 	if requests[component].Sharing == ExternalLauncher {
 		return []string{"one unbound task a node that sees all of the job and holds nothing, because of --external-launcher"}
 	}
@@ -53,17 +53,17 @@ func reasonsOf(job *Allocation, requests []Request, plan Plan, component int) []
 	return slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" })
 }
 
-func sharesOf(plan Plan, component int) (shares []NodePlan) {
-	for _, share := range plan.Nodes {
+func partsOf(plan Plan, component int) (parts []NodePlan) {
+	for _, part := range plan.Nodes {
 		position := func(component int) int {
-			index, _ := slices.BinarySearchFunc(share.Tasks, component, func(task Task, c int) int { return task.Component - c })
+			index, _ := slices.BinarySearchFunc(part.Tasks, component, func(task Task, c int) int { return task.Component - c })
 			return index
 		}
-		if share.Tasks = share.Tasks[position(component):position(component+1)]; len(share.Tasks) > 0 {
-			shares = append(shares, share)
+		if part.Tasks = part.Tasks[position(component):position(component+1)]; len(part.Tasks) > 0 {
+			parts = append(parts, part)
 		}
 	}
-	return shares
+	return parts
 }
 
 // origin completes "because": the option was given, or its variable was inherited.
@@ -104,7 +104,7 @@ func (a account) whyTasks() string {
 }
 
 func (a account) whyNodes() string {
-	nodes := len(a.shares)
+	nodes := len(a.parts)
 	because := plural(nodes, "node") + ", because "
 	switch {
 	case len(a.job.Nodes) == 1 || a.MinNodes.isOwn() && a.MinNodes.Value == nodes || a.sizing == tasksAsListed:
@@ -152,8 +152,8 @@ func (a account) whySharing() string {
 
 func (a account) whyGPUs() string {
 	gpus := 0
-	for _, share := range a.shares {
-		gpus += share.GPUs.Len()
+	for _, part := range a.parts {
+		gpus += part.GPUs.Len()
 	}
 	because := plural(gpus, "GPU") + ", because "
 	switch r := a.GPUs; {

@@ -9,12 +9,12 @@ func (a account) whyBindings(plan Plan) []string {
 	const mostWays = 4
 	var reasons []string
 	nodesOf := map[string][]string{}
-	for _, share := range a.shares {
-		reason := a.whyBinding(share, len(plan.Components))
+	for _, part := range a.parts {
+		reason := a.whyBinding(part, len(plan.Components))
 		if nodesOf[reason] == nil {
 			reasons = append(reasons, reason)
 		}
-		nodesOf[reason] = append(nodesOf[reason], share.Node)
+		nodesOf[reason] = append(nodesOf[reason], part.Node)
 	}
 	if len(reasons) > 1 {
 		for index, reason := range reasons {
@@ -24,34 +24,34 @@ func (a account) whyBindings(plan Plan) []string {
 	return reasons[:min(len(reasons), mostWays)]
 }
 
-func (a account) whyBinding(share NodePlan, components int) string {
+func (a account) whyBinding(part NodePlan, components int) string {
 	asked, cause := a.bindingAndCause()
 	switch {
 	case asked == BindAuto:
 		return "an equal share for each rank, as local as the counts allow, because of --cpu-bind=auto"
-	case asked == BindUnnamed && components > 1 && share.Binding == BindCPUList:
+	case asked == BindUnnamed && components > 1 && part.Binding == BindCPUList:
 		return "kept to its own cores, because it shares the node with another component"
 	case asked == BindUnnamed:
-		return a.whyAutomatic(share)
-	case asked != BindNone && share.Binding == BindNone:
+		return a.whyAutomatic(part)
+	case asked != BindNone && part.Binding == BindNone:
 		return "unbound, because there are more tasks than CPUs"
-	case asked != BindThreads && share.Binding == BindThreads:
+	case asked != BindThreads && part.Binding == BindThreads:
 		return "bound to threads, because whole cores would leave some ranks fewer CPUs than they asked for"
 	}
 	return describeBinding(asked) + ", because of " + cause
 }
 
-func (a account) whyAutomatic(share NodePlan) string {
-	machine, tasks := a.job.Nodes[share.Index].Machine, len(share.Tasks)
+func (a account) whyAutomatic(part NodePlan) string {
+	machine, tasks := a.job.Nodes[part.Index].Machine, len(part.Tasks)
 	cores, threads := 0, 0
 	for _, core := range machine.Cores {
-		if owned := core.CPUs.Common(share.CPUs); owned > 0 {
+		if owned := core.CPUs.Common(part.CPUs); owned > 0 {
 			cores, threads = cores+1, threads+min(owned, a.threads)
 		}
 	}
-	sockets := socketDomains(machine).wholeIn(share.CPUs)
-	each := max(a.cpusPerTask, share.GPUs.Len()*a.GPUs.CPUsPerGPU.Value/tasks)
-	because := describeBinding(share.Binding) + ", because " + tasksMatch(tasks, each)
+	sockets := socketDomains(machine).wholeIn(part.CPUs)
+	each := max(a.cpusPerTask, part.GPUs.Len()*a.GPUs.CPUsPerGPU.Value/tasks)
+	because := describeBinding(part.Binding) + ", because " + tasksMatch(tasks, each)
 	switch tasks * each {
 	case sockets:
 		return because + plural(sockets, "socket")
@@ -61,7 +61,7 @@ func (a account) whyAutomatic(share NodePlan) string {
 		return because + plural(threads, "thread")
 	}
 	because += noneOf(sockets, cores, threads)
-	if share.Binding != BindNone {
+	if part.Binding != BindNone {
 		because += ", and the site falls back on this"
 	}
 	return because

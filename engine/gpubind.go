@@ -8,30 +8,30 @@ import (
 	"glaunch/engine/idset"
 )
 
-func (s *site) bindGPUs() error {
-	if s.share.GPUs.Empty() {
+func (n *nodePlacer) bindGPUs() error {
+	if n.part.GPUs.Empty() {
 		return nil
 	}
-	gpus, bind := s.share.GPUs.IDs(), s.gpuBinding()
+	gpus, bind := n.part.GPUs.IDs(), n.gpuBinding()
 	switch {
-	case s.dealsGPUsEvenly(len(gpus)):
-		s.dealGPUsEvenly(gpus)
+	case n.dealsGPUsEvenly(len(gpus)):
+		n.dealGPUsEvenly(gpus)
 	case bind.Mode == GPUBindClosest:
-		s.bindClosest(gpus)
+		n.bindClosest(gpus)
 	case bind.Mode == GPUBindSingle:
-		s.bindSingle(gpus, max(bind.Count, 1))
+		n.bindSingle(gpus, max(bind.Count, 1))
 	case bind.Mode == GPUBindPerTask:
-		s.bindPerTask(gpus, max(bind.Count, 1))
+		n.bindPerTask(gpus, max(bind.Count, 1))
 	case bind.Mode == GPUBindList:
-		if err := s.bindListedGPUs(gpus); err != nil {
+		if err := n.bindListedGPUs(gpus); err != nil {
 			return err
 		}
 	default:
-		for local := range s.share.Tasks {
-			s.share.Tasks[local].GPUs = s.share.GPUs
+		for local := range n.part.Tasks {
+			n.part.Tasks[local].GPUs = n.part.GPUs
 		}
 	}
-	s.finishGPUs(idset.Of(gpus[0]))
+	n.finishGPUs(idset.Of(gpus[0]))
 	return nil
 }
 
@@ -48,86 +48,86 @@ func (d *demand) gpuBinding() GPUBind {
 	return GPUBind{Mode: GPUBindNone}
 }
 
-func (s *site) dealsGPUsEvenly(gpus int) bool {
-	if s.binding != BindAuto {
+func (n *nodePlacer) dealsGPUsEvenly(gpus int) bool {
+	if n.binding != BindAuto {
 		return false
 	}
-	if bind := s.gpuBinding(); bind.Mode == GPUBindPerTask {
-		return bind.Count*len(s.share.Tasks) == gpus
+	if bind := n.gpuBinding(); bind.Mode == GPUBindPerTask {
+		return bind.Count*len(n.part.Tasks) == gpus
 	}
-	return s.GPUBind.Mode == GPUBindUnnamed
+	return n.GPUBind.Mode == GPUBindUnnamed
 }
 
 // finishGPUs leaves no task without a GPU, and gives back those that the tasks only chose from.
-func (s *site) finishGPUs(first idset.Set) {
+func (n *nodePlacer) finishGPUs(first idset.Set) {
 	var used idset.Builder
-	for local := range s.share.Tasks {
-		task := &s.share.Tasks[local]
+	for local := range n.part.Tasks {
+		task := &n.part.Tasks[local]
 		if task.GPUs.Empty() {
 			task.GPUs = first
-			s.warn("the GPU binding leaves some tasks without a GPU; they get the step's first")
+			n.warn("the GPU binding leaves some tasks without a GPU; they get the step's first")
 		}
 		used.AddAll(task.GPUs)
 	}
-	if s.choosesGPUs() {
-		s.share.GPUs = used.Take()
+	if n.choosesGPUs() {
+		n.part.GPUs = used.Take()
 	}
 }
 
-func (s *site) bindClosest(gpus []int) {
+func (n *nodePlacer) bindClosest(gpus []int) {
 	for _, gpu := range gpus {
-		if s.node.Machine.GPUs[gpu].Near.Empty() {
-			s.warn("--gpu-bind=closest: it is unknown which CPUs some GPUs are near, so every task sees those")
+		if n.node.Machine.GPUs[gpu].Near.Empty() {
+			n.warn("--gpu-bind=closest: it is unknown which CPUs some GPUs are near, so every task sees those")
 		}
 	}
-	for local := range s.share.Tasks {
+	for local := range n.part.Tasks {
 		var near idset.Builder
 		for _, gpu := range gpus {
-			if s.distance(s.share.Tasks[local].CPUs, gpu) != far {
+			if n.distance(n.part.Tasks[local].CPUs, gpu) != far {
 				near.Add(gpu)
 			}
 		}
-		s.share.Tasks[local].GPUs = near.Take()
+		n.part.Tasks[local].GPUs = near.Take()
 	}
 }
 
-func (s *site) bindSingle(gpus []int, tasksEach int) {
+func (n *nodePlacer) bindSingle(gpus []int, tasksEach int) {
 	users := make([]int, len(gpus))
-	for local := range s.share.Tasks {
-		task := &s.share.Tasks[local]
-		position := s.takeNearest(task.CPUs, gpus, users, tasksEach)
+	for local := range n.part.Tasks {
+		task := &n.part.Tasks[local]
+		position := n.takeNearest(task.CPUs, gpus, users, tasksEach)
 		if position < 0 {
 			position = local % len(gpus)
-			s.warn("--gpu-bind=single: there are more tasks than the GPUs take, so the rest go round them again")
+			n.warn("--gpu-bind=single: there are more tasks than the GPUs take, so the rest go round them again")
 		}
 		task.GPUs = idset.Of(gpus[position])
 	}
 }
 
-func (s *site) bindPerTask(gpus []int, count int) {
+func (n *nodePlacer) bindPerTask(gpus []int, count int) {
 	users := make([]int, len(gpus))
-	for local := range s.share.Tasks {
+	for local := range n.part.Tasks {
 		var own idset.Builder
 		for range count {
-			position := s.takeNearest(s.share.Tasks[local].CPUs, gpus, users, 1)
+			position := n.takeNearest(n.part.Tasks[local].CPUs, gpus, users, 1)
 			if position < 0 {
-				s.warn("--gpu-bind=per_task: the step has too few GPUs to give every task its own")
+				n.warn("--gpu-bind=per_task: the step has too few GPUs to give every task its own")
 				break
 			}
 			own.Add(gpus[position])
 		}
-		s.share.Tasks[local].GPUs = own.Take()
+		n.part.Tasks[local].GPUs = own.Take()
 	}
 }
 
 // takeNearest returns the position of the nearest GPU that has room for one more user, or -1.
-func (s *site) takeNearest(cpus idset.Set, gpus, users []int, most int) int {
+func (n *nodePlacer) takeNearest(cpus idset.Set, gpus, users []int, most int) int {
 	best, bestDistance := -1, far+1
 	for position, gpu := range gpus {
 		if users[position] >= most {
 			continue
 		}
-		if distance := s.distance(cpus, gpu); distance < bestDistance {
+		if distance := n.distance(cpus, gpu); distance < bestDistance {
 			best, bestDistance = position, distance
 		}
 	}
@@ -137,19 +137,19 @@ func (s *site) takeNearest(cpus idset.Set, gpus, users []int, most int) int {
 	return best
 }
 
-func (s *site) bindListedGPUs(gpus []int) error {
-	for _, entry := range s.GPUBind.List {
+func (n *nodePlacer) bindListedGPUs(gpus []int) error {
+	for _, entry := range n.GPUBind.List {
 		if entry.Last() >= len(gpus) {
 			return fmt.Errorf("the GPU binding names GPU %d, but the step has %s on %s; ids count the step's own GPUs, from 0 to %d",
-				entry.Last(), plural(len(gpus), "GPU"), s.node.Name, len(gpus)-1)
+				entry.Last(), plural(len(gpus), "GPU"), n.node.Name, len(gpus)-1)
 		}
 	}
-	for local := range s.share.Tasks {
+	for local := range n.part.Tasks {
 		var own idset.Builder
-		for position := range s.GPUBind.List[local%len(s.GPUBind.List)].All() {
+		for position := range n.GPUBind.List[local%len(n.GPUBind.List)].All() {
 			own.Add(gpus[position])
 		}
-		s.share.Tasks[local].GPUs = own.Take()
+		n.part.Tasks[local].GPUs = own.Take()
 	}
 	return nil
 }

@@ -54,43 +54,43 @@ func cpusNear(node *Node, gpus idset.Set) (near idset.Set) {
 }
 
 // pickGPUs takes the least used GPUs, and of those the ones near free cores, lowest id first.
-func (s *site) pickGPUs(count int) idset.Set {
+func (n *nodePlacer) pickGPUs(count int) idset.Set {
 	if count == 0 {
 		return idset.Set{}
 	}
-	free := s.freeGPUs(s.node, s.load)
-	if s.choosesGPUs() {
-		count = max(count, s.gpus.choice)
+	free := n.freeGPUs(n.node, n.load)
+	if n.choosesGPUs() {
+		count = max(count, n.gpus.choice)
 	}
 	if count >= free.Len() {
 		return free
 	}
-	ids, freeCPUs := free.IDs(), ownedCPUs(s.cores)
+	ids, freeCPUs := free.IDs(), ownedCPUs(n.cores)
 	rank := func(id int) int {
-		room := freeCPUs.Common(cpusNear(s.node, idset.Of(id)))
-		if !s.enforcesLocality() {
+		room := freeCPUs.Common(cpusNear(n.node, idset.Of(id)))
+		if !n.enforcesLocality() {
 			room = min(room, 1)
 		}
-		if s.Sharing == Booked {
-			return s.load.visitorsOfGPU(id) - min(room, s.cpusWanted)*unlimited
+		if n.Sharing == Booked {
+			return n.load.visitorsOfGPU(id) - min(room, n.cpusWanted)*unlimited
 		}
-		return s.load.visitorsOfGPU(id)*unlimited - min(room, s.cpusWanted)
+		return n.load.visitorsOfGPU(id)*unlimited - min(room, n.cpusWanted)
 	}
 	slices.SortStableFunc(ids, func(a, b int) int { return cmp.Compare(rank(a), rank(b)) })
-	if (s.binding == BindAuto || s.enforcesLocality()) && len(s.load.visitors) == 0 && len(s.cores) > 0 {
-		ids = s.roomiestFirst(ids, count)
+	if (n.binding == BindAuto || n.enforcesLocality()) && len(n.load.visitors) == 0 && len(n.cores) > 0 {
+		ids = n.roomiestFirst(ids, count)
 	}
 	return idset.Of(ids[:count]...)
 }
 
 // choosesGPUs reports whether the tasks pick theirs from more GPUs than the step will hold.
-func (s *site) choosesGPUs() bool {
-	ownBinding := s.GPUBind.Mode == GPUBindUnnamed || s.GPUBind.Mode == GPUBindPerTask && s.GPUBind.Count == s.gpus.perTask
-	return s.gpus.choice > 0 && ownBinding && len(s.load.visitors) == 0
+func (n *nodePlacer) choosesGPUs() bool {
+	ownBinding := n.GPUBind.Mode == GPUBindUnnamed || n.GPUBind.Mode == GPUBindPerTask && n.GPUBind.Count == n.gpus.perTask
+	return n.gpus.choice > 0 && ownBinding && len(n.load.visitors) == 0
 }
 
-func (s *site) distance(cpus idset.Set, gpu int) distance {
-	switch near := s.node.Machine.GPUs[gpu].Near; {
+func (n *nodePlacer) distance(cpus idset.Set, gpu int) distance {
+	switch near := n.node.Machine.GPUs[gpu].Near; {
 	case near.Empty() || near.Contains(cpus):
 		return beside
 	case near.Meets(cpus):

@@ -74,9 +74,9 @@ func inherited(value int) Count { return Count{Value: value, Variable: "SLURM_CO
 // written gives "node:cpus/gpus" by rank, naming a node only where it changes.
 func written(plan Plan) string {
 	nodes, words := make([]string, plan.Tasks), make([]string, plan.Tasks)
-	for _, share := range plan.Nodes {
-		for _, task := range share.Tasks {
-			nodes[task.Rank], words[task.Rank] = share.Node, strings.TrimSuffix(fmt.Sprintf("%s/%s", task.CPUs, task.GPUs), "/")
+	for _, part := range plan.Nodes {
+		for _, task := range part.Tasks {
+			nodes[task.Rank], words[task.Rank] = part.Node, strings.TrimSuffix(fmt.Sprintf("%s/%s", task.CPUs, task.GPUs), "/")
 		}
 	}
 	for rank := range words {
@@ -122,11 +122,11 @@ func wantBusy(t *testing.T, job Allocation, usage Usage, requests ...Request) {
 // book does what the ledger does with a plan.
 func book(usage *Usage, plan Plan) {
 	usage.NextNode = plan.NextNode
-	for _, share := range plan.Nodes {
+	for _, part := range plan.Nodes {
 		if plan.Sharing == Booked {
-			usage.Held = append(usage.Held, share.Holding)
+			usage.Held = append(usage.Held, part.Holding)
 		} else {
-			usage.Shared = append(usage.Shared, share.Holding)
+			usage.Shared = append(usage.Shared, part.Holding)
 		}
 	}
 }

@@ -56,9 +56,9 @@ func (l loads) visit(holdings []Holding, names directory) {
 
 // block reports whether the plan needs anything that is closed.
 func (l loads) block(job *Allocation, plan Plan) bool {
-	for _, share := range plan.Nodes {
-		load, memoryMB := l.on(share.Index), job.Nodes[share.Index].MemoryMB
-		if load.cpus.Meets(share.CPUs) || load.gpus.Meets(share.GPUs) || memoryMB > 0 && share.MemoryMB > max(memoryMB-load.memoryMB, 0) {
+	for _, part := range plan.Nodes {
+		load, memoryMB := l.on(part.Index), job.Nodes[part.Index].MemoryMB
+		if load.cpus.Meets(part.CPUs) || load.gpus.Meets(part.GPUs) || memoryMB > 0 && part.MemoryMB > max(memoryMB-load.memoryMB, 0) {
 			return true
 		}
 	}

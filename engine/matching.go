@@ -69,7 +69,7 @@ func matchEvenly(items, bins, wanted int, distanceOf func(item, bin int) distanc
 		m.binOf[item] = unmatched
 	}
 	regular, extra := wanted-wanted%bins, wanted%bins
-	// An extra item must not take the last one that is even partly near to a bin still short of its share.
+	// An extra item must not take the last one that is even partly near to a bin still short of its due.
 	for _, reaches := range [][]distance{{beside, partlyNear}, {nextDoor}, {onItsSocket}, {far}} {
 		for _, reach := range reaches {
 			regular -= m.fill(regular, wanted/bins, reach)

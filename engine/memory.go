@@ -37,7 +37,7 @@ func (d *demand) memoryToBook(cpus, gpus int) int64 {
 	return max(d.Memory.PerGPUMB, 0) * int64(gpus)
 }
 
-func (d *demand) bindMemory(share *NodePlan, machine *topology.Machine) error {
+func (d *demand) bindMemory(part *NodePlan, machine *topology.Machine) error {
 	if d.MemoryBind.Mode == MemoryUnbound {
 		return nil
 	}
@@ -46,12 +46,12 @@ func (d *demand) bindMemory(share *NodePlan, machine *topology.Machine) error {
 	for _, domain := range domains {
 		existing = existing.Union(idset.Of(domain.id))
 	}
-	for local := range share.Tasks {
-		task := &share.Tasks[local]
+	for local := range part.Tasks {
+		task := &part.Tasks[local]
 		task.Memory = d.memoryOf(local, task.CPUs, domains)
 		if task.Memory.Empty() || !existing.Contains(task.Memory) {
 			return fmt.Errorf("--mem-bind gives task %d the NUMA nodes [%s], but %s has [%s]; choose among those, or use --mem-bind=local",
-				task.Rank, task.Memory, share.Node, existing)
+				task.Rank, task.Memory, part.Node, existing)
 		}
 	}
 	return nil

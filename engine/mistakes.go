@@ -9,7 +9,7 @@ import (
 	"glaunch/engine/idset"
 )
 
-// An inspection is one node's share under review.
+// An inspection is one node's part under review.
 type inspection struct {
 	NodePlan
 	node    *Node
@@ -39,23 +39,23 @@ func mistakesOf(job *Allocation, plan Plan) (mistakes []string) {
 
 // inspectionsOf leaves out the nodes that repeat the one before.
 func inspectionsOf(job *Allocation, plan Plan) (inspections []inspection) {
-	for _, share := range plan.Nodes {
-		node := &job.Nodes[share.Index]
-		if len(inspections) > 0 && inspections[len(inspections)-1].covers(share, node) {
+	for _, part := range plan.Nodes {
+		node := &job.Nodes[part.Index]
+		if len(inspections) > 0 && inspections[len(inspections)-1].covers(part, node) {
 			continue
 		}
 		var used idset.Builder
-		for _, task := range share.Tasks {
+		for _, task := range part.Tasks {
 			used.AddAll(task.CPUs)
 		}
-		inspections = append(inspections, inspection{share, node, plan.Sharing, used.Take()})
+		inspections = append(inspections, inspection{part, node, plan.Sharing, used.Take()})
 	}
 	return inspections
 }
 
-func (i *inspection) covers(share NodePlan, node *Node) bool {
+func (i *inspection) covers(part NodePlan, node *Node) bool {
 	sameBinding := func(a, b Task) bool { return a.CPUs.Equal(b.CPUs) && a.GPUs.Equal(b.GPUs) && a.Memory.Equal(b.Memory) }
-	return i.node.isLike(node) && i.CPUs.Equal(share.CPUs) && i.GPUs.Equal(share.GPUs) && slices.EqualFunc(i.Tasks, share.Tasks, sameBinding)
+	return i.node.isLike(node) && i.CPUs.Equal(part.CPUs) && i.GPUs.Equal(part.GPUs) && slices.EqualFunc(i.Tasks, part.Tasks, sameBinding)
 }
 
 // coresIn counts the cores that have any of the CPUs.

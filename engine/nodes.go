@@ -46,14 +46,14 @@ func (d *demand) offersInSearchOrder(nextNode int) []offer {
 // chooseFrom tries idle nodes, then all in the order of the search, and at last simply the largest.
 func (d *demand) chooseFrom(offers []offer) []offer {
 	count := d.nodesToTake(offers)
-	evenShare := ceilDiv(d.tasksInAll(), max(count, 1))
-	upToEvenShare := func(o offer) int { return min(o.fits, evenShare) }
+	average := ceilDiv(d.tasksInAll(), max(count, 1))
+	upToAverage := func(o offer) int { return min(o.fits, average) }
 	if d.Relative == nil && slices.ContainsFunc(offers, d.isAvoided) {
-		if chosen := d.best(slices.DeleteFunc(slices.Clone(offers), d.isAvoided), count, upToEvenShare); chosen != nil {
+		if chosen := d.best(slices.DeleteFunc(slices.Clone(offers), d.isAvoided), count, upToAverage); chosen != nil {
 			return chosen
 		}
 	}
-	for _, size := range []func(offer) int{upToEvenShare, offeredTasks, offeredGPUs} {
+	for _, size := range []func(offer) int{upToAverage, offeredTasks, offeredGPUs} {
 		if chosen := d.best(offers, count, size); chosen != nil {
 			return chosen
 		}

@@ -87,7 +87,7 @@ func (s *step) place(others loads, nextNode int) (Plan, error) {
 		}
 	}
 	if s.layout == sharedNodes {
-		plan.Nodes = mergeShares(plan.Nodes, len(s.job.Nodes))
+		plan.Nodes = mergeParts(plan.Nodes, len(s.job.Nodes))
 	}
 	return plan, nil
 }
@@ -108,12 +108,12 @@ func (s *step) addComponent(plan *Plan, component int, others loads) error {
 		return fmt.Errorf("the step has %d tasks, but the limit is %d", plan.Tasks+tasks, MaxTasks)
 	}
 	summary := d.summary(plan.Tasks, tasks, len(chosen))
-	shares := d.numberRanks(chosen, component, summary)
-	if err := d.fillShares(shares, chosen); err != nil {
+	parts := d.numberRanks(chosen, component, summary)
+	if err := d.fillParts(parts, chosen); err != nil {
 		return err
 	}
 	plan.Tasks += tasks
-	plan.Nodes = append(plan.Nodes, shares...)
+	plan.Nodes = append(plan.Nodes, parts...)
 	plan.Components = append(plan.Components, summary)
 	plan.Warnings = appendNew(plan.Warnings, d.warnings...)
 	return nil

@@ -14,9 +14,9 @@ func TestSpreadingOverUnevenNodes(t *testing.T) {
 		"[[0 1 8 9] [2 3] [4 5] [6 7]]": {Nodes: Plane, PlaneSize: 2},
 	} {
 		ranks := make([][]int, 4)
-		for _, share := range mustPlace(t, job, Usage{}, Request{Tasks: typed(10), MinNodes: inherited(4), Distribution: distribution}).Nodes {
-			for _, task := range share.Tasks {
-				ranks[share.Index] = append(ranks[share.Index], task.Rank)
+		for _, part := range mustPlace(t, job, Usage{}, Request{Tasks: typed(10), MinNodes: inherited(4), Distribution: distribution}).Nodes {
+			for _, task := range part.Tasks {
+				ranks[part.Index] = append(ranks[part.Index], task.Rank)
 			}
 		}
 		if got := fmt.Sprint(ranks); got != want {
@@ -143,7 +143,7 @@ func TestComponents(t *testing.T) {
 	wantPlan(t, "n2:0-3 n1:0-3", pair, Usage{}, one, Request{Hosts: []string{"n1"}})
 	wantBusy(t, pair, holding("n2", "0", ""), one, two)
 	if plan := wantPlan(t, "n1:0/0 1/0 2/0", single, Usage{}, one, two); len(plan.Nodes) != 1 || plan.Nodes[0].CPUs.String() != "0-2" {
-		t.Errorf("the shares are %v", plan.Nodes)
+		t.Errorf("the parts are %v", plan.Nodes)
 	}
 	wantRefusal(t, "component 2 of the step", single, Usage{}, two, two, one)
 	pair.Nodes[1].HetGroup = 1

@@ -23,7 +23,7 @@ type ComponentPlan struct {
 	NodeOrder    Order
 }
 
-// NodePlan is a step's share of one node.
+// NodePlan is a step's part of one node.
 type NodePlan struct {
 	Holding
 	Index   int         // the node's position in the allocation

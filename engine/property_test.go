@@ -28,11 +28,11 @@ func TestEveryPlanIsSound(t *testing.T) {
 				continue
 			}
 			checkRanks(t, requests, plan)
-			for _, share := range plan.Nodes {
-				checkShare(t, job.Nodes[share.Index], share)
-				checkCPUsAsked(t, requests, share)
+			for _, part := range plan.Nodes {
+				checkPart(t, job.Nodes[part.Index], part)
+				checkCPUsAsked(t, requests, part)
 				if plan.Sharing == Booked {
-					checkNothingIsBookedTwice(t, job.Nodes[share.Index], share, usage)
+					checkNothingIsBookedTwice(t, job.Nodes[part.Index], part, usage)
 				}
 			}
 			if len(Explain(job, requests, plan).Reasons) == 0 {
@@ -52,9 +52,9 @@ func checkFailure(t *rapid.T, job Allocation, requests []Request, usage Usage, e
 
 func checkRanks(t *rapid.T, requests []Request, plan Plan) {
 	var ranks, nodes []int
-	for _, share := range plan.Nodes {
-		nodes = append(nodes, share.Index)
-		for _, task := range share.Tasks {
+	for _, part := range plan.Nodes {
+		nodes = append(nodes, part.Index)
+		for _, task := range part.Tasks {
 			ranks = append(ranks, task.Rank)
 		}
 	}
@@ -70,24 +70,24 @@ func checkRanks(t *rapid.T, requests []Request, plan Plan) {
 	}
 }
 
-func checkShare(t *rapid.T, node Node, share NodePlan) {
-	if !node.CPUs.Contains(share.CPUs) || !node.GPUs.Contains(share.GPUs) || len(share.Tasks) == 0 {
-		t.Fatalf("the share %v is not in the job", share)
+func checkPart(t *rapid.T, node Node, part NodePlan) {
+	if !node.CPUs.Contains(part.CPUs) || !node.GPUs.Contains(part.GPUs) || len(part.Tasks) == 0 {
+		t.Fatalf("the part %v is not in the job", part)
 	}
 	for _, core := range node.Machine.Cores {
-		if owned := core.CPUs.Intersect(node.CPUs); owned.Meets(share.CPUs) && !share.CPUs.Contains(owned) {
+		if owned := core.CPUs.Intersect(node.CPUs); owned.Meets(part.CPUs) && !part.CPUs.Contains(owned) {
 			t.Fatalf("the step holds a part of core %s", owned)
 		}
 	}
-	for _, task := range share.Tasks {
-		if task.CPUs.Empty() || !share.CPUs.Contains(task.CPUs) || !share.GPUs.Contains(task.GPUs) {
-			t.Fatalf("the task %v is not in its step's %v", task, share.Holding)
+	for _, task := range part.Tasks {
+		if task.CPUs.Empty() || !part.CPUs.Contains(task.CPUs) || !part.GPUs.Contains(task.GPUs) {
+			t.Fatalf("the task %v is not in its step's %v", task, part.Holding)
 		}
 	}
 }
 
 // checkCPUsAsked tries every group of up to eight neighbouring ranks, and all of them together.
-func checkCPUsAsked(t *rapid.T, requests []Request, share NodePlan) {
+func checkCPUsAsked(t *rapid.T, requests []Request, part NodePlan) {
 	for _, r := range requests {
 		if r.Overcommit || r.Sharing == ExternalLauncher || len(requests) > 1 && r.Sharing != Booked ||
 			slices.Contains([]CPUBindMode{BindCPUList, BindNUMAList, BindNUMAByRank}, r.CPUBind.Mode) {
@@ -96,29 +96,29 @@ func checkCPUsAsked(t *rapid.T, requests []Request, share NodePlan) {
 	}
 	check := func(isMember func(local int) bool) {
 		cpus, asked := idset.Set{}, 0
-		for local, task := range share.Tasks {
+		for local, task := range part.Tasks {
 			if isMember(local) {
 				cpus, asked = cpus.Union(task.CPUs), asked+max(requests[task.Component].CPUsPerTask.Value, 1)
 			}
 		}
 		if cpus.Len() < asked {
-			t.Fatalf("ranks that asked for %d CPUs have %s between them: %v", asked, cpus, share.Tasks)
+			t.Fatalf("ranks that asked for %d CPUs have %s between them: %v", asked, cpus, part.Tasks)
 		}
 	}
 	check(func(int) bool { return true })
-	for group := range 1 << min(len(share.Tasks), 8) {
+	for group := range 1 << min(len(part.Tasks), 8) {
 		check(func(local int) bool { return group>>local&1 == 1 })
 	}
 }
 
-func checkNothingIsBookedTwice(t *rapid.T, node Node, share NodePlan, usage Usage) {
-	memory := share.MemoryMB
+func checkNothingIsBookedTwice(t *rapid.T, node Node, part NodePlan, usage Usage) {
+	memory := part.MemoryMB
 	for _, held := range usage.Held {
-		if held.Node != share.Node {
+		if held.Node != part.Node {
 			continue
 		}
-		if memory += held.MemoryMB; held.CPUs.Meets(share.CPUs) || held.GPUs.Meets(share.GPUs) {
-			t.Fatalf("%v meets %v", share.Holding, held)
+		if memory += held.MemoryMB; held.CPUs.Meets(part.CPUs) || held.GPUs.Meets(part.GPUs) {
+			t.Fatalf("%v meets %v", part.Holding, held)
 		}
 	}
 	if memory > node.MemoryMB {
@@ -141,8 +141,8 @@ func TestWildNumbersAreRefusedOrPlaced(t *testing.T) {
 			}).Draw(t, "field") = wild.Draw(t, "value")
 		}
 		if plan, err := Place(job, []Request{r}, Usage{}); err == nil {
-			for _, share := range plan.Nodes {
-				checkShare(t, job.Nodes[share.Index], share)
+			for _, part := range plan.Nodes {
+				checkPart(t, job.Nodes[part.Index], part)
 			}
 		} else if !isFinal(err) {
 			t.Fatal("an idle job is busy")
@@ -164,7 +164,7 @@ func TestAutoIsDisjointEvenAndLocal(t *testing.T) {
 		node.NodePlan = plan.Nodes[0]
 		for _, task := range node.Tasks {
 			if node.coresIn(task.CPUs) != cores/tasks || node.coresIn(node.CPUs.Without(task.CPUs)) != cores-cores/tasks || task.CPUs.Meets(node.used) {
-				t.Fatalf("the shares of %d cores are not equal, whole and disjoint: %v", cores, node.Tasks)
+				t.Fatalf("the slots of %d cores are not equal, whole and disjoint: %v", cores, node.Tasks)
 			}
 			node.used = node.used.Union(task.CPUs)
 		}

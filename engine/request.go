@@ -116,7 +116,7 @@ const (
 	BindCPUList    // map_cpu and mask_cpu
 	BindNUMAList   // map_ldom and mask_ldom
 	BindNUMAByRank // rank_ldom
-	BindAuto       // glaunch's even, local shares
+	BindAuto       // glaunch's even, local division
 )
 
 // CPUBind is the value of --cpu-bind, without its reporting.

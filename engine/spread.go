@@ -87,25 +87,25 @@ func (d *demand) spreadGPUs(chosen []offer) {
 	}
 }
 
-// numberRanks makes each node's share, with its tasks numbered but not yet bound.
+// numberRanks makes each node's part, with its tasks numbered but not yet bound.
 func (d *demand) numberRanks(chosen []offer, component int, summary ComponentPlan) []NodePlan {
-	shares, tasks := make([]NodePlan, len(chosen)), make([]Task, summary.Tasks)
+	parts, tasks := make([]NodePlan, len(chosen)), make([]Task, summary.Tasks)
 	open := make([]*NodePlan, len(chosen))
 	for index, o := range chosen {
-		shares[index] = NodePlan{Holding: Holding{Node: d.job.Nodes[o.node].Name}, Index: o.node, Tasks: tasks[:0:o.tasksTaken]}
-		open[index], tasks = &shares[index], tasks[o.tasksTaken:]
+		parts[index] = NodePlan{Holding: Holding{Node: d.job.Nodes[o.node].Name}, Index: o.node, Tasks: tasks[:0:o.tasksTaken]}
+		open[index], tasks = &parts[index], tasks[o.tasksTaken:]
 	}
 	rank := summary.FirstRank
-	add := func(share *NodePlan) {
-		share.Tasks = append(share.Tasks, Task{Rank: rank, Component: component})
+	add := func(part *NodePlan) {
+		part.Tasks = append(part.Tasks, Task{Rank: rank, Component: component})
 		rank++
 	}
 	if d.sizing == tasksAsListed {
-		d.visitAsListed(shares, add)
+		d.visitAsListed(parts, add)
 	} else {
 		visitInGroups(open, d.groupOf(summary.NodeOrder), add)
 	}
-	return shares
+	return parts
 }
 
 // groupOf is how many consecutive ranks a node gets in its turn.
@@ -121,19 +121,19 @@ func (d *demand) groupOf(order Order) int {
 
 func visitInGroups(open []*NodePlan, group int, add func(*NodePlan)) {
 	for len(open) > 0 {
-		for _, share := range open {
-			for range min(group, cap(share.Tasks)-len(share.Tasks)) {
-				add(share)
+		for _, part := range open {
+			for range min(group, cap(part.Tasks)-len(part.Tasks)) {
+				add(part)
 			}
 		}
-		open = slices.DeleteFunc(open, func(share *NodePlan) bool { return len(share.Tasks) == cap(share.Tasks) })
+		open = slices.DeleteFunc(open, func(part *NodePlan) bool { return len(part.Tasks) == cap(part.Tasks) })
 	}
 }
 
-func (d *demand) visitAsListed(shares []NodePlan, add func(*NodePlan)) {
+func (d *demand) visitAsListed(parts []NodePlan, add func(*NodePlan)) {
 	onNode, names := make([]*NodePlan, len(d.job.Nodes)), newDirectory(d.job, len(d.Hosts))
-	for index := range shares {
-		onNode[shares[index].Index] = &shares[index]
+	for index := range parts {
+		onNode[parts[index].Index] = &parts[index]
 	}
 	for _, host := range d.Hosts {
 		add(onNode[names.find(host)])

@@ -1,0 +1,129 @@
+package probe
+
+// This file gathers a step's processes by rank, and adds each rank up.
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// family is a rank's living processes. The oldest, which is the task itself, comes first.
+type family struct {
+	step, rank int
+	members    []stat
+	seen       time.Duration
+}
+
+func familiesOf(step int, processes []Process) (families []family) {
+	position := map[int]int{}
+	for _, process := range processes {
+		member, alive := readStat(process.PID, procPath(process.PID, "stat"))
+		if !alive || process.Rank < 0 {
+			continue
+		}
+		at, known := position[process.Rank]
+		if !known {
+			at, position[process.Rank] = len(families), len(families)
+			families = append(families, family{step: step, rank: process.Rank, seen: monotonic()})
+		}
+		families[at].members = append(families[at].members, member)
+	}
+	for _, family := range families {
+		slices.SortFunc(family.members, func(a, b stat) int { return cmp.Or(cmp.Compare(a.birth, b.birth), a.pid-b.pid) })
+	}
+	slices.SortFunc(families, func(a, b family) int { return a.rank - b.rank })
+	return families
+}
+
+func monotonic() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // this clock always exists
+	return time.Duration(now.Nano())
+}
+
+// describe leaves out a rank that says it is of another node. One that has cleared its variables is every node's.
+func (f *family) describe(node string) (rank Rank, belongs bool) {
+	task := &f.members[0]
+	environ, _ := os.ReadFile(procPath(task.pid, "environ"))
+	rank = Rank{Step: f.step, Rank: f.rank, Node: cmp.Or(variable(environ, "SLURMD_NODENAME"), node), PID: task.pid, Seen: f.seen}
+	if node != "" && rank.Node != node {
+		return rank, false
+	}
+	rank.GPUs = visibleGPUs(environ)
+	for index := range f.members {
+		rank.add(&f.members[index])
+	}
+	return rank, true
+}
+
+func (r *Rank) add(member *stat) {
+	r.CPUTime += member.cpuTime
+	r.MemoryKB += member.memoryKB
+	r.Threads += member.threads
+	r.State = max(r.State, member.state)
+	for _, tid := range member.threadIDs() {
+		r.CPUs = r.CPUs.Union(affinityOf(tid))
+		if r.State == Sleeping && tid != member.pid {
+			r.State = threadState(member.pid, tid)
+		}
+	}
+}
+
+// program finds the process that does a rank's work, under whatever started it.
+func (f *family) program() *stat {
+	current := &f.members[0]
+	for range f.members {
+		child, childTime := f.busiestChild(current)
+		if child == nil || !isWrapper(current, child, childTime) {
+			break
+		}
+		current = child
+	}
+	return current
+}
+
+// busiestChild counts a child's descendants for it. Of `app | tee log` it picks app, even if neither has computed yet.
+func (f *family) busiestChild(parent *stat) (busiest *stat, most time.Duration) {
+	var largest int64
+	for index := range f.members {
+		if child := &f.members[index]; child.parent == parent.pid {
+			if cpuTime, memoryKB := f.weigh(child); busiest == nil || cmp.Or(cmp.Compare(cpuTime, most), cmp.Compare(memoryKB, largest*3/2)) > 0 {
+				busiest, most, largest = child, cpuTime, memoryKB
+			}
+		}
+	}
+	return busiest, most
+}
+
+func (f *family) weigh(root *stat) (cpuTime time.Duration, memoryKB int64) {
+	cpuTime, memoryKB = root.cpuTime, root.memoryKB
+	for index := range f.members {
+		if child := &f.members[index]; child.parent == root.pid {
+			moreTime, moreMemory := f.weigh(child)
+			cpuTime, memoryKB = cpuTime+moreTime, memoryKB+moreMemory
+		}
+	}
+	return cpuTime, memoryKB
+}
+
+// isWrapper tells a process that only looks after another program from one that has forked workers of its own.
+func isWrapper(parent, child *stat, childTime time.Duration) bool {
+	switch executableName(parent.pid) {
+	case "sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "busybox", "time", "timeout":
+		return true
+	}
+	if readText(procPath(parent.pid, "cmdline")) == readText(procPath(child.pid, "cmdline")) {
+		return false
+	}
+	return childTime > parent.cpuTime || readText(procPath(parent.pid, "wchan")) == "do_wait"
+}
+
+func executableName(pid int) string {
+	path, _ := os.Readlink(procPath(pid, "exe"))
+	return strings.TrimSuffix(path[strings.LastIndexByte(path, '/')+1:], deletedSuffix)
+}

@@ -1,0 +1,118 @@
+// Package probe looks at a step's processes on one node: what they use, and where they are.
+// Nothing in it runs until somebody asks.
+package probe
+
+import (
+	"time"
+
+	"glaunch/engine/idset"
+	"glaunch/launcher/internal/process"
+)
+
+// Request asks a node about the ranks of some steps.
+type Request struct {
+	// Node picks the ranks of one node, since the nodes of a rehearsal share a kernel. Empty picks all.
+	Node  string
+	Steps []process.StepKey
+	GPUs  bool // ask the driver how busy the ranks' GPUs are
+
+	// StackLimit, unless 0, asks for each rank's stack and bounds the time for all of them.
+	StackLimit time.Duration
+	AllThreads bool
+	// Launcher is the process to ask for the stacks, if the tasks are its children and not an agent's.
+	Launcher int
+}
+
+// Reply is a node's answer.
+type Reply struct {
+	Ranks []Rank
+	Notes []string // what would make the answer better, such as a tool to install
+}
+
+// Rank is one task together with its descendants.
+type Rank struct {
+	Step int // a position in Request.Steps
+	Rank int
+	Node string
+	PID  int // of the task itself
+
+	State    State // of its most active thread
+	CPUTime  time.Duration
+	Seen     time.Duration // when CPUTime was read, on the node's monotonic clock
+	MemoryKB int64         // resident
+	Threads  int
+	CPUs     idset.Set // where any of its threads may run
+	GPUs     []GPU
+
+	Program string  // the process that Stacks are of
+	Stacks  []Stack // the main thread's comes first
+}
+
+// State is what a thread does, as the kernel sees it. A later one outweighs an earlier one within a rank.
+type State int
+
+// The states.
+const (
+	Sleeping State = iota
+	Running
+	DiskWait // uninterruptible, as in a file system or a driver
+	Stopped
+)
+
+func (s State) String() string {
+	return [...]string{"sleeping", "running", "disk-wait", "stopped"}[s]
+}
+
+// GPU is a device that a rank can see. Its figures are the whole device's, whoever uses it.
+type GPU struct {
+	ID       string // as in the vendor's visibility variable
+	Measured bool
+	Percent  int
+	MemoryKB int64
+}
+
+// Stack is one thread's calls, outermost first.
+type Stack struct {
+	Frames []Frame
+	// Kernel tells what the kernel knows of the thread. It stands in where there are no frames.
+	Kernel string
+	Late   bool // the time limit came before its turn
+}
+
+// Frame is one call. Any of its parts can be unknown.
+type Frame struct {
+	Function string
+	Module   string // the program's or library's file name
+	Source   string // FILE:LINE
+	Python   bool
+}
+
+// Answer runs in the process whose descendants the tasks are, as far as there is one.
+func Answer(supervisor *process.Supervisor, request Request) Reply {
+	if request.StackLimit > 0 && request.Launcher != 0 {
+		if reply, err := askLauncher(request); err == nil {
+			return reply
+		}
+	}
+	var families []family
+	for index, key := range request.Steps {
+		families = append(families, familiesOf(index, tracked(key))...)
+	}
+	return answerFor(supervisor, request, families)
+}
+
+func answerFor(supervisor *process.Supervisor, request Request, families []family) (reply Reply) {
+	var picked []family
+	for _, family := range families {
+		if rank, ok := family.describe(request.Node); ok {
+			picked, reply.Ranks = append(picked, family), append(reply.Ranks, rank)
+		}
+	}
+	if request.GPUs {
+		measureGPUs(supervisor, reply.Ranks)
+	}
+	if request.StackLimit > 0 {
+		reply.Notes = takeStacks(supervisor, request, picked, reply.Ranks)
+	}
+	return reply
+}

@@ -11,11 +11,14 @@ import (
 )
 
 func main() {
-	if len(os.Args) > 1 {
-		fmt.Fprintln(os.Stderr, "glaunch-nvml takes no arguments: it prints this node's NVIDIA GPUs as JSON")
+	write := nvidia.WriteReport
+	if len(os.Args) == 2 && os.Args[1] == nvidia.LoadOption {
+		write = nvidia.WriteLoads
+	} else if len(os.Args) > 1 {
+		fmt.Fprintln(os.Stderr, "glaunch-nvml prints this node's NVIDIA GPUs as JSON, or with --load how busy they are")
 		os.Exit(2)
 	}
-	if err := nvidia.WriteReport(os.Stdout); err != nil {
+	if err := write(os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, "glaunch-nvml: error:", err)
 		os.Exit(1)
 	}

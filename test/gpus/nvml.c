@@ -1,7 +1,7 @@
 /* A stand-in for libnvidia-ml.so.1, for machines without a GPU.
  *
  * STANDIN_GPUS    the GPUs, split by spaces. Each is MINOR:CPUS[:TRAIT], where CPUS is in the kernel's
- *                 list format and TRAIT is lost, dying, forbidden, mig, switched or small.
+ *                 list format and TRAIT is busy, lost, dying, forbidden, mig, switched or small.
  * STANDIN_LOG     a file that gets a line at each initialisation.
  * STANDIN_HANG    makes initialisation hang.
  *
@@ -146,6 +146,18 @@ int nvmlDeviceGetGpuInstanceId(struct device *instance, unsigned *result) {
 int nvmlDeviceGetComputeInstanceId(struct device *instance, unsigned *result) {
 	(void)instance;
 	*result = 0;
+	return SUCCESS;
+}
+
+int nvmlDeviceGetUtilizationRates(struct device *gpu, unsigned rates[2]) {
+	rates[0] = rates[1] = is(gpu, "busy") ? 87 : 0;
+	return is(gpu, "mig") ? NOT_SUPPORTED : SUCCESS;
+}
+
+int nvmlDeviceGetMemoryInfo(struct device *gpu, unsigned long long total_free_used[3]) {
+	total_free_used[0] = 40ULL << 30;
+	total_free_used[2] = is(gpu, "busy") ? 12ULL << 30 : 0;
+	total_free_used[1] = total_free_used[0] - total_free_used[2];
 	return SUCCESS;
 }
 

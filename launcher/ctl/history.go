@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"glaunch/launcher/internal/history"
+	"glaunch/launcher/internal/text"
 )
 
 func historyCommand(attach attacher) *cli.Command {
@@ -58,11 +59,11 @@ func showHistory(c *cli.Context, records []history.Record) (err error) {
 		byJob[records[index].Job] = append(byJob[records[index].Job], &records[index])
 	}
 	for index := 0; index < len(summaries) && err == nil; index++ {
-		text := summaryText(&summaries[index])
+		lines := summaryText(&summaries[index])
 		if !c.Bool("summary") {
-			text = recordTable(byJob[summaries[index].Job]) + text
+			lines = recordTable(byJob[summaries[index].Job]) + lines
 		}
-		_, err = io.WriteString(c.App.Writer, text)
+		_, err = io.WriteString(c.App.Writer, lines)
 	}
 	return err
 }
@@ -70,25 +71,27 @@ func showHistory(c *cli.Context, records []history.Record) (err error) {
 func recordTable(records []*history.Record) string {
 	rows := [][]string{{"STEP", "STATUS", "NODES", "CPUS", "GPUS", "WAIT", "RUN", "CPU TIME", "PEAK MEMORY", "NAME", "COMMAND"}}
 	for _, r := range records {
-		status, cpuTime := strconv.Itoa(r.Status), duration(r.CPUSeconds)
+		status, cpuTime := strconv.Itoa(r.Status), text.Seconds(r.CPUSeconds)
 		if r.Lost {
-			status, cpuTime = "lost", nothing
+			status, cpuTime = "lost", text.Nothing
+		} else if r.HandedOver {
+			cpuTime = "(srun)"
 		}
 		rows = append(rows, []string{
 			strconv.Itoa(r.Step), status, r.Nodes, strconv.Itoa(r.CPUs), strconv.Itoa(r.GPUs),
-			duration(r.WaitSeconds), duration(r.RunSeconds), cpuTime, memory(r.PeakMemoryKB), r.Name, commandLine(r.Command),
+			text.Seconds(r.WaitSeconds), text.Seconds(r.RunSeconds), cpuTime, text.Memory(r.PeakMemoryKB), r.Name, commandLine(r.Command),
 		})
 	}
-	return table(rows)
+	return text.Table(rows)
 }
 
 func summaryText(s *history.Summary) string {
-	text := fmt.Sprintf("%s: %s, %d failed, in %s\n", printable(s.Job), counted(s.Steps, "step"), s.Failed, duration(s.Last.Sub(s.First).Seconds()))
-	text += fmt.Sprintf("%s: %.0f%% held, %.0f%% computing\n", counted(s.CPUs, "CPU"), 100*s.CPUsHeld(), 100*s.CPUsUsed())
+	lines := fmt.Sprintf("%s: %s, %d failed, in %s\n", text.Printable(s.Job), text.Count(s.Steps, "step"), s.Failed, text.Seconds(s.Last.Sub(s.First).Seconds()))
+	lines += fmt.Sprintf("%s: %.0f%% held, %.0f%% computing\n", text.Count(s.CPUs, "CPU"), 100*s.CPUsHeld(), 100*s.CPUsUsed())
 	if s.GPUs > 0 {
-		text += fmt.Sprintf("%s: %.0f%% held\n", counted(s.GPUs, "GPU"), 100*s.GPUsHeld())
+		lines += fmt.Sprintf("%s: %.0f%% held\n", text.Count(s.GPUs, "GPU"), 100*s.GPUsHeld())
 	}
-	return text
+	return lines
 }
 
 type summaryObject struct {

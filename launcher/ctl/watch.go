@@ -14,6 +14,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/text"
 )
 
 const meterWidth = 24
@@ -73,12 +74,12 @@ func (t *terminal) show(allocation *engine.Allocation, steps []ledger.Step) erro
 	if err != nil || width == 0 || height == 0 {
 		width, height = 80, 24
 	}
-	text := home
+	picture := home
 	for _, line := range frame(allocation, steps, height-1) {
 		runes := []rune(line)
-		text += string(runes[:min(len(runes), width-1)]) + eraseLine + "\n"
+		picture += string(runes[:min(len(runes), width-1)]) + eraseLine + "\n"
 	}
-	_, err = t.file.WriteString(text + eraseBelow)
+	_, err = t.file.WriteString(picture + eraseBelow)
 	return err
 }
 
@@ -89,8 +90,8 @@ func frame(allocation *engine.Allocation, steps []ledger.Step, height int) []str
 	return append(lines, clip(linesOf(stepTable(steps, time.Now())), height-len(lines))...)
 }
 
-func linesOf(text string) []string {
-	return strings.FieldsFunc(text, func(char rune) bool { return char == '\n' })
+func linesOf(block string) []string {
+	return strings.FieldsFunc(block, func(char rune) bool { return char == '\n' })
 }
 
 func clip(lines []string, limit int) []string {
@@ -110,7 +111,7 @@ func meters(allocation *engine.Allocation, steps []ledger.Step) string {
 		}
 		rows = append(rows, row)
 	}
-	return table(rows)
+	return text.Table(rows)
 }
 
 func meter(taken, all int, unit string) string {

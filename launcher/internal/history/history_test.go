@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -15,12 +16,17 @@ import (
 func drawRecord(t *rapid.T) Record {
 	text, count := rapid.OneOf(rapid.String(), rapid.Just(opening+"1}")), rapid.IntRange(0, 1<<30)
 	seconds := func() float64 { return float64(count.Draw(t, "eighths")) / 8 }
-	return Record{
+	record := Record{
 		Version: Version, Job: text.Draw(t, "job"), Step: count.Draw(t, "step"), Name: text.Draw(t, "name"),
 		Command: rapid.SliceOfN(text, 1, 3).Draw(t, "command"), Nodes: "n[1-2]", Tasks: 1, CPUs: 2, GPUs: 3, MemoryMB: 4,
 		Overlap: rapid.Bool().Draw(t, "overlap"), Started: time.Unix(int64(count.Draw(t, "start")), 5), WaitSeconds: seconds(),
 		RunSeconds: seconds(), CPUSeconds: seconds(), PeakMemoryKB: 6, Status: 7, Lost: rapid.Bool().Draw(t, "lost"), JobCPUs: 8, JobGPUs: 9,
+		HandedOver: rapid.Bool().Draw(t, "handed over"),
 	}
+	if rapid.Bool().Draw(t, "measured") {
+		record.SummedPeakKB, record.LargestRank, record.LargestNode = 10, new(count.Draw(t, "rank")), text.Draw(t, "node")
+	}
+	return record
 }
 
 func TestWholeRecordsSurviveAmongTornOnes(t *testing.T) {
@@ -79,6 +85,31 @@ func TestSummaryCountsOverlappingStepsOnlyAsComputing(t *testing.T) {
 	got := []float64{float64(a.Steps), float64(a.Failed), a.CPUsHeld(), a.CPUsUsed(), a.GPUsHeld(), b.CPUsHeld()}
 	if want := []float64{2, 1, 0.5, 0.3, 0.25, 0}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestTheLargestRankIsNamedWithItsNode(t *testing.T) {
+	var usage Usage
+	usage.Add(2, "n2", time.Second, 300)
+	usage.Add(1, "n1", time.Second, 300)
+	usage.Add(0, "n1", time.Second, 100)
+	var got Record
+	got.SetUsage(usage)
+	if want := (Record{CPUSeconds: 3, PeakMemoryKB: 300, SummedPeakKB: 700, LargestRank: new(1), LargestNode: "n1"}); !cmp.Equal(want, got) {
+		t.Error(cmp.Diff(want, got))
+	}
+}
+
+// The first release wrote this file, before the ranks' figures were added.
+func TestTheFirstReleasesFileOpensWhole(t *testing.T) {
+	const path = "testdata/version-1.jsonl"
+	records, err := ReadFile(path)
+	var again []byte
+	for index := range records {
+		again = append(again, records[index].line()...)
+	}
+	if written, _ := os.ReadFile(path); err != nil || len(records) != 3 || !bytes.Equal(again, written) {
+		t.Errorf("%v; read back as\n%s", err, again)
 	}
 }
 

@@ -36,6 +36,13 @@ type Record struct {
 	Lost    bool `json:"lost"`
 	JobCPUs int  `json:"job_cpus"`
 	JobGPUs int  `json:"job_gpus"`
+
+	// HandedOver marks a step that the real srun ran, whose use only Slurm knows.
+	HandedOver bool `json:"handed_over,omitempty"`
+	// These are missing where no rank was measured, and from older records. The largest rank's peak is PeakMemoryKB.
+	SummedPeakKB int64  `json:"summed_peak_memory_kb,omitempty"`
+	LargestRank  *int   `json:"largest_rank,omitempty"`
+	LargestNode  string `json:"largest_rank_node,omitempty"`
 }
 
 // opening starts every line, and occurs nowhere else since strings escape their quotes.
@@ -63,6 +70,14 @@ func (r *Record) line() []byte {
 	text = strconv.AppendBool(key(text, "lost"), r.Lost)
 	text = appendInt(text, "job_cpus", r.JobCPUs)
 	text = appendInt(text, "job_gpus", r.JobGPUs)
+	if r.HandedOver {
+		text = append(key(text, "handed_over"), "true"...)
+	}
+	if r.LargestRank != nil {
+		text = appendInt(text, "summed_peak_memory_kb", r.SummedPeakKB)
+		text = appendInt(text, "largest_rank", *r.LargestRank)
+		text = appendString(key(text, "largest_rank_node"), r.LargestNode)
+	}
 	return append(text, "}\n"...)
 }
 

@@ -21,7 +21,10 @@ func drawRecord(t *rapid.T) Record {
 		Command: rapid.SliceOfN(text, 1, 3).Draw(t, "command"), Nodes: "n[1-2]", Tasks: 1, CPUs: 2, GPUs: 3, MemoryMB: 4,
 		Overlap: rapid.Bool().Draw(t, "overlap"), Started: time.Unix(int64(count.Draw(t, "start")), 5), WaitSeconds: seconds(),
 		RunSeconds: seconds(), CPUSeconds: seconds(), PeakMemoryKB: 6, Status: 7, Lost: rapid.Bool().Draw(t, "lost"), JobCPUs: 8, JobGPUs: 9,
-		HandedOver: rapid.Bool().Draw(t, "handed over"),
+		TimeLimitSeconds: seconds(), Ending: rapid.SampledFrom([]Ending{"", TimedOut}).Draw(t, "ending"),
+	}
+	if rapid.Bool().Draw(t, "handed over") {
+		record.HandedOver, record.SlurmStep = true, new(count.Draw(t, "Slurm's step"))
 	}
 	if rapid.Bool().Draw(t, "measured") {
 		record.SummedPeakKB, record.LargestRank, record.LargestNode = 10, new(count.Draw(t, "rank")), text.Draw(t, "node")

@@ -38,12 +38,28 @@ type Record struct {
 	JobGPUs int  `json:"job_gpus"`
 
 	// HandedOver marks a step that the real srun ran, whose use only Slurm knows.
-	HandedOver bool `json:"handed_over,omitempty"`
+	HandedOver       bool    `json:"handed_over,omitempty"`
+	SlurmStep        *int    `json:"slurm_step,omitempty"` // the id that Slurm gave it then
+	Ending           Ending  `json:"ending,omitempty"`
+	TimeLimitSeconds float64 `json:"time_limit_seconds,omitempty"`
 	// These are missing where no rank was measured, and from older records. The largest rank's peak is PeakMemoryKB.
 	SummedPeakKB int64  `json:"summed_peak_memory_kb,omitempty"`
 	LargestRank  *int   `json:"largest_rank,omitempty"`
 	LargestNode  string `json:"largest_rank_node,omitempty"`
 }
+
+// Ending is what ended a step. It is empty if the tasks exited by themselves.
+type Ending string
+
+// The endings.
+const (
+	Signalled   Ending = "signal" // a task died of the signal Status-128
+	Cancelled   Ending = "cancelled"
+	TimedOut    Ending = "timeout"
+	Stalled     Ending = "stalled"
+	OutOfMemory Ending = "out_of_memory"
+	NodeLost    Ending = "node_lost"
+)
 
 // opening starts every line, and occurs nowhere else since strings escape their quotes.
 const opening = `{"v":`
@@ -72,6 +88,15 @@ func (r *Record) line() []byte {
 	text = appendInt(text, "job_gpus", r.JobGPUs)
 	if r.HandedOver {
 		text = append(key(text, "handed_over"), "true"...)
+	}
+	if r.SlurmStep != nil {
+		text = appendInt(text, "slurm_step", *r.SlurmStep)
+	}
+	if r.Ending != "" {
+		text = appendString(key(text, "ending"), string(r.Ending))
+	}
+	if r.TimeLimitSeconds != 0 {
+		text = appendSeconds(text, "time_limit_seconds", r.TimeLimitSeconds)
 	}
 	if r.LargestRank != nil {
 		text = appendInt(text, "summed_peak_memory_kb", r.SummedPeakKB)

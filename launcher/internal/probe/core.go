@@ -3,8 +3,10 @@ package probe
 // This file writes a small core file, from which a debugger unwinds a process that has long gone on.
 
 import (
-	"bufio"
+	"bytes"
 	"encoding/binary"
+	"errors"
+	"io"
 	"os"
 	"strings"
 
@@ -30,22 +32,32 @@ func (m *memory) writeCore(threads []thread, dataLimit uint64) (*os.File, error)
 	notes := m.notes(threads)
 	head := fileHeader(len(segments) + 1)
 	offset := uint64(fileHeaderSize + programHeaderSize*(len(segments)+1))
-	head = appendProgramHeader(head, note, offset, segment{data: notes})
+	head = appendProgramHeader(head, note, offset, segment{kept: uint64(len(notes))})
 	offset += uint64(len(notes))
 	for _, s := range segments {
-		head, offset = appendProgramHeader(head, load, offset, s), offset+uint64(len(s.data))
+		head, offset = appendProgramHeader(head, load, offset, s), offset+s.kept
 	}
 	file := os.NewFile(uintptr(fd), "core")
-	out := bufio.NewWriter(file)
-	_, _ = out.Write(append(head, notes...)) // Flush reports a failure
-	for _, s := range segments {
-		_, _ = out.Write(s.data)
-	}
-	if err := out.Flush(); err != nil {
+	if err := m.writeBody(file, append(head, notes...), segments); err != nil {
 		_ = file.Close()
 		return nil, err
 	}
 	return file, nil
+}
+
+// writeBody goes through a small buffer, because the kernel counts this process's peak into that of every later task.
+func (m *memory) writeBody(file *os.File, head []byte, segments []segment) error {
+	_, err := file.Write(head)
+	offset, buffer := int64(len(head)), make([]byte, 64<<10)
+	for _, s := range segments {
+		var source io.Reader = bytes.NewReader(s.copied)
+		if s.copied == nil {
+			source = io.NewSectionReader(m.file, int64(s.start), int64(s.kept))
+		}
+		_, _ = io.CopyBuffer(io.NewOffsetWriter(file, offset), source, buffer) // what was unmapped meanwhile reads as zeros
+		offset += int64(s.kept)
+	}
+	return errors.Join(err, file.Truncate(offset))
 }
 
 func appendAll(data []byte, values ...any) []byte {
@@ -69,7 +81,7 @@ func appendProgramHeader(data []byte, kind uint32, offset uint64, s segment) []b
 			flags |= 1 << bit
 		}
 	}
-	return appendAll(data, []uint32{kind, flags}, []uint64{offset, s.start, 0, uint64(len(s.data)), s.size(), 1})
+	return appendAll(data, []uint32{kind, flags}, []uint64{offset, s.start, 0, s.kept, s.size(), 1})
 }
 
 func (m *memory) notes(threads []thread) (notes []byte) {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,7 +30,7 @@ func familiesOf(step int, processes []Process) (families []family) {
 		at, known := position[process.Rank]
 		if !known {
 			at, position[process.Rank] = len(families), len(families)
-			families = append(families, family{step: step, rank: process.Rank, seen: monotonic()})
+			families = append(families, family{step: step, rank: process.Rank, seen: sinceBoot()})
 		}
 		families[at].members = append(families[at].members, member)
 	}
@@ -40,9 +41,9 @@ func familiesOf(step int, processes []Process) (families []family) {
 	return families
 }
 
-func monotonic() time.Duration {
+func sinceBoot() time.Duration {
 	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // this clock always exists
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // this clock always exists
 	return time.Duration(now.Nano())
 }
 
@@ -50,7 +51,7 @@ func monotonic() time.Duration {
 func (f *family) describe(node string) (rank Rank, belongs bool) {
 	task := &f.members[0]
 	environ, _ := os.ReadFile(procPath(task.pid, "environ"))
-	rank = Rank{Step: f.step, Rank: f.rank, Node: cmp.Or(variable(environ, "SLURMD_NODENAME"), node), PID: task.pid, Seen: f.seen}
+	rank = Rank{Step: f.step, Number: f.rank, Node: cmp.Or(variable(environ, "SLURMD_NODENAME"), node), PID: task.pid, Born: time.Duration(task.birth) * clockTick, Seen: f.seen}
 	if node != "" && rank.Node != node {
 		return rank, false
 	}
@@ -72,6 +73,16 @@ func (r *Rank) add(member *stat) {
 			r.State = threadState(member.pid, tid)
 		}
 	}
+}
+
+func (f *family) peakMemoryKB() (sum int64) {
+	for _, member := range f.members {
+		_, rest, _ := strings.Cut(readText(procPath(member.pid, "status")), "\nVmHWM:")
+		digits, _, _ := strings.Cut(rest, "kB")
+		peak, _ := strconv.ParseInt(strings.TrimSpace(digits), 10, 64)
+		sum += peak
+	}
+	return sum
 }
 
 // program finds the process that does a rank's work, under whatever started it.

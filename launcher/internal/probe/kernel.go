@@ -10,8 +10,7 @@ import (
 )
 
 // kernelsView reads as "sleeping in the system call read (pipe_read)".
-func kernelsView(pid, tid int) string {
-	state := threadState(pid, tid)
+func kernelsView(pid, tid int, state State) string {
 	view := state.String()
 	if state == Running || state == Stopped {
 		return view

@@ -22,10 +22,11 @@ type mapping struct {
 	permissions, path  string
 }
 
-// segment is a range of memory, of which data is the beginning.
+// segment is a range of memory, of which a core file gets the beginning.
 type segment struct {
 	mapping
-	data []byte
+	kept   uint64
+	copied []byte // only of a stack, which changes; the rest is read as the file is written
 }
 
 // memory is a process's address space.
@@ -66,11 +67,7 @@ func (m mapping) isData() bool {
 	return m.permissions == "rw-p" && (m.isFile() || m.path == "" || m.path == "[heap]" || strings.HasPrefix(m.path, "[anon:"))
 }
 
-func (m *memory) read(from mapping, limit uint64) segment {
-	data := make([]byte, min(from.size(), limit))
-	size, _ := m.file.ReadAt(data, int64(from.start)) // what was unmapped meanwhile is left out
-	return segment{from, data[:size]}
-}
+func (m mapping) first(bytes uint64) segment { return segment{mapping: m, kept: min(m.size(), bytes)} }
 
 func (m *memory) stackOf(t *thread) segment {
 	const redZone = 512 // a function may use this much below its stack pointer
@@ -84,7 +81,9 @@ func (m *memory) stackOf(t *thread) segment {
 	if top >= m.mappings[at].start { // else the stack has grown since the list was read
 		used.start = max(used.start, m.mappings[at].start)
 	}
-	return m.read(used, deepestStack)
+	copied := make([]byte, min(used.size(), deepestStack))
+	size, _ := m.file.ReadAt(copied, int64(used.start)) // a short stack gives fewer frames
+	return segment{used, uint64(size), copied[:size]}
 }
 
 // segments returns the headers by which a tool knows each file, and up to dataLimit bytes of variables and heap.
@@ -95,19 +94,19 @@ func (m *memory) segments(threads []thread, dataLimit uint64) (all []segment) {
 		switch {
 		case slices.ContainsFunc(threads, func(t thread) bool { return t.stack.end == mapped.end }):
 		case mapped.path == "[vdso]":
-			all = append(all, m.read(mapped, mapped.size()))
+			all = append(all, mapped.first(mapped.size()))
 		case dataLimit > 0 && (mapped.isData() || mapped.isFile() && m.precedesData(mapped)):
 			data = append(data, mapped)
 		case mapped.isFile() && mapped.offset == 0:
-			all = append(all, m.read(mapped, uint64(os.Getpagesize())))
+			all = append(all, mapped.first(uint64(os.Getpagesize())))
 		case mapped.isFile():
 			all = append(all, segment{mapping: mapped})
 		}
 	}
 	slices.SortFunc(data, func(a, b mapping) int { return cmp.Compare(a.size(), b.size()) })
 	for index, mapped := range data {
-		taken := m.read(mapped, dataLimit/uint64(len(data)-index)&^uint64(os.Getpagesize()-1))
-		all, dataLimit = append(all, taken), dataLimit-uint64(len(taken.data))
+		taken := mapped.first(dataLimit / uint64(len(data)-index) &^ uint64(os.Getpagesize()-1))
+		all, dataLimit = append(all, taken), dataLimit-taken.kept
 	}
 	for _, t := range threads {
 		all = append(all, t.stack)

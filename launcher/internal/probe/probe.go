@@ -15,6 +15,7 @@ type Request struct {
 	Node  string
 	Steps []process.StepKey
 	GPUs  bool // ask the driver how busy the ranks' GPUs are
+	Peaks bool // read each rank's PeakMemoryKB too
 
 	// StackLimit, unless 0, asks for each rank's stack and bounds the time for all of them.
 	StackLimit time.Duration
@@ -31,21 +32,23 @@ type Reply struct {
 
 // Rank is one task together with its descendants.
 type Rank struct {
-	Step int // a position in Request.Steps
-	Rank int
-	Node string
-	PID  int // of the task itself
+	Step   int // a position in Request.Steps
+	Number int
+	Node   string
+	PID    int // of the task itself
 
-	State    State // of its most active thread
-	CPUTime  time.Duration
-	Seen     time.Duration // when CPUTime was read, on the node's monotonic clock
-	MemoryKB int64         // resident
-	Threads  int
-	CPUs     idset.Set // where any of its threads may run
-	GPUs     []GPU
+	State        State // of its most active thread
+	CPUTime      time.Duration
+	Born, Seen   time.Duration // when the task started and when CPUTime was read, since the node's boot
+	MemoryKB     int64         // resident
+	PeakMemoryKB int64         // the sum of its living processes' peaks
+	Threads      int
+	CPUs         idset.Set // where any of its threads may run
+	GPUs         []GPU
 
-	Program string  // the process that Stacks are of
-	Stacks  []Stack // the main thread's comes first
+	Program    string // the process that Stacks are of
+	ProgramPID int
+	Stacks     []Stack // the main thread's comes first
 }
 
 // State is what a thread does, as the kernel sees it. A later one outweighs an earlier one within a rank.
@@ -74,6 +77,7 @@ type GPU struct {
 // Stack is one thread's calls, outermost first.
 type Stack struct {
 	Frames []Frame
+	State  State
 	// Kernel tells what the kernel knows of the thread. It stands in where there are no frames.
 	Kernel string
 	Late   bool // the time limit came before its turn
@@ -105,6 +109,9 @@ func answerFor(supervisor *process.Supervisor, request Request, families []famil
 	var picked []family
 	for _, family := range families {
 		if rank, ok := family.describe(request.Node); ok {
+			if request.Peaks {
+				rank.PeakMemoryKB = family.peakMemoryKB()
+			}
 			picked, reply.Ranks = append(picked, family), append(reply.Ranks, rank)
 		}
 	}

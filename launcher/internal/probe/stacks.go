@@ -94,7 +94,8 @@ func (t *tracer) trace(index int, program *stat) {
 	}
 	stacks := make([]Stack, len(ids))
 	for at, tid := range ids {
-		stacks[at] = Stack{Kernel: kernelsView(program.pid, tid), Late: true}
+		state := threadState(program.pid, tid)
+		stacks[at] = Stack{State: state, Kernel: kernelsView(program.pid, tid, state), Late: true}
 	}
 	if t.keep(index, program, stacks); time.Now().After(t.deadline) {
 		return
@@ -110,7 +111,8 @@ func (t *tracer) keep(index int, program *stat, stacks []Stack) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if !t.closed {
-		t.ranks[index].Program, t.ranks[index].Stacks = program.name, slices.Clone(stacks)
+		rank := &t.ranks[index]
+		rank.Program, rank.ProgramPID, rank.Stacks = program.name, program.pid, slices.Clone(stacks)
 	}
 }
 

@@ -44,7 +44,7 @@ func (n *nodePlacer) pieces() (pieces []piece, size int) {
 	tasks := len(n.part.Tasks)
 	size = ceilDiv(n.cpusEach, slices.MinFunc(n.cores, func(a, b core) int { return cmp.Compare(a.threads, b.threads) }).threads)
 	if tasks*size <= len(n.cores) {
-		pieces = corePieces(n.cores)
+		pieces = corePieces(n.cores, n.threads)
 	} else {
 		pieces = threadPieces(n.cores)
 		size = max(min(n.cpusEach, len(pieces)/tasks), 1)
@@ -55,10 +55,10 @@ func (n *nodePlacer) pieces() (pieces []piece, size int) {
 	return quietest(pieces, min(tasks*size, len(pieces))), size
 }
 
-func corePieces(cores []core) []piece {
+func corePieces(cores []core, threads int) []piece {
 	pieces := make([]piece, len(cores))
 	for index := range cores {
-		pieces[index] = piece{&cores[index], cores[index].counted()}
+		pieces[index] = piece{&cores[index], cores[index].owned.Lowest(threads)}
 	}
 	return pieces
 }

@@ -123,7 +123,60 @@ func TestAnInheritedGPUTotalShrinksWithTheStep(t *testing.T) {
 	request := Request{MinNodes: typed(1), GPUs: GPURequest{Total: inherited(16)}}
 	wantPlan(t, "n1:0-79/0-7", dgxJob(16), Usage{}, request)
 	wantPlan(t, "n2:0-79/0-7", dgxJob(16), holding("n1", "", "3"), request)
-	wantPlan(t, "n1:0-79/0", dgxJob(16), Usage{}, Request{MinNodes: inherited(2), GPUs: GPURequest{Total: typed(1)}})
+}
+
+func wantWarning(t *testing.T, want string, plan Plan) {
+	t.Helper()
+	if len(plan.Warnings) != 1 || !strings.Contains(plan.Warnings[0], want) {
+		t.Errorf("warned %q, want only %q", plan.Warnings, want)
+	}
+}
+
+func TestFewerGPUsThanNodesGoToTheFirstThatHasThem(t *testing.T) {
+	job, two := jobOf(3, machineOf(1, 2, 1, "0-1", "0-1")), GPURequest{Total: typed(2)}
+	for _, nodes := range []Count{typed(3), inherited(3)} {
+		wantWarning(t, "without a GPU", wantPlan(t, "n1:0-1/0-1 n2:0-1 n3:0-1", job, Usage{}, Request{MinNodes: nodes, GPUs: two}))
+		wantPlan(t, "n1:0-1 n2:0-1/0-1 n3:0-1", job, holding("n1", "", "0-1"), Request{MinNodes: nodes, GPUs: two})
+	}
+	wantPlan(t, "n1:0-1/0 n2:0-1/0", job, Usage{}, Request{MinNodes: typed(1), MaxNodes: 3, GPUs: two})
+}
+
+func TestTheJobsGPUsPerTaskOutliveOtherCounts(t *testing.T) {
+	job := jobOf(1, machineOf(1, 4, 1, "0-3", "0-3", "0-3"))
+	with := func(tasks int, gpus GPURequest) Request {
+		gpus.PerTask = inherited(1)
+		return Request{Tasks: typed(tasks), Exact: true, GPUs: gpus}
+	}
+	wantWarning(t, "overrides -G 1", wantPlan(t, "n1:0/0 1/1", job, Usage{}, with(2, GPURequest{Total: typed(1)})))
+	wantWarning(t, "overrides -G 3", wantPlan(t, "n1:0/0", job, Usage{}, with(1, GPURequest{Total: typed(3)})))
+	wantPlan(t, "n1:0/0 1/1 2/0", job, Usage{}, with(3, GPURequest{PerNode: typed(2)}))
+	wantRefusal(t, "needs 4 GPUs, but job 4711 has 3", job, Usage{}, with(4, GPURequest{PerNode: typed(2)}))
+}
+
+func TestAGPUMapIsJudgedByTheEntriesInUse(t *testing.T) {
+	job, bind := jobOf(1, machineOf(1, 3, 1, "", "")), GPUBind{Mode: GPUBindList, List: list("1", "0", "2", "3")}
+	wantPlan(t, "n1:0/1 1/0", job, Usage{}, Request{Tasks: typed(2), Exact: true, GPUBind: bind})
+	wantRefusal(t, "names GPU 2, but the step has 2 GPUs on n1", job, Usage{}, Request{Tasks: typed(3), GPUBind: bind})
+}
+
+func TestAGRESLabelBeatsTheModelsName(t *testing.T) {
+	job := jobOf(1, machineOf(1, 1, 1, "", ""))
+	job.Nodes[0].Machine.GPUs[0].Type, job.Nodes[0].Machine.GPUs[1].Type = "ampere-x", "ampere"
+	of := func(label string) Request { return Request{GPUs: GPURequest{Total: typed(1), Type: label}} }
+	wantPlan(t, "n1:0/1", job, Usage{}, of("ampere"))
+	wantRefusal(t, `of type "a100"`, job, Usage{}, of("a100"))
+}
+
+func TestCoresAsCPUs(t *testing.T) {
+	job := jobOf(1, machineOf(2, 2, 2))
+	job.Nodes[0].Machine.CoresAreCPUs = true
+	pair := Request{Tasks: typed(2), CPUsPerTask: typed(2)}
+	wantPlan(t, "n1:0-1,4-5 2-3,6-7", job, Usage{}, pair)
+	pair.CPUBind.Mode = BindAuto
+	wantPlan(t, "n1:0-1,4-5 2-3,6-7", job, Usage{}, pair)
+	pair.CPUBind.Mode = BindThreads
+	wantPlan(t, "n1:0-1 2-3", job, Usage{}, pair)
+	wantRefusal(t, "needs 5 CPUs, but job 4711 has 4 on n1, counting a core as one CPU", job, Usage{}, Request{Tasks: typed(5)})
 }
 
 func TestTasksPerGPUOnUnevenNodes(t *testing.T) {
@@ -168,7 +221,7 @@ func TestEnforcedLocality(t *testing.T) {
 	wantPlan(t, "n1:4-7/0", job, Usage{}, request)
 	wantBusy(t, job, holding("n1", "4", ""), request)
 	request.CPUsPerTask = typed(5)
-	wantRefusal(t, "near its GPUs", job, Usage{}, request)
+	wantWarning(t, "gives way", wantPlan(t, "n1:0,4-7/0", job, Usage{}, request))
 }
 
 func TestClosestSaysWhenLocalityIsUnknown(t *testing.T) {

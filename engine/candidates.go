@@ -52,12 +52,13 @@ func (a *Allocation) isHeterogeneous() bool {
 }
 
 // groups are the parts of a heterogeneous job that the component runs in; nil stands for the whole job.
+// In an ordinary job, --het-group only labels the components.
 func (d *demand) groups(component int) ([]int, error) {
 	groups := d.HetGroups
+	if (len(groups) == 0 || d.components > 1) && !d.job.isHeterogeneous() {
+		return nil, nil
+	}
 	if len(groups) == 0 {
-		if !d.job.isHeterogeneous() {
-			return nil, nil
-		}
 		groups = []int{component}
 	}
 	for _, group := range groups {

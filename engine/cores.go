@@ -107,14 +107,13 @@ func (p *picker) takeInTurns(sockets [][]*core) {
 	}
 }
 
+// cpusInTurn follows only -m. A site's block order changes how the cores are dealt, not which are taken.
 func (p *picker) cpusInTurn() int {
-	switch {
-	case p.socketOrder == FullCyclic:
+	switch p.Distribution.Sockets {
+	case FullCyclic:
 		return 1
-	case p.socketOrder != Block:
-		return p.cpusEach
-	case p.TasksPerSocket.Given():
-		return p.TasksPerSocket.Value * p.cpusEach
+	case Block:
+		return unlimited
 	}
-	return unlimited
+	return p.cpusEach
 }

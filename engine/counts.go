@@ -22,16 +22,37 @@ const (
 const packedNodes = "-m pack"
 
 // releaseNodeCount forgets the job's node count where the step is meant to take the fewest nodes.
-func (d *demand) releaseNodeCount(components int) {
+func (d *demand) releaseNodeCount() {
 	switch {
 	case d.MinNodes.isOwn():
-	case components > 1 && !d.job.isHeterogeneous():
+		d.widenForPacking()
+	case d.components > 1 && !d.job.isHeterogeneous():
 		d.MinNodes, d.MaxNodes, d.fewestNodes = Count{}, 0, true
 	case len(d.HetGroups) > 1:
 		d.MinNodes, d.MaxNodes = Count{}, 0
-	case d.packs() && d.Tasks.Given() && d.hasUniformNodes():
-		fewest := ceilDiv(d.Tasks.Value, max(d.offerOf(d.candidates[0], load{}).fits, 1))
-		d.MinNodes, d.MaxNodes = Count{Value: max(fewest, d.named), Variable: packedNodes}, 0
+	default:
+		if fewest := d.nodesWhenPacked(); fewest > 0 {
+			d.MinNodes, d.MaxNodes = Count{Value: max(fewest, d.named), Variable: packedNodes}, 0
+		}
+	}
+}
+
+// nodesWhenPacked is how many nodes the tasks fill, or 0 unless they are to be packed on alike nodes.
+func (d *demand) nodesWhenPacked() int {
+	if !d.packs() && d.Distribution.Packing != Pack || !d.Tasks.Given() || !d.hasUniformNodes() {
+		return 0
+	}
+	return ceilDiv(d.Tasks.Value, max(d.offerOf(d.candidates[0], load{}).fits, 1))
+}
+
+// widenForPacking lets packed tasks spill beyond -N, as srun does, where the step would otherwise be refused.
+func (d *demand) widenForPacking() {
+	if d.Overcommit || d.Tasks.Inherited() && d.TasksPerNode.Given() {
+		return
+	}
+	if fewest := d.nodesWhenPacked(); max(d.MinNodes.Value, d.MaxNodes) < fewest && fewest <= len(d.candidates) {
+		d.warn(fmt.Sprintf("%s is too few for %s, so packing takes %d nodes", option{"-N ", d.MinNodes}, plural(d.Tasks.Value, "task"), fewest))
+		d.MinNodes, d.MaxNodes = Count{Value: fewest, Variable: packedNodes}, 0
 	}
 }
 
@@ -69,18 +90,41 @@ func (d *demand) settleCounts() error {
 			option{"--ntasks-per-node=", limit}, plural(d.tasks, "task"), plural(d.maxNodes, "node")))
 		d.TasksPerNode = Count{}
 	}
+	d.mostOnNode = max(d.TasksPerNode.Value, 0)
 	if d.sizing == tasksOnEachGPU {
 		d.letTasksFollowCPUs()
 	}
-	return d.checkGPUTotal()
+	return nil
+}
+
+// waiveTasksPerNode keeps only the total of --ntasks-per-node, as srun does on uneven nodes: four tasks
+// a node, where there is room for 12 and 3, become 5 and 3. With -c, srun allows a node that many times more.
+func (d *demand) waiveTasksPerNode() {
+	if !d.TasksPerNode.Given() {
+		return
+	}
+	if d.sizing == tasksOnEach {
+		d.sizing, d.tasks, d.maxNodes = tasksInAll, d.tasks*d.minNodes, d.minNodes
+	}
+	d.mostOnNode *= max(d.CPUsPerTask.Value, 0)
+}
+
+func (d *demand) warnOfWaivedLimit(chosen []offer) {
+	for _, o := range chosen {
+		if d.TasksPerNode.Given() && o.tasksTaken > d.TasksPerNode.Value {
+			d.warn(fmt.Sprintf("not every node has room for %s, so %s runs %d tasks",
+				option{"--ntasks-per-node=", d.TasksPerNode}, d.job.Nodes[o.node].Name, o.tasksTaken))
+			return
+		}
+	}
 }
 
 // letTasksFollowCPUs keeps only the total of --ntasks-per-gpu, as srun does, where even an idle job has no
 // room for each GPU's tasks beside it. Two nodes of 2 CPUs, with 3 GPUs and 1, take four tasks as 2 and 2.
 func (d *demand) letTasksFollowCPUs() {
 	gpus := d.gpusInAll()
-	tasks := max(gpus*d.gpus.tasksPerGPU, d.tasks)
-	if gpus > 0 && gpus <= d.jobGPUs() && tasks <= MaxTasks && d.chooseFrom(d.offersInSearchOrder(0)) == nil {
+	tasks := max(gpus*d.gpus.tasksPerGPU, d.tasks, d.minNodes)
+	if gpus > 0 && gpus <= d.jobGPUs() && tasks <= MaxTasks && (d.hasNodesWithoutGPUs() || d.findNodes(0) == nil) {
 		d.sizing, d.tasks = tasksInAll, tasks
 	}
 }
@@ -100,11 +144,13 @@ func (d *demand) settleListedCounts() error {
 	}
 	d.sizing, d.tasks, d.minNodes, d.maxNodes = tasksAsListed, len(d.Hosts), d.named, d.named
 	d.Tasks, d.MinNodes, d.TasksPerNode, d.fewestNodes = Count{}, Count{}, Count{}, false
-	return d.checkGPUTotal()
+	return nil
 }
 
 func (d *demand) taskCount() (sizing, int) {
 	switch {
+	case d.gpus.tasksPerGPU > 0 && d.CPUsPerTask.Given() && !d.Tasks.Given():
+		return tasksThatFit, 0
 	case d.gpus.tasksPerGPU > 0 && d.gpus.total > 0 && d.Tasks.Value <= d.gpus.tasksPerGPU*d.gpus.total,
 		d.gpus.tasksPerGPU > 0 && d.gpus.total == 0:
 		if d.Tasks.isOwn() {
@@ -117,7 +163,7 @@ func (d *demand) taskCount() (sizing, int) {
 		return tasksOnEach, d.TasksPerNode.Value
 	case d.SocketsPerNode.Given() && d.CoresPerSocket.Given() && d.ThreadsPerCore.Given():
 		return tasksOnEach, min(d.SocketsPerNode.Value*d.CoresPerSocket.Value, MaxTasks+1) * d.ThreadsPerCore.Value
-	case d.gpus.perTask > 0 && d.gpus.total >= d.gpus.perTask:
+	case d.GPUs.PerTask.isOwn() && d.gpus.perTask > 0 && d.gpus.total >= d.gpus.perTask:
 		return tasksInAll, d.gpus.total / d.gpus.perTask
 	case d.CPUsPerTask.Given():
 		return tasksThatFit, 0

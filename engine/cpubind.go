@@ -69,29 +69,24 @@ func (n *nodePlacer) leaveUnbound() {
 
 // bindToUnits deals threads to the tasks and widens each mask to the unit.
 func (n *nodePlacer) bindToUnits() {
-	tasks, cpus := len(n.part.Tasks), countCPUs(n.cores)
+	tasks, cpus := len(n.part.Tasks), n.part.CPUs.Len()
 	if tasks > cpus {
 		n.leaveUnbound()
 		return
 	}
-	n.cpusEach = min(n.cpusEach, cpus/tasks) // less only under -O
-	dealer := n.newDealer(n.part.Binding, n.startsOnFreshCores())
+	n.cpusEach = min(n.cpusEach, cpus/tasks) // less only under -O, where srun counts even the threads that it will not deal
+	dealer := n.newDealer(n.dealingAsked())
 	n.bindEach(dealer.maskOfNextTask)
-	if dealer.wrapped && !everyTaskIsServed(n.part.Tasks, n.cpusEach) {
-		n.part.Binding = BindThreads
-		n.bindEach(n.newDealer(BindThreads, false).maskOfNextTask)
-	}
 	switch n.part.Binding {
 	case BindSockets:
 		n.widenTo(socketDomains(n.node.Machine))
 	case BindNUMA:
 		n.widenTo(numaDomains(n.node.Machine))
 	}
-}
-
-// startsOnFreshCores holds for core binding, except that fcyclic tasks which fill whole cores' worth interleave.
-func (n *nodePlacer) startsOnFreshCores() bool {
-	return n.wholeCores || n.part.Binding == BindCores && (n.threadOrder() != FullCyclic || n.cpusEach%n.cores[0].threads != 0)
+	if dealer.wrapped && tasks*n.cpusEach <= countCPUs(n.cores) && !everyTaskIsServed(n.part.Tasks, n.cpusEach) {
+		n.part.Binding = BindThreads
+		n.bindEach(n.newDealer(dealing{}).maskOfNextTask)
+	}
 }
 
 func (n *nodePlacer) widenTo(all domains) {

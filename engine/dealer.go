@@ -2,11 +2,17 @@ package engine
 
 // This file deals a step's hardware threads to its tasks, in the order that -m asks for.
 
-import "glaunch/engine/idset"
+import (
+	"slices"
 
+	"glaunch/engine/idset"
+)
+
+// A thread is one of the machine's. Those that the step may not use have no core.
 type thread struct {
-	cpu  int
-	core *core
+	core        *core
+	cpu         int
+	firstOfCore bool
 }
 
 // A lane is one socket's threads, siblings next to each other.
@@ -14,57 +20,79 @@ type lane struct {
 	threads []thread
 	next    int
 	tasks   int
-	// hasTail tells that the socket goes on after the step's last core. srun starts its second
-	// round on the last such socket that it searched, and tailSeen follows that search.
-	hasTail, tailSeen bool
+}
+
+func (l *lane) isSpent() bool { return l.next >= len(l.threads) }
+
+func (l *lane) finishCore() {
+	for !l.isSpent() && !l.threads[l.next].firstOfCore {
+		l.next++
+	}
+}
+
+// dealing is how a dealer departs from handing out each thread once. The zero value does just that.
+type dealing struct {
+	widensToCores  bool
+	freshCores     bool
+	tasksPerSocket int // in each round of the block order; 0 for any number
+}
+
+// dealingAsked has all that a site's one task per core does to a step, which counts and takes cores as elsewhere.
+func (n *nodePlacer) dealingAsked() dealing {
+	toCores := n.part.Binding == BindCores
+	return dealing{
+		widensToCores:  toCores && !n.CPUBind.OneThread,
+		freshCores:     toCores || n.wholeCores || n.job.Defaults.OneTaskPerCore && !n.TasksPerCore.Given(),
+		tasksPerSocket: n.TasksPerSocket.Value,
+	}
 }
 
 type dealer struct {
 	*nodePlacer
-	widensToCores bool
-	freshCores    bool
-	lanes         []lane
-	current       int
-	wrapped       bool // some thread was dealt twice
+	dealing
+	lanes   []lane
+	current int
+	wrapped bool // some thread may have been dealt twice
 }
 
-func (n *nodePlacer) newDealer(unit CPUBindMode, freshCores bool) *dealer {
-	threads, cores := n.scratch.threads[:0], n.node.Machine.Cores
-	if cpus := countCPUs(n.cores); cap(threads) < cpus {
-		threads = make([]thread, 0, cpus)
-	}
-	lanes := make([]lane, cores[len(cores)-1].Socket+1)
-	for index := range lanes {
-		lanes[index].hasTail = true
-	}
-	for index := range n.cores {
-		c := &n.cores[index]
-		lane := &lanes[c.Socket]
+func (n *nodePlacer) newDealer(how dealing) *dealer {
+	hardware, taken := n.node.Machine.Cores, n.cores
+	threads := slices.Grow(n.scratch.threads[:0], len(hardware)*hardware[0].CPUs.Len())
+	lanes := make([]lane, hardware[len(hardware)-1].Socket+1)
+	for position := range hardware {
+		var c *core
+		if len(taken) > 0 && taken[0].position == position {
+			c, taken = &taken[0], taken[1:]
+		}
+		lane := &lanes[hardware[position].Socket]
 		start := len(threads) - len(lane.threads)
-		threads = c.appendThreads(threads)
-		lane.threads, lane.hasTail = threads[start:], !n.endsItsSocket(c)
+		threads = appendThreads(threads, hardware[position].CPUs, c)
+		lane.threads = threads[start:]
 	}
 	n.scratch.threads = threads
-	return &dealer{nodePlacer: n, lanes: lanes, freshCores: freshCores, widensToCores: unit == BindCores && !n.CPUBind.OneThread}
+	return &dealer{nodePlacer: n, lanes: lanes, dealing: how}
+}
+
+// appendThreads adds the threads of a physical core, of which c is the step's part, if it has any.
+func appendThreads(threads []thread, cpus idset.Set, c *core) []thread {
+	start, usable := len(threads), 0
+	for cpu := range cpus.All() {
+		next := thread{cpu: cpu, firstOfCore: len(threads) == start}
+		if c != nil && usable < c.threads && c.owned.Has(cpu) {
+			next.core = c
+			usable++
+		}
+		threads = append(threads, next)
+	}
+	return threads
 }
 
 // threadOrder is the order of the sockets. A plane goes straight through the cores, however they were picked.
 func (d *demand) threadOrder() Order {
-	if d.Distribution.Nodes == Plane {
+	if d.Distribution.Nodes == Plane || d.Distribution.Sockets == DefaultOrder && d.job.Defaults.BlockAcrossSockets {
 		return Block
 	}
-	return d.socketOrder
-}
-
-func (c *core) appendThreads(threads []thread) []thread {
-	end := len(threads) + c.threads
-	for cpu := range c.owned.All() {
-		if len(threads) == end {
-			break
-		}
-		threads = append(threads, thread{cpu, c})
-	}
-	return threads
+	return d.Distribution.Sockets
 }
 
 func (d *dealer) maskOfNextTask(int) idset.Set {
@@ -83,19 +111,18 @@ func (d *dealer) maskOfNextTask(int) idset.Set {
 	return mask.Take()
 }
 
+// nextThread also walks over the threads that the step may not use, because srun starts a second round on the socket
+// where it last saw any thread. On cores 0-1 and 8 of two sockets of 8, six tasks get cores 0, 8, 1, 0, 8 and 1.
 func (d *dealer) nextThread() thread {
-	for origin := d.current; ; {
+	for {
+		for origin := d.current; d.lanes[d.current].isSpent(); {
+			if d.nextLane(); d.current == origin {
+				d.startOver()
+			}
+		}
 		lane := &d.lanes[d.current]
-		if lane.next < len(lane.threads) {
-			lane.next++
+		if lane.next++; lane.threads[lane.next-1].core != nil {
 			return lane.threads[lane.next-1]
-		}
-		if lane.hasTail && !lane.tailSeen {
-			lane.tailSeen, origin = true, d.current
-		}
-		if d.nextLane(); d.current == origin {
-			d.startOver()
-			origin = d.current
 		}
 	}
 }
@@ -105,7 +132,7 @@ func (d *dealer) nextLane() { d.current = (d.current + 1) % len(d.lanes) }
 func (d *dealer) startOver() {
 	d.wrapped = true
 	for index := range d.lanes {
-		d.lanes[index].next, d.lanes[index].tailSeen = 0, false
+		d.lanes[index].next, d.lanes[index].tasks = 0, 0
 	}
 	if d.threadOrder() == Block {
 		d.current = 0
@@ -114,23 +141,29 @@ func (d *dealer) startOver() {
 
 func (d *dealer) endTask() {
 	if d.freshCores {
-		for index := range d.lanes {
-			d.lanes[index].finishCore()
-		}
+		d.leaveCores()
 	}
 	switch lane := &d.lanes[d.current]; d.threadOrder() {
 	case FullCyclic:
 	case Block:
-		if lane.tasks++; d.TasksPerSocket.Given() && lane.tasks%d.TasksPerSocket.Value == 0 {
-			d.nextLane()
+		if lane.tasks++; lane.tasks == d.tasksPerSocket {
+			lane.next = len(lane.threads)
 		}
 	default:
 		d.nextLane()
 	}
 }
 
-func (l *lane) finishCore() {
-	for l.next > 0 && l.next < len(l.threads) && l.threads[l.next].core == l.threads[l.next-1].core {
-		l.next++
+// leaveCores passes over what a task left of its cores. Under fcyclic, srun passes over
+// as many threads as if the task had kept to one socket, and does so on the next task's.
+func (d *dealer) leaveCores() {
+	if d.threadOrder() != FullCyclic || d.wholeCores {
+		for index := range d.lanes {
+			d.lanes[index].finishCore()
+		}
+	} else if threads := d.cores[0].threads; d.cpusEach < threads {
+		d.lanes[d.current].next += threads - d.cpusEach
+	} else {
+		d.lanes[d.current].next += d.cpusEach % threads
 	}
 }

@@ -12,17 +12,17 @@ const unlimited = math.MaxInt32
 
 // A demand is a request with its defaults and implications worked out.
 type demand struct {
-	Request // less the counts that were dropped
-	job     *Allocation
-	layout  layout
-	loads   loads
+	Request    // less the counts that were dropped
+	job        *Allocation
+	layout     layout
+	loads      loads
+	components int // of the whole step
 
 	exact       bool
 	cpusPerTask int         // at least 1
-	threads     int         // of each core that count as CPUs
+	threads     int         // of each core that the step may use
 	wholeCores  bool        // no two tasks share a core
 	binding     CPUBindMode // named or implied; BindUnnamed leaves it to each node
-	socketOrder Order
 	gpus        gpuDemand
 
 	candidates []int // positions of the nodes that the step may use
@@ -31,6 +31,7 @@ type demand struct {
 
 	sizing             sizing
 	tasks              int // in all, or on each node, as sizing says
+	mostOnNode         int // tasks; 0 for any number
 	minNodes, maxNodes int
 	fewestNodes        bool
 
@@ -39,7 +40,7 @@ type demand struct {
 }
 
 func (s *step) demandOf(component int, placed []NodePlan) (*demand, error) {
-	d := &demand{Request: s.requests[component], job: s.job, layout: s.layout}
+	d := &demand{Request: s.requests[component], job: s.job, layout: s.layout, components: len(s.requests)}
 	if d.Sharing == ExternalLauncher {
 		d.Request = externalLauncher(d.Request)
 	}
@@ -55,8 +56,17 @@ func (s *step) demandOf(component int, placed []NodePlan) (*demand, error) {
 	if err := d.settleGPUs(s.requests[component].Sharing); err != nil {
 		return nil, err
 	}
-	d.releaseNodeCount(len(s.requests))
-	return d, d.settleCounts()
+	d.releaseNodeCount()
+	if err := d.settleCounts(); err != nil {
+		return nil, err
+	}
+	if s.waivesWishes {
+		d.waiveTasksPerNode()
+	}
+	if s.waivesWishes || d.sizing == tasksThatFit {
+		d.waiveLocality()
+	}
+	return d, nil
 }
 
 // externalLauncher keeps only what chooses nodes: mpirun's daemons get one unbound task on each.
@@ -106,16 +116,16 @@ func (d *demand) settleCPUs() {
 		d.exact = false
 	}
 	d.threads = d.threadsPerCore()
-	d.wholeCores = d.TasksPerCore.Value == 1 || d.job.Defaults.OneTaskPerCore && d.leavesCoresToSite()
+	d.wholeCores = d.TasksPerCore.Value == 1
 	d.binding = d.impliedBinding()
-	d.socketOrder = d.Distribution.Sockets
-	if d.socketOrder == DefaultOrder && d.job.Defaults.BlockAcrossSockets {
-		d.socketOrder = Block
-	}
 }
 
-func (d *demand) leavesCoresToSite() bool {
-	return !d.TasksPerCore.Given() && !d.ThreadsPerCore.Given() && d.Hint == NoHint && !d.Overcommit
+// threadsOn is how many threads of each of a node's cores count as CPUs.
+func (d *demand) threadsOn(node *Node) int {
+	if node.Machine.CoresAreCPUs {
+		return 1
+	}
+	return d.threads
 }
 
 func (d *demand) threadsPerCore() int {

@@ -46,7 +46,7 @@ func (a account) whyAutomatic(part NodePlan) string {
 	cores, threads := 0, 0
 	for _, core := range machine.Cores {
 		if owned := core.CPUs.Common(part.CPUs); owned > 0 {
-			cores, threads = cores+1, threads+min(owned, a.threads)
+			cores, threads = cores+1, threads+min(owned, a.threadsOn(&a.job.Nodes[part.Index]))
 		}
 	}
 	sockets := socketDomains(machine).wholeIn(part.CPUs)

@@ -138,7 +138,7 @@ func (n *nodePlacer) takeNearest(cpus idset.Set, gpus, users []int, most int) in
 }
 
 func (n *nodePlacer) bindListedGPUs(gpus []int) error {
-	for _, entry := range n.GPUBind.List {
+	for _, entry := range n.GPUBind.List[:min(len(n.GPUBind.List), len(n.part.Tasks))] {
 		if entry.Last() >= len(gpus) {
 			return fmt.Errorf("the GPU binding names GPU %d, but the step has %s on %s; ids count the step's own GPUs, from 0 to %d",
 				entry.Last(), plural(len(gpus), "GPU"), n.node.Name, len(gpus)-1)

@@ -59,6 +59,7 @@ func (d *demand) settleGPUs(sharing Sharing) error {
 }
 
 // gpuCounts lets the command line win over inherited counts, and then the most specific.
+// As in srun, the job's count per task outlives any total or count per node.
 func gpuCounts(r GPURequest) gpuDemand {
 	own := func(count Count) int {
 		if count.isOwn() {
@@ -68,7 +69,7 @@ func gpuCounts(r GPURequest) gpuDemand {
 	}
 	switch {
 	case r.Total.isOwn() || r.PerNode.isOwn():
-		return gpuDemand{total: own(r.Total), perNode: own(r.PerNode), perTask: own(r.PerTask)}
+		return gpuDemand{total: own(r.Total), perNode: own(r.PerNode), perTask: max(r.PerTask.Value, 0)}
 	case r.PerTask.Given():
 		return gpuDemand{perTask: r.PerTask.Value, choice: max(r.PerNode.Value, 0)}
 	case r.PerNode.Given():
@@ -107,12 +108,15 @@ func (d *demand) jobImpliesGPUs() bool {
 	return slices.ContainsFunc(d.candidates, func(index int) bool { return d.job.Nodes[index].ImpliedGPUs > 0 })
 }
 
-// fitNodesToGPUs gives every node at least one GPU of a total.
+// fitNodesToGPUs takes no more nodes than a total has GPUs for, as far as the node count leaves a choice.
 func (d *demand) fitNodesToGPUs() error {
 	if d.gpus.total == 0 {
 		return nil
 	}
 	most := d.gpus.total / max(d.gpus.perNode, d.gpus.perTask, 1)
+	if d.MinNodes.Given() && d.gpus.perNode == 0 {
+		most = max(most, d.minNodes)
+	}
 	if d.hasInheritedTotal() && d.MinNodes.isOwn() {
 		most = max(most, d.minNodes)
 		d.gpus.total = most
@@ -133,11 +137,9 @@ func (d *demand) fitNodesToGPUs() error {
 
 func (d *demand) hasInheritedTotal() bool { return d.gpus.total > 0 && d.GPUs.Total.Inherited() }
 
-func (d *demand) checkGPUTotal() error {
-	if needed := d.tasks * d.gpus.perTask; d.gpus.total > 0 && needed > d.gpus.total {
-		return fmt.Errorf("%s needs %d GPUs, but -G allows %d; raise -G or drop it", d.spelled(), needed, d.gpus.total)
-	}
-	return nil
+// hasNodesWithoutGPUs reports a total too small to go round. srun runs the step on all its nodes regardless.
+func (d *demand) hasNodesWithoutGPUs() bool {
+	return 0 < d.gpus.total && d.gpus.total < d.minNodes && d.gpus.perTask == 0
 }
 
 // leastGPUs is what a node must give to so many tasks.
@@ -148,7 +150,13 @@ func (d *demand) leastGPUs(node *Node, tasks int) int {
 	case everyGPU:
 		return node.GPUs.Len()
 	}
-	return max(d.gpus.perNode, d.gpus.perTask*tasks, min(d.gpus.total, 1))
+	switch {
+	case d.gpus.perNode > 0:
+		return d.gpus.perNode
+	case d.hasNodesWithoutGPUs():
+		return 0
+	}
+	return max(d.gpus.perTask*tasks, min(d.gpus.total, 1))
 }
 
 // gpusInAll is the step's number of GPUs, or 0 if that depends on the choice of nodes or a node would have none.

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"glaunch/engine/idset"
+	"glaunch/engine/topology"
 )
 
 // freeGPUs are the job's GPUs of the wanted type that no step holds.
@@ -19,17 +20,21 @@ func (d *demand) freeGPUs(node *Node, load load) idset.Set {
 	}
 	var matching idset.Builder
 	for id := range free.All() {
-		if id < len(node.Machine.GPUs) && isOfType(node.Machine.GPUs[id].Model, d.GPUs.Type) {
+		if id < len(node.Machine.GPUs) && isOfType(&node.Machine.GPUs[id], d.GPUs.Type) {
 			matching.Add(id)
 		}
 	}
 	return matching.Take()
 }
 
-// isOfType matches a site's name for a type, such as "a100_80gb", word by word. An unknown model passes.
-func isOfType(model, wanted string) bool {
+// isOfType goes by the GPU's GRES label. Without one it looks in the model's name for each word
+// of a type such as "a100_80gb", and an unknown model passes.
+func isOfType(gpu *topology.GPU, wanted string) bool {
+	if gpu.Type != "" && wanted != "" {
+		return gpu.Type == wanted
+	}
 	isGap := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
-	model = strings.Join(strings.FieldsFunc(strings.ToLower(model), isGap), "")
+	model := strings.Join(strings.FieldsFunc(strings.ToLower(gpu.Model), isGap), "")
 	for word := range strings.FieldsFuncSeq(strings.ToLower(wanted), isGap) {
 		if model != "" && !strings.Contains(model, word) {
 			return false

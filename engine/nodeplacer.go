@@ -99,7 +99,7 @@ func (n *nodePlacer) findFreeCores() {
 		if owned := hardware.CPUs.Intersect(n.node.CPUs); !owned.Empty() && !owned.Meets(n.load.cpus) {
 			n.cores = append(n.cores, core{
 				Core: hardware, position: position, owned: owned,
-				threads: min(owned.Len(), n.threads), visitors: n.load.visitorsOfCore(owned),
+				threads: min(owned.Len(), n.threadsOn(n.node)), visitors: n.load.visitorsOfCore(owned),
 			})
 		}
 	}

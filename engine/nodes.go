@@ -9,8 +9,7 @@ import (
 
 // chooseNodes returns the offers taken, in cluster order, and moves the start of the next step's search.
 func (d *demand) chooseNodes(nextNode *int) ([]offer, error) {
-	offers := d.offersInSearchOrder(*nextNode)
-	chosen := d.chooseFrom(offers)
+	chosen := d.findNodes(*nextNode)
 	if chosen == nil {
 		return nil, &shortage{d}
 	}
@@ -19,6 +18,10 @@ func (d *demand) chooseNodes(nextNode *int) ([]offer, error) {
 	}
 	slices.SortFunc(chosen, func(a, b offer) int { return cmp.Compare(a.node, b.node) })
 	return chosen, nil
+}
+
+func (d *demand) findNodes(nextNode int) []offer {
+	return d.chooseFrom(d.offersInSearchOrder(nextNode))
 }
 
 // offersInSearchOrder lists the usable offers. Steps rotate through the job, unless -r or -x says where to begin.

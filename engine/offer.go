@@ -49,8 +49,8 @@ func (d *demand) offerOf(index int, load load) offer {
 	if d.Overcommit && cpus > 0 {
 		o.fits, o.limit = max(tasks, 1), MaxTasks
 	}
-	if d.TasksPerNode.Given() {
-		o.restrict(d.TasksPerNode.Value, byTasksPerNode)
+	if d.mostOnNode > 0 {
+		o.restrict(d.mostOnNode, byTasksPerNode)
 	}
 	if d.binding == BindCPUList {
 		o.restrict(d.tasksWithFreeEntries(node, load), byCPUList)
@@ -73,7 +73,8 @@ func (d *demand) waitsForIdleNodes() bool {
 
 // freeCapacity counts the CPUs of the free cores, and the tasks that they take.
 func (d *demand) freeCapacity(node *Node, load load, gpus idset.Set) (cpus, tasks int) {
-	if d.threads == unlimited && !d.wholeCores && !d.enforcesLocality() && load.cpus.Empty() {
+	threads := d.threadsOn(node)
+	if threads == unlimited && !d.wholeCores && !d.enforcesLocality() && load.cpus.Empty() {
 		cpus = node.CPUs.Len()
 		return cpus, cpus / d.cpusPerTask
 	}
@@ -85,7 +86,7 @@ func (d *demand) freeCapacity(node *Node, load load, gpus idset.Set) (cpus, task
 	for index := range node.Machine.Cores {
 		core := node.Machine.Cores[index].CPUs
 		if core.Meets(allowed) && !core.Intersect(node.CPUs).Meets(load.cpus) {
-			tally.add(min(core.Common(node.CPUs), d.threads))
+			tally.add(min(core.Common(node.CPUs), threads))
 		}
 	}
 	return tally.cpus, tally.tasks()
@@ -93,6 +94,13 @@ func (d *demand) freeCapacity(node *Node, load load, gpus idset.Set) (cpus, task
 
 func (d *demand) enforcesLocality() bool {
 	return d.GPUs.EnforceBinding && d.exact && !d.GPUs.None && d.binding != BindCPUList
+}
+
+func (d *demand) waiveLocality() {
+	if d.enforcesLocality() {
+		d.GPUs.EnforceBinding = false
+		d.warn("--gres-flags=enforce-binding gives way to the step's counts, so some of its cores may be far from its GPUs")
+	}
 }
 
 // A tally counts the tasks that a growing number of cores can take.
@@ -152,14 +160,14 @@ func (d *demand) foreignEntry(node *Node) (idset.Set, bool) {
 
 func (d *demand) restrictByGPUs(o *offer, gpus int, limiter resource) {
 	o.gpus = min(o.gpus, gpus)
-	if d.gpus.perNode > 0 {
-		o.gpus = min(o.gpus, d.gpus.perNode)
-	}
 	switch {
 	case o.gpus < d.leastGPUs(&d.job.Nodes[o.node], 1):
 		o.restrict(0, limiter)
 	case d.gpus.perTask > 0:
 		o.restrict(o.gpus/d.gpus.perTask, limiter)
+	}
+	if d.gpus.perNode > 0 {
+		o.gpus = min(o.gpus, d.gpus.perNode)
 	}
 }
 

@@ -18,14 +18,25 @@ func Place(allocation Allocation, requests []Request, usage Usage) (Plan, error)
 		return Plan{}, errors.New("a step needs a request and an allocation with at least one node")
 	}
 	step := step{job: &allocation, requests: requests, sharing: sharingOf(requests)}
-	plan, err := step.placeBeside(usage)
-	if isFinal(err) && allocation.Defaults.OneTaskPerCore {
-		allocation.Defaults.OneTaskPerCore = false // a site's default gives way to what the user counted
-		plan, err = step.placeBeside(usage)
+	plan, err := step.placeInAnyLayout(usage)
+	if isFinal(err) && slices.ContainsFunc(requests, Request.hasWishes) {
+		step.waivesWishes = true
+		if plan, err := step.placeInAnyLayout(usage); !isFinal(err) {
+			return plan, err
+		}
 	}
-	if isFinal(err) && len(requests) > 1 {
-		step.layout = sharedNodes
-		plan, err = step.placeBeside(usage)
+	return plan, err
+}
+
+// hasWishes reports the options that srun does not hold a step to. glaunch does, wherever the idle job allows.
+func (r Request) hasWishes() bool { return r.TasksPerNode.Given() || r.GPUs.EnforceBinding }
+
+func (s *step) placeInAnyLayout(usage Usage) (Plan, error) {
+	s.layout = separateNodes
+	plan, err := s.placeBeside(usage)
+	if isFinal(err) && len(s.requests) > 1 {
+		s.layout = sharedNodes
+		return s.placeBeside(usage)
 	}
 	return plan, err
 }
@@ -34,10 +45,11 @@ func isFinal(err error) bool { return err != nil && !errors.Is(err, ErrBusy) }
 
 // A step is the requests being placed.
 type step struct {
-	job      *Allocation
-	requests []Request
-	sharing  Sharing
-	layout   layout
+	job          *Allocation
+	requests     []Request
+	sharing      Sharing
+	layout       layout
+	waivesWishes bool // see Request.hasWishes
 }
 
 // layout says how a step's components stand to each other.
@@ -107,6 +119,7 @@ func (s *step) addComponent(plan *Plan, component int, others loads) error {
 	if plan.Tasks+tasks > MaxTasks {
 		return fmt.Errorf("the step has %d tasks, but the limit is %d", plan.Tasks+tasks, MaxTasks)
 	}
+	d.warnOfWaivedLimit(chosen)
 	summary := d.summary(plan.Tasks, tasks, len(chosen))
 	parts := d.numberRanks(chosen, component, summary)
 	if err := d.fillParts(parts, chosen); err != nil {

@@ -63,7 +63,7 @@ func TestRefusalsNameWhatIsAskedAndWhatThereIs(t *testing.T) {
 		"needs 100 MB for each of 28 CPUs":                   {Memory: MemoryRequest{PerCPUMB: 100}},
 		"--threads-per-core=2 is more than the 1":            {ThreadsPerCore: typed(2)},
 		"names CPU 28, but job 4711 has CPUs 0-27 on n1":     {CPUBind: CPUBind{Mode: BindCPUList, List: list("0", "28")}},
-		"names GPU 1, but the step has 1 GPU on n1":          {GPUBind: GPUBind{Mode: GPUBindList, List: list("0", "1")}},
+		"names GPU 1, but the step has 1 GPU on n1":          {GPUBind: GPUBind{Mode: GPUBindList, List: list("1")}},
 		"task 2 the NUMA nodes [2], but n1 has [0-1]":        {Tasks: typed(3), MemoryBind: MemoryBind{Mode: MemoryByRank}},
 		"need all of job 4711's CPUs on n1":                  {Tasks: typed(1), Exact: true, CPUBind: CPUBind{Mode: BindNUMAByRank}},
 		"no heterogeneous group 1":                           {HetGroups: []int{1}},
@@ -81,11 +81,25 @@ func TestRefusalsOnSeveralNodesBlameTheRightCount(t *testing.T) {
 		"has 4 on n1; lower --ntasks-per-node or -c,":                    {TasksPerNode: typed(5)},
 		"has 8 on n[1-2]; lower --ntasks-per-gpu or -c,":                 {GPUs: GPURequest{TasksPerGPU: typed(3)}},
 		"needs 3 GPUs, but job 4711 has 2 on n1":                         {Tasks: typed(2), GPUs: GPURequest{PerTask: typed(3)}},
-		"needs 4 GPUs, but 1 a node allows 2 on n[1-2]":                  {Tasks: typed(4), GPUs: GPURequest{PerTask: typed(1), PerNode: typed(1)}},
-		"-N 2 -G 1 needs more than 1 GPU in all":                         {MinNodes: typed(2), GPUs: GPURequest{Total: typed(1)}},
+		"needs more than 1 GPU in all":                                   {MinNodes: typed(2), GPUs: GPURequest{Total: typed(1), PerNode: typed(1)}},
 	} {
 		wantRefusal(t, want, job, Usage{}, request)
 	}
+}
+
+func TestTasksPerNodeGivesWayOnlyWhereItCannotHold(t *testing.T) {
+	job := jobWithCPUs(machineOf(1, 6, 1), "0-5", "0-1")
+	each := func(tasks int) Request { return Request{MinNodes: typed(2), TasksPerNode: typed(tasks), Exact: true} }
+	wantBusy(t, job, holding("n2", "0", ""), each(2))
+	wantWarning(t, "so n1 runs 4 tasks", wantPlan(t, "n1:0 1 2 3 n2:0 1", job, Usage{}, each(3)))
+	wantRefusal(t, "--ntasks-per-node=5 needs 5 CPUs on each of 2 nodes", job, Usage{}, each(5))
+}
+
+func TestPackedTasksSpillBeyondTheNodeCount(t *testing.T) {
+	job, request := jobOf(3, machineOf(1, 2, 1)), Request{Tasks: typed(3), MinNodes: typed(1), Exact: true}
+	wantRefusal(t, "needs 3 CPUs", job, Usage{}, request)
+	request.Distribution.Packing = Pack
+	wantWarning(t, "packing takes 2 nodes", wantPlan(t, "n1:0 1 n2:0", job, Usage{}, request))
 }
 
 func TestSmallStepsFillTheJob(t *testing.T) {
@@ -146,6 +160,7 @@ func TestComponents(t *testing.T) {
 		t.Errorf("the parts are %v", plan.Nodes)
 	}
 	wantRefusal(t, "component 2 of the step", single, Usage{}, two, two, one)
+	wantPlan(t, "n1:0-3 n2:0-3", pair, Usage{}, Request{HetGroups: []int{0}}, Request{HetGroups: []int{5}})
 	pair.Nodes[1].HetGroup = 1
 	wantPlan(t, "n1:0-3", pair, Usage{}, Request{})
 	wantPlan(t, "n2:0-3", pair, Usage{}, Request{HetGroups: []int{1}})
@@ -159,8 +174,10 @@ func TestSiteDefaults(t *testing.T) {
 		return job
 	}
 	four := Request{Tasks: typed(4), MinNodes: inherited(2), Exact: true}
-	wantPlan(t, "n1:0 8 1 9", with(SiteDefaults{BlockAcrossSockets: true, PackNodes: true}), Usage{}, four)
-	wantPlan(t, "n1:0,8 4,12 n2:0,8 4,12", with(SiteDefaults{OneTaskPerCore: true}), Usage{}, four)
+	wantPlan(t, "n1:0 8 4 12", with(SiteDefaults{BlockAcrossSockets: true, PackNodes: true}), Usage{}, four)
+	wantPlan(t, "n1:0 1", with(SiteDefaults{OneTaskPerCore: true}), Usage{}, Request{
+		Tasks: typed(2), MinNodes: typed(1), CPUBind: CPUBind{Mode: BindThreads}, Distribution: Distribution{Sockets: Block},
+	})
 	wantPlan(t, "n1:0,8 0,8 n2:0,8 0,8", with(SiteDefaults{Binding: BindNone}), Usage{}, four)
 	wantPlan(t, "n1:0,8 4,12 1,9", with(SiteDefaults{Fallback: BindCores}), Usage{}, Request{Tasks: typed(3), MinNodes: typed(1)})
 	mustPlace(t, with(SiteDefaults{OneTaskPerCore: true}), Usage{}, Request{Tasks: typed(32)})

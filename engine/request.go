@@ -147,7 +147,7 @@ type MemoryBind struct {
 // GPURequest counts a step's GPUs. With nothing given, the step repeats the job's request.
 type GPURequest struct {
 	None        bool
-	Type        string // a part of the model's name; empty means any
+	Type        string // a GRES label, or else a part of the model's name; empty means any
 	Total       Count
 	PerNode     Count
 	PerTask     Count

@@ -60,7 +60,7 @@ func (s *shortage) describe(offers []offer, tasks int, limiter resource, best []
 		tasks = max(tasks, s.tasksInAll())
 	}
 	node := &s.job.Nodes[offers[0].node]
-	gpus := s.leastGPUs(node, tasks)
+	gpus := max(s.leastGPUs(node, tasks), s.gpus.perTask*tasks)
 	switch {
 	case limiter == byCPUList:
 		return s.describeCPUList(node)
@@ -126,10 +126,17 @@ func (s *shortage) countingNote() string {
 		return " beside the step's other components"
 	case s.enforcesLocality():
 		return " near its GPUs"
+	case s.countsCores():
+		return ", counting a core as one CPU"
 	case s.threads != unlimited:
 		return ", counting " + plural(s.threads, "thread") + " a core"
 	}
 	return ""
+}
+
+func (s *shortage) countsCores() bool {
+	machine := s.job.Nodes[s.candidates[0]].Machine
+	return machine != nil && machine.CoresAreCPUs
 }
 
 func (s *shortage) describeCPUList(node *Node) string {
@@ -166,10 +173,6 @@ func (s *shortage) describeMemory(offers []offer, tasks, gpus int) string {
 
 func (s *shortage) describeGPUs(offers []offer, needed int) string {
 	has, wanted := s.gpusOf(offers), plural(needed, "GPU")
-	if s.gpus.perNode > 0 && has >= needed && s.gpus.perNode*len(offers) < needed {
-		return fmt.Sprintf("%s needs %s, but %d a node allows %d on %s; raise the count per node, or drop it",
-			s.spelled(), wanted, s.gpus.perNode, s.gpus.perNode*len(offers), s.namesOf(offers))
-	}
 	if s.GPUs.Type != "" {
 		return s.lacks(fmt.Sprintf("%s of type %.64q", wanted, s.GPUs.Type), has, offers) + "; ask for fewer, or drop the type"
 	}

@@ -2,7 +2,10 @@ package engine
 
 // This file deals a step's tasks and GPUs to its nodes, and numbers the ranks.
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // spread sets what each chosen node gives, and returns the number of tasks.
 func (d *demand) spread(chosen []offer) (tasks int) {
@@ -73,12 +76,23 @@ func dealTasks(chosen []offer, left, group int, capacity func(*offer) int) int {
 }
 
 // spreadGPUs lets earlier nodes take all they can of a total, once every node has what it must.
+// GPUs per task leave nothing to spread.
 func (d *demand) spreadGPUs(chosen []offer) {
 	left := d.totalGPUs(chosen)
 	for index := range chosen {
 		o := &chosen[index]
 		o.gpusTaken = d.leastGPUs(&d.job.Nodes[o.node], o.tasksTaken)
 		left -= o.gpusTaken
+	}
+	if d.gpus.perTask > 0 {
+		if left != 0 && d.gpus.total > 0 {
+			d.warn(fmt.Sprintf("the step takes %s, because %s overrides %s", plural(d.gpus.total-left, "GPU"),
+				option{"--gpus-per-task=", d.GPUs.PerTask}, option{"-G ", d.GPUs.Total}))
+		}
+		return
+	}
+	if d.hasNodesWithoutGPUs() {
+		d.warn(fmt.Sprintf("%s leaves some of the step's %d nodes without a GPU; -N takes fewer nodes", option{"-G ", d.GPUs.Total}, len(chosen)))
 	}
 	for index := range chosen {
 		o := &chosen[index]

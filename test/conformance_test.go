@@ -41,32 +41,55 @@ type conformanceCase struct {
 // A caseJob is the folder of one batch job.
 type caseJob string
 
+// A listedCase is a recording that glaunch differs from on purpose.
+type listedCase struct{ Job, Args string }
+
 func TestConformance(t *testing.T) {
-	files, err := filepath.Glob("cases/*/*.jsonl")
-	if err != nil || len(files) == 0 {
-		t.Fatalf("found no cases: %v", err)
-	}
-	for _, file := range files {
-		job := caseJob(filepath.Dir(file))
+	listed, cases := readLines[listedCase](t, "cases/differing.jsonl"), 0
+	unmet := slices.Clone(listed)
+	for _, file := range caseFiles(t) {
+		job, folder := caseJob(filepath.Dir(file)), strings.TrimPrefix(filepath.Dir(file), "cases/")
 		for index, c := range readCases(t, file) {
-			name := fmt.Sprintf("%s/%s:%d", filepath.Base(string(job)), strings.TrimSuffix(filepath.Base(file), ".jsonl"), index+1)
-			t.Run(name, func(t *testing.T) {
+			this := listedCase{folder, c.Args}
+			cases, unmet = cases+1, slices.DeleteFunc(unmet, func(other listedCase) bool { return other == this })
+			t.Run(fmt.Sprintf("%s/%s:%d", filepath.Base(folder), strings.TrimSuffix(filepath.Base(file), ".jsonl"), index+1), func(t *testing.T) {
 				t.Parallel()
-				job.check(t, c)
+				switch difference := job.difference(t, c); {
+				case !slices.Contains(listed, this) && difference != "":
+					t.Error(difference)
+				case slices.Contains(listed, this) && difference == "":
+					t.Error("the case agrees; take it out of differing.jsonl")
+				}
 			})
 		}
 	}
+	if len(unmet) > 0 || len(listed)*50 > cases {
+		t.Errorf("differing.jsonl lists %d of %d cases, where the limit is 2%%; these do not exist: %q", len(listed), cases, unmet)
+	}
 }
 
-func readCases(t *testing.T, file string) (cases []conformanceCase) {
+func caseFiles(t *testing.T) []string {
+	plain, _ := filepath.Glob("cases/*/*.jsonl")
+	sites, _ := filepath.Glob("cases/sites/*/*.jsonl")
+	if len(plain) == 0 || len(sites) == 0 {
+		t.Fatal("found no cases")
+	}
+	return append(plain, sites...)
+}
+
+func readCases(t *testing.T, file string) []conformanceCase {
+	return readLines[conformanceCase](t, file)
+}
+
+func readLines[T any](t *testing.T, file string) (values []T) {
 	for line := range strings.Lines(readCaseFile(t, file)) {
-		var c conformanceCase
-		if err := json.Unmarshal([]byte(line), &c); err != nil {
+		var value T
+		if err := json.Unmarshal([]byte(line), &value); err != nil {
 			t.Fatalf("%s: %v", file, err)
 		}
-		cases = append(cases, c)
+		values = append(values, value)
 	}
-	return cases
+	return values
 }
 
 func readCaseFile(t *testing.T, path ...string) string {
@@ -77,12 +100,13 @@ func readCaseFile(t *testing.T, path ...string) string {
 	return string(data)
 }
 
-func (job caseJob) check(t *testing.T, c conformanceCase) {
+// difference says how glaunch departs from the case, if it does. To refuse what srun runs ends the test, listed or not.
+func (job caseJob) difference(t *testing.T, c conformanceCase) string {
 	if c.Script != "" {
 		if got := job.run(t, c.Script); got.stdout != c.Stdout {
-			t.Errorf("%s\n%s\n got %.400q\nwant %.400q\nstderr %.400q", c.Why, c.Script, got.stdout, c.Stdout, got.stderr)
+			return fmt.Sprintf("%s\n%s\n got %.400q\nwant %.400q\nstderr %.400q", c.Why, c.Script, got.stdout, c.Stdout, got.stderr)
 		}
-		return
+		return ""
 	}
 	fields := []string{"SLURM_PROCID", "SLURMD_NODENAME", "GLAUNCH_CPUS", "CUDA_VISIBLE_DEVICES"}
 	for name := range c.Env {
@@ -91,10 +115,12 @@ func (job caseJob) check(t *testing.T, c conformanceCase) {
 	t.Logf("srun %s", c.Args)
 	got := job.run(t, fmt.Sprintf(`set -f; srun %s /bin/sh -c 'echo "$%s"'`, c.Args, strings.Join(fields, "|$")))
 	if c.Refused == nil {
-		job.checkTasks(t, c, fields, rowsByRank(t, got, len(fields)))
-	} else if !isRefusal(got) {
-		t.Errorf("want a refusal like %q, got %+v", c.Refused[0], got)
+		return job.differenceOfTasks(t, c, fields, rowsByRank(t, got, len(fields)))
 	}
+	if !isRefusal(got) {
+		return fmt.Sprintf("want a refusal like %q, got %+v", c.Refused[0], got)
+	}
+	return ""
 }
 
 func isRefusal(got result) bool {
@@ -119,7 +145,7 @@ func rowsByRank(t *testing.T, got result, fields int) [][]string {
 	return rows
 }
 
-func (job caseJob) checkTasks(t *testing.T, c conformanceCase, fields []string, rows [][]string) {
+func (job caseJob) differenceOfTasks(t *testing.T, c conformanceCase, fields []string, rows [][]string) string {
 	var got []caseTask
 	for _, row := range rows {
 		got = append(got, caseTask(row[1:4]))
@@ -127,10 +153,10 @@ func (job caseJob) checkTasks(t *testing.T, c conformanceCase, fields []string, 
 	if slices.Equal(plainTasks(t, got), plainTasks(t, c.Tasks)) {
 		for index := 4; index < len(fields); index++ {
 			if name := fields[index]; rows[0][index] != c.Env[name] {
-				t.Errorf("rank 0 has %s=%q, want %q", name, rows[0][index], c.Env[name])
+				return fmt.Sprintf("rank 0 has %s=%q, want %q", name, rows[0][index], c.Env[name])
 			}
 		}
-		return
+		return ""
 	}
 	view := plainTasks
 	if job.anyNodesWillDo(t, c) {
@@ -138,8 +164,9 @@ func (job caseJob) checkTasks(t *testing.T, c conformanceCase, fields []string, 
 	}
 	matches := func(want []caseTask) bool { return slices.Equal(view(t, got), view(t, want)) }
 	if !matches(c.Tasks) && !slices.ContainsFunc(c.Or, matches) {
-		t.Errorf("the tasks differ (-want +got):\n%s", cmp.Diff(c.Tasks, got))
+		return "the tasks differ (-want +got):\n" + cmp.Diff(c.Tasks, got)
 	}
+	return ""
 }
 
 // plainTasks spells every CPU list the same way.

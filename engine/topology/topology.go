@@ -22,9 +22,9 @@ func (m *Machine) HasLayoutOf(other *Machine) bool {
 	sameCore := func(a, b Core) bool {
 		return a.Socket == b.Socket && a.NUMA == b.NUMA && a.Cache == b.Cache && a.CPUs.Equal(b.CPUs)
 	}
-	sameGPU := func(a, b GPU) bool { return a.Model == b.Model && a.Near.Equal(b.Near) }
+	sameGPU := func(a, b GPU) bool { return a.Model == b.Model && a.Type == b.Type && a.Near.Equal(b.Near) }
 	return m == other || slices.EqualFunc(m.Cores, other.Cores, sameCore) && slices.EqualFunc(m.GPUs, other.GPUs, sameGPU) &&
-		m.MemoryOnly.Equal(other.MemoryOnly)
+		m.MemoryOnly.Equal(other.MemoryOnly) && m.CoresAreCPUs == other.CoresAreCPUs
 }
 
 // Core is one physical core.

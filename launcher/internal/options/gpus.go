@@ -31,7 +31,7 @@ func (r *reader) settleGPUCounts() {
 	r.either(optGres, optGPUsPerNode)
 	switch {
 	case typedOf(optGPUs) || typedOf(optGres) || typedOf(optGPUsPerNode):
-		r.dropInherited(optGPUs, optGres, optGPUsPerNode, optGPUsPerTask)
+		r.dropInherited(optGPUs, optGres, optGPUsPerNode) // a count per task stays in force, as in srun
 	case typedOf(optGPUsPerTask):
 		r.dropInherited(optGPUs, optGres) // the tasks still choose among an inherited count per node, as in srun
 	}

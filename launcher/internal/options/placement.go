@@ -152,6 +152,8 @@ func (r *reader) readOrders(d *engine.Distribution, o *option, text string) (err
 			return fmt.Errorf("%s does not apply to %s; see --distribution=help", shown(word), [...]string{"nodes", "sockets", "cores"}[level])
 		case level == 0:
 			d.Nodes = order
+		case level == 1 && order == engine.DefaultOrder: // to srun this star is not the site's order
+			d.Sockets = engine.Cyclic
 		case level == 1:
 			d.Sockets = order
 		}

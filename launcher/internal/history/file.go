@@ -27,14 +27,21 @@ func Prepare(path string) error {
 	return unix.Close(fd)
 }
 
-// Append adds a record in one write, so that launchers need no lock for it.
-func Append(path string, record *Record) error {
+// Append adds records in one write, so that launchers need no lock for it.
+func Append(path string, records ...*Record) error {
+	if len(records) == 0 {
+		return nil
+	}
+	lines := records[0].line()
+	for _, record := range records[1:] {
+		lines = append(lines, record.line()...)
+	}
 	fd, err := openToAppend(path)
 	if err == nil {
-		err = writeAndClose(fd, record.line())
+		err = writeAndClose(fd, lines)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot add step %d to the history in %q: %w", record.Step, path, err)
+		return fmt.Errorf("cannot add step %d to the history in %q: %w", records[0].Step, path, err)
 	}
 	return nil
 }

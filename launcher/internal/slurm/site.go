@@ -1,12 +1,16 @@
 package slurm
 
-// This file reads the site's defaults from "scontrol show config".
+// This file turns the site's settings into what a step needs. settings.go says what becomes of each key.
 
 import (
+	"slices"
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"glaunch/engine"
+	"glaunch/launcher/internal/process"
 )
 
 // DefaultKillWait is Slurm's, and holds outside Slurm too.
@@ -19,74 +23,79 @@ type Site struct {
 	MPI                    string // MpiDefault, unless what glaunch offers anyway covers it
 	MpiDefault             string // as configured, in lower case
 	TaskProlog, TaskEpilog string
-	UnpropagatedLimits     []int // the RLIMIT_* resources that tasks take from their node, unless --propagate is given
+	SrunProlog, SrunEpilog string // the defaults of --prolog and --epilog
+	AppendOutput           bool   // the default of --open-mode
+	VerboseBinding         bool   // every step reports as under --cpu-bind=verbose
+	UnpropagatedLimits     []int  // the RLIMIT_* resources that tasks take from their node, unless --propagate is given
+	PropagatesPriority     bool
 	OOMKillStep            bool
 	OverMemoryKill         bool     // a step is ended for its memory even where no cgroup confines it
+	MemoryPercent          int      // how much of its memory a confined step may use; 0 where cgroups confine none
+	LeastMemoryMB          int64    // what a confined step may use, however little it asked for
 	HandOver               []string // why only the real srun can run a step here
 	Placement              engine.SiteDefaults
 }
 
-func parseSite(config string) Site {
-	site := Site{KillWait: DefaultKillWait}
-	for line := range strings.Lines(config) {
-		key, value, _ := strings.Cut(line, "=")
-		site.set(strings.TrimSpace(key), strings.ToLower(strings.TrimSpace(value)))
+func parseSite(output string) Site {
+	c := parseConfig(output)
+	site := Site{
+		KillOnBadExit: c.isOn("KillOnBadExit"), KillWait: DefaultKillWait, WaitTime: seconds(c.number("WaitTime")),
+		TaskProlog: c["TaskProlog"], TaskEpilog: c["TaskEpilog"],
+		SrunProlog: c["SrunProlog"], SrunEpilog: c["SrunEpilog"],
+		AppendOutput:       c.isOn("JobFileAppend"),
+		VerboseBinding:     c.has("TaskPluginParam", "verbose"),
+		UnpropagatedLimits: unpropagatedLimits(c),
+		PropagatesPriority: c.isOn("PropagatePrioProcess"),
+		OOMKillStep:        c.has("TaskPluginParam", "oomkillstep"),
+		OverMemoryKill:     c.has("JobAcctGatherParams", "overmemorykill"),
+		HandOver:           reasonsToHandOver(c),
+		Placement:          placementDefaults(c),
+	}
+	if c["KillWait"] != "" {
+		site.KillWait = seconds(c.number("KillWait"))
+	}
+	if mpi := strings.ToLower(c["MpiDefault"]); mpi != "none" && !strings.HasPrefix(mpi, "pmi") {
+		site.MPI = mpi
+	}
+	if c.has("TaskPlugin", "cgroup") && c.isOn("ConstrainRAMSpace") {
+		site.MemoryPercent, site.LeastMemoryMB = c.number("AllowedRAMSpace"), int64(c.number("MinRAMSpace"))
 	}
 	return site
 }
 
-func (s *Site) set(key, value string) {
-	switch key {
-	case "KillOnBadExit":
-		s.KillOnBadExit = value == "yes" || count(value) > 0
-	case "KillWait":
-		s.KillWait = seconds(value)
-	case "WaitTime":
-		s.WaitTime = seconds(value)
-	case "MpiDefault":
-		if value != "none" && value != "(null)" && !strings.HasPrefix(value, "pmi") {
-			s.MPI = value
-		}
-	case "SelectTypeParameters", "TaskPluginParam":
-		for flag := range strings.SplitSeq(value, ",") {
-			s.setPlacement(flag)
+// ReasonsToHandOver adds to HandOver what depends on the calling process.
+func (s Site) ReasonsToHandOver() []string {
+	const ordinary = 20 // the system call returns 20 less the nice value
+	if s.PropagatesPriority {
+		if priority, err := unix.Getpriority(unix.PRIO_PROCESS, 0); err == nil && priority != ordinary {
+			return append(slices.Clip(s.HandOver), "the site's PropagatePrioProcess gives tasks this shell's nice value")
 		}
 	}
+	return s.HandOver
 }
 
-func (s *Site) setPlacement(flag string) {
-	switch name, unit, _ := strings.Cut(flag, "="); name {
-	case "cr_core_default_dist_block":
-		s.Placement.BlockAcrossSockets = true
-	case "cr_pack_nodes":
-		s.Placement.PackNodes = true
-	case "cr_one_task_per_core":
-		s.Placement.OneTaskPerCore = true
-	case "autobind":
-		s.Placement.Fallback = binding(unit)
-	default:
-		if mode := binding(name); mode != engine.BindUnnamed {
-			s.Placement.Binding = mode
+// MemoryLimitMB is the use at which Slurm ends a step that asked for so much on a node, or 0 if it never does.
+func (s Site) MemoryLimitMB(asked int64) int64 {
+	var limit int64
+	if asked > 0 && s.MemoryPercent > 0 {
+		limit = max(asked*int64(s.MemoryPercent)/100, s.LeastMemoryMB)
+	}
+	if s.OverMemoryKill && (limit == 0 || asked < limit) {
+		return asked
+	}
+	return limit
+}
+
+func unpropagatedLimits(c config) (numbers []int) {
+	for _, resource := range process.Resources() {
+		name := strings.ToLower(resource.Name)
+		excepted := c.has("PropagateResourceLimitsExcept", "all", name, "rlimit_"+name)
+		leftOut := c["PropagateResourceLimits"] != "" && !c.has("PropagateResourceLimits", "all", name, "rlimit_"+name)
+		if excepted || leftOut {
+			numbers = append(numbers, resource.Number)
 		}
 	}
+	return numbers
 }
 
-func binding(unit string) engine.CPUBindMode {
-	switch unit {
-	case "none":
-		return engine.BindNone
-	case "threads":
-		return engine.BindThreads
-	case "cores":
-		return engine.BindCores
-	case "sockets":
-		return engine.BindSockets
-	case "ldoms":
-		return engine.BindNUMA
-	}
-	return engine.BindUnnamed
-}
-
-func seconds(text string) time.Duration {
-	return time.Duration(count(strings.TrimSuffix(text, " sec"))) * time.Second
-}
+func seconds(count int) time.Duration { return time.Duration(count) * time.Second }

@@ -39,10 +39,12 @@ type Step struct {
 	KillOnBadExit   *bool          // nil leaves it to the site
 	NoKill          bool
 	OOMKillStep     bool
+	OOMKillStepOff  bool // turned off, and so not left to the site
 	WaitForChildren bool
 	Interrupt       Interrupt
 	IgnoredSignals  []syscall.Signal
 	Propagate       []int // the RLIMIT_* resources that tasks take from the caller
+	PropagateGiven  bool  // otherwise the site chooses among them
 	Prolog, Epilog  string
 	Terminal        *int // --pty: the caller's descriptor
 	Unbuffered      bool

@@ -18,7 +18,7 @@ func (r *reader) readStep() {
 	step.MPI = r.mpi()
 	step.Verbosity, step.Quiet = r.verbosity(), r.has(optQuiet)
 	step.Immediate = pointerTo(r, optImmediate, parseImmediate)
-	step.Propagate = r.limits()
+	step.Propagate, step.PropagateGiven = r.limits(), r.has(optPropagate)
 	step.Prolog, step.Epilog = r.program(optProlog), r.program(optEpilog)
 	step.Terminal = pointerTo(r, optPty, parseDescriptor)
 	step.Unbuffered = r.on(optUnbuffered) || step.Terminal != nil
@@ -39,6 +39,7 @@ func (r *reader) readEnding(step *Step) {
 		r.export("SLURM_OOM_KILL_STEP", "1")
 	} else {
 		r.export("SLURM_OOM_KILL_STEP", "0")
+		step.OOMKillStepOff = r.has(optOOMKillStep)
 	}
 	step.WaitForChildren = r.has(optWaitForChildren)
 	step.IgnoredSignals = valueOf(r, optIgnoreSignals, parseIgnoredSignals)

@@ -127,6 +127,7 @@ func Measure(ask Prober, steps []Step, request probe.Request) *Survey {
 }
 
 // Since works out the ranks' use of CPUs since an earlier survey. Ranks that are new count from their start.
+// GPUs that were not measured this time keep their figures.
 func (s *Survey) Since(earlier *Survey) *Survey {
 	type identity struct {
 		node string
@@ -142,6 +143,9 @@ func (s *Survey) Since(earlier *Survey) *Survey {
 		used, span := rank.CPUTime, rank.Seen-rank.Born
 		if old := before[identity{rank.Node, rank.PID}]; old != nil && old.Born == rank.Born {
 			used, span = rank.CPUTime-old.CPUTime, rank.Seen-old.Seen
+			if !slices.ContainsFunc(rank.GPUs, func(gpu probe.GPU) bool { return gpu.Measured }) {
+				rank.GPUs = old.GPUs
+			}
 		}
 		// The kernel counts in hundredths of a second, which must not add up to more than the CPUs can give.
 		rank.CPUPercent = min(100*max(used, 0).Seconds()/max(span.Seconds(), 0.01), 100*float64(max(rank.CPUs.Len(), 1)))

@@ -28,6 +28,15 @@ func Summarize(records []Record) (summaries []Summary) {
 	return summaries
 }
 
+// ByJob sorts records out by their job.
+func ByJob(records []Record) map[string][]*Record {
+	byJob := map[string][]*Record{}
+	for index := range records {
+		byJob[records[index].Job] = append(byJob[records[index].Job], &records[index])
+	}
+	return byJob
+}
+
 func (s *Summary) add(record *Record) {
 	s.Steps++
 	if record.Status != 0 {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/process"
 )
 
 // family is a rank's living processes. The oldest, which is the task itself, comes first.
@@ -18,6 +20,13 @@ type family struct {
 	step, rank int
 	members    []stat
 	seen       time.Duration
+}
+
+func familiesIn(steps []process.StepKey) (families []family) {
+	for index, key := range steps {
+		families = append(families, familiesOf(index, tracked(key))...)
+	}
+	return families
 }
 
 func familiesOf(step int, processes []Process) (families []family) {

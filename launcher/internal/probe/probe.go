@@ -20,8 +20,6 @@ type Request struct {
 	// StackLimit, unless 0, asks for each rank's stack and bounds the time for all of them.
 	StackLimit time.Duration
 	AllThreads bool
-	// Launcher is the process to ask for the stacks, if the tasks are its children and not an agent's.
-	Launcher int
 }
 
 // Reply is a node's answer.
@@ -91,16 +89,13 @@ type Frame struct {
 	Python   bool
 }
 
-// Answer runs in the process whose descendants the tasks are, as far as there is one.
+// Answer looks at this node. It leaves the stacks to the tasks' parent, if that is a launcher which serves requests.
 func Answer(supervisor *process.Supervisor, request Request) Reply {
-	if request.StackLimit > 0 && request.Launcher != 0 {
-		if reply, err := askLauncher(request); err == nil {
+	families := familiesIn(request.Steps)
+	if request.StackLimit > 0 && len(families) > 0 {
+		if reply, err := askLauncher(families[0].members[0].parent, request); err == nil {
 			return reply
 		}
-	}
-	var families []family
-	for index, key := range request.Steps {
-		families = append(families, familiesOf(index, tracked(key))...)
 	}
 	return answerFor(supervisor, request, families)
 }

@@ -55,19 +55,18 @@ func serve(supervisor *process.Supervisor, fd int) {
 	defer link.Close()
 	var request Request
 	if receive(link, &request) == nil {
-		request.Launcher = 0
-		reply := Answer(supervisor, request)
+		reply := answerFor(supervisor, request, familiesIn(request.Steps))
 		_, _ = link.Write(codec.Encode(nil, &reply)) // the asker may have left
 	}
 }
 
-func askLauncher(request Request) (reply Reply, err error) {
+func askLauncher(pid int, request Request) (reply Reply, err error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return reply, err
 	}
 	// A launcher that is stopped would take the request and never answer.
-	if AllStopped([]int{request.Launcher}) || unix.Connect(fd, launcherAddress(request.Launcher)) != nil {
+	if pid == os.Getpid() || AllStopped([]int{pid}) || unix.Connect(fd, launcherAddress(pid)) != nil {
 		unix.Close(fd)
 		return reply, unix.ECONNREFUSED
 	}

@@ -67,6 +67,10 @@ func (m mapping) isData() bool {
 	return m.permissions == "rw-p" && (m.isFile() || m.path == "" || m.path == "[heap]" || strings.HasPrefix(m.path, "[anon:"))
 }
 
+func (m mapping) tellsPythonsVersion() bool {
+	return m.permissions == "r--p" && strings.HasPrefix(strings.TrimPrefix(baseName(m.path), "lib"), "python")
+}
+
 func (m mapping) first(bytes uint64) segment { return segment{mapping: m, kept: min(m.size(), bytes)} }
 
 func (m *memory) stackOf(t *thread) segment {
@@ -95,7 +99,7 @@ func (m *memory) segments(threads []thread, dataLimit uint64) (all []segment) {
 		case slices.ContainsFunc(threads, func(t thread) bool { return t.stack.end == mapped.end }):
 		case mapped.path == "[vdso]":
 			all = append(all, mapped.first(mapped.size()))
-		case dataLimit > 0 && (mapped.isData() || mapped.isFile() && m.precedesData(mapped)):
+		case dataLimit > 0 && (mapped.isData() || mapped.isFile() && m.precedesData(mapped) || mapped.tellsPythonsVersion()):
 			data = append(data, mapped)
 		case mapped.isFile() && mapped.offset == 0:
 			all = append(all, mapped.first(uint64(os.Getpagesize())))

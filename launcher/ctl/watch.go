@@ -69,13 +69,17 @@ func (l *logScreen) show(allocation *engine.Allocation, steps []ledger.Step) err
 type terminal struct{ file *os.File }
 
 func (t *terminal) show(allocation *engine.Allocation, steps []ledger.Step) error {
+	return t.draw(func(height int) []string { return frame(allocation, steps, height) })
+}
+
+func (t *terminal) draw(frame func(height int) []string) error {
 	const home, eraseLine, eraseBelow = "\x1b[H", "\x1b[K", "\x1b[J"
 	width, height, err := term.GetSize(int(t.file.Fd()))
 	if err != nil || width == 0 || height == 0 {
 		width, height = 80, 24
 	}
 	picture := home
-	for _, line := range frame(allocation, steps, height-1) {
+	for _, line := range frame(height - 1) {
 		runes := []rune(line)
 		picture += string(runes[:min(len(runes), width-1)]) + eraseLine + "\n"
 	}
@@ -98,18 +102,14 @@ func clip(lines []string, limit int) []string {
 	if limit = max(limit, 1); len(lines) <= limit {
 		return lines
 	}
-	return append(lines[:limit-1], fmt.Sprintf("... and %d more", len(lines)-limit+1))
+	return append(lines[:limit-1:limit-1], fmt.Sprintf("... and %d more", len(lines)-limit+1))
 }
 
 func meters(allocation *engine.Allocation, steps []ledger.Step) string {
 	var rows [][]string
 	for index, free := range ledger.Free(allocation, held(steps)) {
 		node := &allocation.Nodes[index]
-		row := []string{node.Name, meter(node.CPUs.Len()-free.CPUs.Len(), node.CPUs.Len(), "CPUs")}
-		if !node.GPUs.Empty() {
-			row = append(row, meter(node.GPUs.Len()-free.GPUs.Len(), node.GPUs.Len(), "GPUs"))
-		}
-		rows = append(rows, row)
+		rows = append(rows, append([]string{node.Name}, heldMeters(node, free)...))
 	}
 	return text.Table(rows)
 }
@@ -118,4 +118,12 @@ func meter(taken, all int, unit string) string {
 	width := min(all, meterWidth)
 	filled := (taken*width + all - 1) / max(all, 1)
 	return fmt.Sprintf("[%s%s] %d/%d %s", strings.Repeat("#", filled), strings.Repeat(".", width-filled), taken, all, unit)
+}
+
+func heldMeters(node *engine.Node, free engine.Holding) []string {
+	meters := []string{meter(node.CPUs.Len()-free.CPUs.Len(), node.CPUs.Len(), "CPUs")}
+	if !node.GPUs.Empty() {
+		meters = append(meters, meter(node.GPUs.Len()-free.GPUs.Len(), node.GPUs.Len(), "GPUs"))
+	}
+	return meters
 }

@@ -12,6 +12,9 @@ import (
 
 // Profile is what looks at a node's ranks have seen. Each look stands for the time since the one before.
 type Profile struct {
+	// Rehearsed ranks are not really bound, and count as if they were.
+	Rehearsed bool
+
 	Looks int
 	Span  time.Duration // that the looks stand for
 	// Busy is the time that threads ran or waited for a CPU. Unlike CPU time, it does not shrink on a crowded machine.
@@ -62,7 +65,7 @@ func (p *Profile) add(families []family, span time.Duration) {
 	busy, living := map[string]busyThreads{}, false
 	for _, family := range families {
 		if at, ours := slices.BinarySearchFunc(p.Ranks, family.rank, func(r RankProfile, rank int) int { return r.Rank - rank }); ours {
-			p.Busy += span * time.Duration(p.Ranks[at].add(&family, busy))
+			p.Busy += span * time.Duration(p.Ranks[at].add(&family, busy, p.Rehearsed))
 			living = living || family.members[0].state != Stopped
 		}
 	}
@@ -77,12 +80,15 @@ func (p *Profile) add(families []family, span time.Duration) {
 	}
 }
 
-func (r *RankProfile) add(family *family, busy map[string]busyThreads) (busyCount int) {
+func (r *RankProfile) add(family *family, busy map[string]busyThreads, rehearsed bool) (busyCount int) {
 	var sum Rank
 	for _, member := range family.members {
 		sum.CPUTime, sum.MemoryKB = sum.CPUTime+member.cpuTime, sum.MemoryKB+member.memoryKB
 		for _, tid := range member.threadIDs() {
-			cpus := affinityOf(tid)
+			cpus := r.Bound
+			if !rehearsed {
+				cpus = affinityOf(tid)
+			}
 			sum.CPUs = sum.CPUs.Union(cpus)
 			if cpus.Empty() || tid == member.pid && member.state != Running || tid != member.pid && threadState(member.pid, tid) != Running {
 				continue

@@ -17,7 +17,7 @@ type waiter struct {
 }
 
 // Barrier runs released, in a goroutine of its own, once every rank of the job has
-// arrived and all that they put before is in this node's store.
+// arrived and Find finds all that they put before.
 func (l *Local) Barrier(rank int, released func()) error {
 	l.mu.Lock()
 	m := l.member(rank)
@@ -27,7 +27,7 @@ func (l *Local) Barrier(rank int, released func()) error {
 	}
 	m.waiting = true
 	l.barrier.waiters = append(l.barrier.waiters, waiter{m, released})
-	if len(l.barrier.waiters) < l.size {
+	if len(l.barrier.waiters) < l.outline.Ranks {
 		stuck := l.stuckAtBarrier()
 		l.mu.Unlock()
 		l.report(stuck)
@@ -36,16 +36,17 @@ func (l *Local) Barrier(rank int, released func()) error {
 	waiters, pairs := l.barrier.waiters, l.store.unshared
 	l.barrier.waiters, l.store.unshared = nil, nil
 	l.mu.Unlock()
-	l.Ask(Message{Kind: Fence, Pairs: pairs}, func(answer *Message) { l.release(waiters, answer.Pairs) })
+	l.Ask(Message{Kind: Fence, Pairs: pairs}, func(answer *Message) { l.release(waiters, pairs, answer) })
 	return nil
 }
 
-func (l *Local) release(waiters []waiter, pairs []Pair) {
+func (l *Local) release(waiters []waiter, own []Pair, answer *Message) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, pair := range pairs {
-		l.store.values[pair.Key] = pair.Value
+	if answer.Withheld > 0 {
+		l.store.keepOnly(own, answer.Withheld)
 	}
+	l.store.add(answer.Pairs)
 	for _, w := range waiters {
 		w.member.waiting = false
 		go w.released()

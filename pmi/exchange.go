@@ -11,10 +11,13 @@ type Exchange struct {
 	mu         sync.Mutex
 	running    []int // by node: ranks that have not exited
 	attendance attendance
-	fences     []*fence // open ones, oldest first
+	undecided  []delivery          // Company requests
+	fences     map[string][]*fence // open ones, oldest first
+	lastFence  int
+	pairs      pairLog
 	fetches    map[uint64]fetch
 	lastFetch  uint64
-	ports      map[string]string
+	names      names
 	outbox     []delivery
 	failure    *failure
 }
@@ -47,6 +50,7 @@ func (e *Exchange) Receive(node int, m *Message) {
 		switch m.Kind {
 		case Joined:
 			e.failure = e.attendance.joined(e.job, m)
+			e.decideCompany()
 		case Left:
 			e.attendance.left(m)
 		case Fence:
@@ -55,8 +59,13 @@ func (e *Exchange) Receive(node int, m *Message) {
 			e.forwardFetch(node, m)
 		case Answer:
 			e.returnFetch(m)
-		case Publish, Unpublish, Lookup:
-			e.post(node, e.serveName(m))
+		case Publish, Unpublish, Lookup, Await:
+			e.outbox = append(e.outbox, e.names.serve(delivery{node, m})...)
+		case Get:
+			e.post(node, &Message{Kind: Answer, ID: m.ID, OK: true, Pairs: e.pairs.find(m.Name)})
+		case Company:
+			e.undecided = append(e.undecided, delivery{node, m})
+			e.decideCompany()
 		}
 	})
 }
@@ -66,6 +75,7 @@ func (e *Exchange) Receive(node int, m *Message) {
 func (e *Exchange) Exited(rank, exitCode int) {
 	e.update(func() {
 		e.failure = e.attendance.exited(e.job, rank, exitCode)
+		e.decideCompany()
 		node := int(e.job.NodeOfRank[rank])
 		if e.running[node]--; e.running[node] == 0 {
 			e.nodeEnded(node)
@@ -98,14 +108,27 @@ func (e *Exchange) post(node int, m *Message) {
 	e.outbox = append(e.outbox, delivery{node, m})
 }
 
+func (e *Exchange) decideCompany() {
+	joined, left := e.attendance.first != nil, e.attendance.earliest != nil
+	if !joined && !left {
+		return
+	}
+	for _, request := range e.undecided {
+		e.post(request.node, &Message{Kind: Answer, ID: request.message.ID, OK: joined})
+	}
+	e.undecided = nil
+}
+
 func (e *Exchange) nodeEnded(node int) {
 	for id, f := range e.fetches {
 		if f.owner == node {
 			e.returnFetch(&Message{ID: id})
 		}
 	}
-	for _, f := range e.fences {
-		e.checkReachable(f, node)
+	for _, alike := range e.fences {
+		for _, f := range alike {
+			e.checkReachable(f, node)
+		}
 	}
 }
 
@@ -128,21 +151,4 @@ func (e *Exchange) returnFetch(m *Message) {
 		delete(e.fetches, m.ID)
 		e.post(f.asker, &Message{Kind: Answer, ID: f.id, OK: m.OK, Data: m.Data})
 	}
-}
-
-func (e *Exchange) serveName(m *Message) *Message {
-	if e.ports == nil {
-		e.ports = map[string]string{}
-	}
-	port, known := e.ports[m.Name]
-	switch {
-	case m.Kind == Publish && !known:
-		e.ports[m.Name] = m.Port
-		return &Message{Kind: Answer, ID: m.ID, OK: true}
-	case m.Kind == Publish:
-		return &Message{Kind: Answer, ID: m.ID}
-	case m.Kind == Unpublish:
-		delete(e.ports, m.Name)
-	}
-	return &Message{Kind: Answer, ID: m.ID, OK: known, Port: port}
 }

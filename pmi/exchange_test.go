@@ -109,3 +109,32 @@ func TestFetchFromAnEndedNodeIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAwaitedNameIsAnsweredOnceItIsPublished(t *testing.T) {
+	r := record()
+	r.Receive(1, &Message{Kind: Await, ID: 1, Name: "s"})
+	if len(r.sent) > 0 {
+		t.Fatalf("answered at once with %+v", r.sent[0].message)
+	}
+	r.Receive(2, &Message{Kind: Publish, ID: 2, Name: "s", Port: "p", Rank: 3})
+	if d := r.sent[0]; len(r.sent) != 2 || d.node != 1 || d.message.ID != 1 || d.message.Port != "p" || d.message.Rank != 3 {
+		t.Errorf("of %d answers, node %d was sent %+v", len(r.sent), d.node, d.message)
+	}
+}
+
+func TestNamedFencesStayApartAndHaveNumbersOfTheirOwn(t *testing.T) {
+	r, ranks := record(), []int{1, 2}
+	for _, arrival := range []struct {
+		node int
+		name string
+	}{{0, "a"}, {1, "b"}, {1, "a"}, {0, "b"}} {
+		r.Receive(arrival.node, &Message{Kind: Fence, Ranks: ranks, Name: arrival.name, Data: []byte(arrival.name)})
+	}
+	var got []string
+	for _, d := range r.sent {
+		got = append(got, fmt.Sprint(string(d.message.Data), d.message.Round))
+	}
+	if want := []string{"aa1", "aa1", "bb2", "bb2"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

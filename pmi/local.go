@@ -12,10 +12,11 @@ const maxAbortText = 500
 
 // Local is one node's side of a job. It is safe for concurrent use, and calls out with no lock held.
 type Local struct {
-	job  Job
-	size int // ranks on this node
-	send func(*Message)
-	fail func(exitCode int, reason string)
+	outline Outline
+	send    func(*Message)
+	fail    func(exitCode int, reason string)
+
+	mappings func() mappings
 
 	mu          sync.Mutex
 	members     map[int]*member
@@ -35,14 +36,23 @@ type member struct {
 
 // NewLocal returns the state of one node. Its messages for the Exchange go to send.
 func NewLocal(job Job, node int, send func(*Message), fail func(exitCode int, reason string)) *Local {
+	return NewLocalOf(job.Outline(node), send, fail)
+}
+
+// NewLocalOf is NewLocal at a cost that does not grow with the job.
+func NewLocalOf(outline Outline, send func(*Message), fail func(exitCode int, reason string)) *Local {
 	return &Local{
-		job: job, size: job.rankCounts()[node], send: send, fail: fail,
-		members: map[int]*member{}, requests: map[uint64]func(*Message){}, store: newStore(job),
+		outline: outline, send: send, fail: fail,
+		members: map[int]*member{}, requests: map[uint64]func(*Message){}, store: newStore(),
+		mappings: sync.OnceValue(func() mappings { return mappingsOf(outline.Whole().NodeOfRank) }),
 	}
 }
 
 // Job returns the job that the node is part of.
-func (l *Local) Job() Job { return l.job }
+func (l *Local) Job() Job { return l.outline.Whole() }
+
+// Outline returns what is known of the job at no cost.
+func (l *Local) Outline() Outline { return l.outline }
 
 // Join notes that a rank's MPI library has initialized.
 func (l *Local) Join(rank int, protocol Protocol) {
@@ -81,6 +91,14 @@ func (l *Local) Finalize(rank int, protocol Protocol) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.member(rank).open &^= protocol
+}
+
+// Speaks says whether a rank has joined by that protocol and not finalized since.
+func (l *Local) Speaks(rank int, protocol Protocol) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	m := l.members[rank]
+	return m != nil && m.open&protocol != 0
 }
 
 // Exited tells the exchange how far a rank had come. Call it once all that the rank sent has been served.

@@ -5,28 +5,42 @@ import (
 	"strings"
 )
 
-// maxMapping leaves room for the rest of the reply in MPICH's line buffer of 1024 bytes.
-const maxMapping = 960
+// lineMapping leaves room for the rest of a PMI-1 reply in MPICH's line buffer of 1024 bytes.
+const lineMapping = 960
 
 // block puts ranksEach consecutive ranks on each of nodes consecutive nodes.
 type block struct{ firstNode, nodes, ranksEach int }
 
-// processMapping describes a layout as blocks that the client repeats until every rank is placed.
-// Four ranks on two nodes are (vector,(0,2,2)) in block order and (vector,(0,2,1)) in cyclic order.
-// A layout too irregular to fit gets no mapping; MPICH then compares host names.
-func processMapping(nodeOfRank []int32) (mapping string, fits bool) {
+// mappings are two ways to write a layout as blocks. MPICH repeats the blocks until every rank is placed, but
+// Intel MPI and Open MPI over PMI-2 do not. Four cyclic ranks on two nodes are (vector,(0,2,1),(0,2,1)) in full,
+// and (vector,(0,2,1)) to be repeated.
+type mappings struct{ full, repeated string }
+
+func mappingsOf(nodeOfRank []int32) mappings {
 	nodes := numberByFirstUse(nodeOfRank)
-	blocks := blocksOf(nodes)
-	if repeated := blocksOf(nodes[:period(nodes)]); len(repeated) < len(blocks) {
-		blocks = repeated
+	return mappings{spell(blocksOf(nodes)), spell(blocksOf(nodes[:period(nodes)]))}
+}
+
+// Mapping returns the value of MappingKey in at most so many bytes, in full if that fits.
+// A layout too irregular to fit has no mapping; MPICH then compares host names.
+func (l *Local) Mapping(room int) (mapping string, fits bool) {
+	switch m := l.mappings(); {
+	case len(m.full) <= room:
+		return m.full, true
+	case len(m.repeated) <= room:
+		return m.repeated, true
 	}
+	return "", false
+}
+
+func spell(blocks []block) string {
 	var text strings.Builder
 	text.WriteString("(vector")
 	for _, b := range blocks {
 		fmt.Fprintf(&text, ",(%d,%d,%d)", b.firstNode, b.nodes, b.ranksEach)
 	}
 	text.WriteString(")")
-	return text.String(), text.Len() <= maxMapping
+	return text.String()
 }
 
 // numberByFirstUse leaves no gaps and puts rank 0 on node 0, as MPICH assumes.

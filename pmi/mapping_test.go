@@ -9,6 +9,10 @@ import (
 	"pgregory.net/rapid"
 )
 
+func mappingOf(layout []int32) (string, bool) {
+	return NewLocal(Job{Nodes: make([]string, 7), NodeOfRank: layout}, 0, nil, nil).Get(MappingKey)
+}
+
 func TestMappingOfCommonLayouts(t *testing.T) {
 	cyclic := make([]int32, 100_000)
 	for rank := range cyclic {
@@ -17,11 +21,11 @@ func TestMappingOfCommonLayouts(t *testing.T) {
 	for want, layout := range map[string][]int32{
 		"(vector,(0,1,4))":         {0, 0, 0, 0},
 		"(vector,(0,2,2))":         {0, 0, 1, 1},
-		"(vector,(0,2,1))":         {1, 0, 1, 0},
+		"(vector,(0,2,1),(0,2,1))": {1, 0, 1, 0},
 		"(vector,(0,1,3),(1,1,1))": {0, 0, 0, 1},
 		"(vector,(0,7,1))":         cyclic,
 	} {
-		if got, fits := processMapping(layout); got != want || !fits {
+		if got, fits := mappingOf(layout); got != want || !fits {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -54,7 +58,8 @@ func expand(mapping string, size int) (nodes []int) {
 func TestMappingKeepsWhichRanksShareANode(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		layout := rapid.SliceOfN(rapid.Int32Range(0, 3), 1, 40).Draw(t, "layout")
-		mapping, _ := processMapping(layout)
+		both := mappingsOf(layout)
+		mapping := rapid.SampledFrom([]string{both.full, both.repeated}).Draw(t, "mapping")
 		nodes := expand(mapping, len(layout))
 		for a := range layout {
 			for b := range a {

@@ -7,12 +7,15 @@ type Kind uint8
 const (
 	Joined    Kind = iota // Rank is the node's first to start its Round-th MPI program, speaking Protocol
 	Left                  // Rank exited in or after its Round-th MPI program; OK if it had finalized
-	Fence                 // request: the node's part of Ranks (none means all) has arrived, with Pairs and Data
+	Fence                 // request: the node's part of Ranks (none means all) has arrived at the fence Name, with Pairs and Data
 	Fetch                 // request: the Data that Rank has committed; the exchange passes it to Rank's node
-	Publish               // request: Name stands for Port
+	Publish               // request: Name stands for Port, says Rank
 	Unpublish             // request: forget Name
-	Lookup                // request: the Port of Name
-	Answer                // OK, with Pairs, Data or Port
+	Lookup                // request: the Port of Name, and the Rank that published it
+	Answer                // OK, with Pairs, Data or Port; for a Fence, Round is a number that no other fence has
+	Await                 // request: as Lookup, but answered only once Name is published
+	Get                   // request: the pair whose key is Name, or all Pairs if Name is empty
+	Company               // request: OK once a rank has joined, and not OK if one exits before that
 )
 
 // Protocol is a family of MPI libraries that can form a job together.
@@ -46,4 +49,5 @@ type Message struct {
 	Pairs      []Pair
 	Data       []byte
 	Name, Port string
+	Withheld   int // in the Answer to a Fence that was too large to repeat: how many pairs a Get can find
 }

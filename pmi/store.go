@@ -12,10 +12,19 @@ const (
 // MappingKey is the preloaded key that tells which ranks share a node.
 const MappingKey = "PMI_process_mapping"
 
+// A node asks for withheld pairs one at a time, until it has asked for so many that all the rest
+// at once is cheaper: at least fewMisses, and one for every pairsPerMiss that there are.
+const (
+	fewMisses    = 512
+	pairsPerMiss = 64
+)
+
 // store is a node's copy of the job's key-value space, and the attributes that stay on the node.
 type store struct {
 	values     map[string]string
 	unshared   []Pair // put here since the last barrier
+	withheld   int    // pairs at the exchange, or 0 if values has them all
+	misses     int
 	attributes map[attributeKey]string
 	awaited    map[attributeKey][]func(value string)
 }
@@ -26,12 +35,20 @@ type attributeKey struct {
 	name  string
 }
 
-func newStore(job Job) store {
-	s := store{values: map[string]string{}, attributes: map[attributeKey]string{}, awaited: map[attributeKey][]func(string){}}
-	if mapping, fits := processMapping(job.NodeOfRank); fits {
-		s.values[MappingKey] = mapping
+func newStore() store {
+	return store{values: map[string]string{}, attributes: map[attributeKey]string{}, awaited: map[attributeKey][]func(string){}}
+}
+
+func (s *store) add(pairs []Pair) {
+	for _, pair := range pairs {
+		s.values[pair.Key] = pair.Value
 	}
-	return s
+}
+
+// keepOnly forgets other nodes' pairs, which the withheld ones may have replaced.
+func (s *store) keepOnly(own []Pair, withheld int) {
+	s.values, s.withheld, s.misses = map[string]string{}, withheld, 0
+	s.add(own)
 }
 
 func checkPair(key, value string) error {
@@ -56,12 +73,49 @@ func (l *Local) Put(key, value string) error {
 	return nil
 }
 
-// Get never waits, because MPICH probes for keys that nobody puts.
+// Get returns what this node has of a key.
 func (l *Local) Get(key string) (value string, found bool) {
+	if key == MappingKey {
+		return l.Mapping(lineMapping)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	value, found = l.store.values[key]
 	return value, found
+}
+
+// Find is Get for the whole job: it asks the exchange for a pair that a barrier withheld, and then runs
+// answered in a goroutine of its own. It never waits for a put, because MPICH probes for keys that nobody puts.
+func (l *Local) Find(key string, answered func(value string, found bool)) {
+	value, found := l.Get(key)
+	if found || key == "" {
+		answered(value, found)
+		return
+	}
+	request, withheld := l.miss(key)
+	if !withheld {
+		answered(l.Get(key))
+		return
+	}
+	l.Ask(request, func(answer *Message) {
+		l.mu.Lock()
+		l.store.add(answer.Pairs)
+		l.store.add(l.store.unshared)
+		if request.Name == "" {
+			l.store.withheld = 0
+		}
+		l.mu.Unlock()
+		answered(l.Get(key))
+	})
+}
+
+func (l *Local) miss(key string) (request Message, withheld bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.store.misses++; l.store.misses == max(fewMisses, l.store.withheld/pairsPerMiss) {
+		key = ""
+	}
+	return Message{Kind: Get, Name: key}, l.store.withheld > 0
 }
 
 // PutAttribute stores a value for the ranks of this node.

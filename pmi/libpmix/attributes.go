@@ -2,26 +2,13 @@
 
 package libpmix
 
-// #include "shim.h"
-import "C"
+// This file says what ranks can ask about their server and their job.
 
 import (
 	"strconv"
 	"strings"
-	"unsafe"
 
 	"glaunch/pmi/internal/pmix"
-)
-
-// attribute is a pmix_info_t. Its value is a flag, string, uint16, uint32, rankID or []attribute.
-type attribute struct {
-	key   string
-	value any
-}
-
-type (
-	flag   struct{} // a boolean that is true
-	rankID uint32
 )
 
 func serverAttributes(s pmix.Setup) []attribute {
@@ -35,7 +22,7 @@ func serverAttributes(s pmix.Setup) []attribute {
 }
 
 // jobAttributes is what ranks can ask about their job. From the two maps, libpmix works out where remote ranks are.
-func jobAttributes(s pmix.Setup) []attribute {
+func jobAttributes(s pmix.Setup, maps func(nodes, ranks string) []attribute) []attribute {
 	byNode, size := s.Job.RanksByNode(), uint32(s.Job.Size())
 	local := byNode[s.Node]
 	attributes := []attribute{
@@ -51,9 +38,8 @@ func jobAttributes(s pmix.Setup) []attribute {
 		{"pmix.tmpdir", s.Dir},
 		{"pmix.nsdir", s.Dir},
 		{"pmix.tdir.rmclean", flag{}},
-		{"pmix.nmap", strings.Join(s.Job.Nodes, ",")},
-		{"pmix.pmap", processMap(byNode)},
 	}
+	attributes = append(attributes, maps(strings.Join(s.Job.Nodes, ","), processMap(byNode))...)
 	for node, ranks := range byNode {
 		for place, rank := range ranks {
 			attributes = append(attributes, attribute{"pmix.pdata", rankAttributes(s, rank, node, place)})
@@ -88,33 +74,4 @@ func commaList(ranks []int) string {
 		texts[i] = strconv.Itoa(rank)
 	}
 	return strings.Join(texts, ",")
-}
-
-func toC(attributes []attribute) (*C.info_t, C.size_t) {
-	count := C.size_t(len(attributes))
-	first := C.new_infos(count)
-	infos := unsafe.Slice(first, count)
-	for i, a := range attributes {
-		a.fill(&infos[i])
-	}
-	return first, count
-}
-
-func (a attribute) fill(info *C.info_t) {
-	key := (*C.char)(unsafe.Pointer(unsafe.StringData(a.key + "\x00")))
-	switch value := a.value.(type) {
-	case flag:
-		C.set_number(info, key, C.TYPE_BOOL, 1)
-	case uint16:
-		C.set_number(info, key, C.TYPE_UINT16, C.uint32_t(value))
-	case uint32:
-		C.set_number(info, key, C.TYPE_UINT32, C.uint32_t(value))
-	case rankID:
-		C.set_number(info, key, C.TYPE_RANK, C.uint32_t(value))
-	case string:
-		C.set_string(info, key, C.CString(value))
-	case []attribute:
-		members, count := toC(value)
-		C.set_array(info, key, members, count)
-	}
 }

@@ -9,13 +9,14 @@ package libpmix
 import "C"
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"sync"
 	"syscall"
+	"unicode"
 
 	"glaunch/pmi/internal/pmix"
 )
@@ -29,6 +30,7 @@ type host struct {
 	mu          sync.Mutex
 	requests    map[uint64]func(pmix.Frame)
 	lastRequest uint64
+	published   map[string]int // by name: the rank of this node that published it
 }
 
 // current is how callbacks find the host: libpmix allows one server a process, and gives them no context.
@@ -43,7 +45,10 @@ func Serve() error {
 	if err != nil {
 		return errors.New("this program is started by glaunch when a task speaks PMIx, and is of no use by itself")
 	}
-	current = &host{link: link, setup: setup, namespace: C.CString(pmix.Namespace(setup.Job.Name)), requests: map[uint64]func(pmix.Frame){}}
+	current = &host{
+		link: link, setup: setup, namespace: C.CString(pmix.Namespace(setup.Job.Name)),
+		requests: map[uint64]func(pmix.Frame){}, published: map[string]int{},
+	}
 	if err := current.start(); err != nil {
 		link.Send(pmix.Frame{Kind: pmix.Broken, Data: []byte(err.Error())})
 		return nil
@@ -52,23 +57,50 @@ func Serve() error {
 	return os.RemoveAll(setup.Dir) // in case the launcher was killed; libpmix has nothing else to undo
 }
 
+// Version loads libpmix as a step with this environment would, and returns what it calls itself.
+func Version() (string, error) {
+	if _, err := load(libraries("")); err != nil {
+		return "", err
+	}
+	return C.GoString(C.library_version()), nil
+}
+
+const otherLibrary = "%s: %w; set GLAUNCH_PMIX_LIBRARY to another libpmix.so.2"
+
+// load returns the first of the paths that the dynamic linker takes.
+func load(paths []string) (path string, err error) {
+	var why *C.char
+	for _, path = range paths {
+		if why = C.load_library(C.CString(path)); why == nil {
+			break
+		}
+	}
+	if why != nil {
+		return "", fmt.Errorf("%s; install libpmix (Debian: libpmix2, Red Hat: pmix), load its module, or set GLAUNCH_PMIX_LIBRARY to the path of libpmix.so.2", C.GoString(why))
+	}
+	if err := checkVersion(C.GoString(C.library_version())); err != nil {
+		return "", fmt.Errorf(otherLibrary, path, err)
+	}
+	return path, nil
+}
+
 func (h *host) start() error {
-	path := cmp.Or(os.Getenv("GLAUNCH_PMIX_LIBRARY"), "libpmix.so.2")
-	if why := C.load_library(C.CString(path)); why != nil {
-		return fmt.Errorf("%s; install libpmix (Debian: libpmix2, Red Hat: pmix), or set GLAUNCH_PMIX_LIBRARY to the path of libpmix.so.2", C.GoString(why))
+	path, err := load(libraries(C.GoString(h.namespace)))
+	if err != nil {
+		return err
 	}
 	if err := h.initialize(); err != nil {
-		return fmt.Errorf("%s: %w; set GLAUNCH_PMIX_LIBRARY to another libpmix.so.2", path, err)
+		return fmt.Errorf(otherLibrary, path, err)
 	}
 	return nil
 }
 
 func (h *host) initialize() error {
-	C.use_door(pmix.DoorFD)
-	if err := check("PMIx_server_init", C.server_init(toC(serverAttributes(h.setup)))); err != nil {
+	C.take_connections_from(pmix.PassingFD)
+	if err := check("PMIx_server_init", C.server_init(new(memory).infos(serverAttributes(h.setup)))); err != nil {
 		return err
 	}
-	if C.door_is_in_use() == 0 {
+	if C.listener_is_replaced() == 0 {
 		return errors.New("its listener cannot be closed to other users")
 	}
 	if err := h.register(); err != nil {
@@ -78,9 +110,31 @@ func (h *host) initialize() error {
 	return nil
 }
 
+// majorVersion reads "OpenPMIx 4.2.2 (PMIx Standard: 4.2)" and "2.2.5" alike.
+func majorVersion(version string) (major int) {
+	_, _ = fmt.Sscanf(strings.TrimLeftFunc(version, func(r rune) bool { return !unicode.IsDigit(r) }), "%d", &major)
+	return major
+}
+
+// checkVersion keeps out libpmix 2, which has the same file name and other structures.
+func checkVersion(version string) error {
+	if majorVersion(version) < 3 {
+		return fmt.Errorf("it is libpmix %.40s, and version 3 or later is needed", version)
+	}
+	return nil
+}
+
+// maps writes the lists of nodes and of their ranks as the library reads them: version 3 takes no plain list.
+func (h *host) maps(nodes, ranks string) []attribute {
+	if majorVersion(C.GoString(C.library_version())) == 3 {
+		nodes, ranks = "pmix["+nodes+"]", "pmix["+ranks+"]"
+	}
+	return []attribute{{"pmix.nmap", nodes}, {"pmix.pmap", ranks}}
+}
+
 func (h *host) register() error {
 	ranks := h.setup.Job.RanksByNode()[h.setup.Node]
-	infos, count := toC(jobAttributes(h.setup))
+	infos, count := new(memory).infos(jobAttributes(h.setup, h.maps))
 	err := check("PMIx_server_register_nspace", C.register_namespace(h.namespace, C.int(len(ranks)), infos, count))
 	for i := 0; i < len(ranks) && err == nil; i++ {
 		err = check("PMIx_server_register_client", C.register_client(h.namespace, C.uint32_t(ranks[i])))
@@ -121,12 +175,15 @@ func (h *host) ask(request pmix.Frame, replied func(pmix.Frame)) {
 	h.link.Send(request)
 }
 
-// tell returns once the node has taken note.
-func (h *host) tell(news pmix.Frame) {
-	noted := make(chan struct{})
-	h.ask(news, func(pmix.Frame) { close(noted) })
-	<-noted
+// send returns where the reply will come.
+func (h *host) send(request pmix.Frame) <-chan pmix.Frame {
+	reply := make(chan pmix.Frame, 1)
+	h.ask(request, func(f pmix.Frame) { reply <- f })
+	return reply
 }
+
+// tell returns once the node has taken note.
+func (h *host) tell(news pmix.Frame) { <-h.send(news) }
 
 func (h *host) replied(reply pmix.Frame) {
 	h.mu.Lock()

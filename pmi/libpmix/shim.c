@@ -9,13 +9,24 @@
 
 #include "_cgo_export.h"
 
-_Static_assert(sizeof(proc_t) == 260 && sizeof(info_t) == 552, "libpmix's layout");
+_Static_assert(sizeof(proc_t) == 260 && sizeof(info_t) == 552 && sizeof(published_t) == 808, "libpmix's layout");
 
 typedef void done_fn(int status, void *argument);
 typedef void data_fn(int status, const char *data, size_t size, void *argument, void (*release)(void *), void *released);
 typedef void fetched_fn(int status, char *data, size_t size, void *id);
+typedef void published_fn(int status, published_t *entries, size_t count, void *argument);
+typedef void infos_fn(int status, info_t *infos, size_t count, void *argument, void (*release)(void *), void *released);
+
+typedef struct {
+	char *start, *write_at, *read_at;
+	size_t allocated, used;
+} buffer_t;
 
 static struct {
+	const char *(*version)(void);
+	int (*pack)(const proc_t *, buffer_t *, void *, int32_t, uint16_t);
+	int (*unpack)(const proc_t *, buffer_t *, void *, int32_t *, uint16_t);
+	void (*destruct)(value_t *);
 	int (*init)(void *module, info_t *, size_t);
 	int (*register_nspace)(const char *, int, info_t *, size_t, done_fn *, void *);
 	int (*register_client)(const proc_t *, uid_t, gid_t, void *, done_fn *, void *);
@@ -28,12 +39,19 @@ __attribute__((constructor)) static void outlive_parent(void) { prctl(PR_SET_PDE
 
 const char *load_library(const char *path) {
 	void *library = dlopen(path, RTLD_LAZY | RTLD_GLOBAL); // its plugins need its symbols
-	int found = library && (server.init = dlsym(library, "PMIx_server_init")) &&
+	int found = library && (server.version = dlsym(library, "PMIx_Get_version")) &&
+		    (server.init = dlsym(library, "PMIx_server_init")) &&
 		    (server.register_nspace = dlsym(library, "PMIx_server_register_nspace")) &&
 		    (server.register_client = dlsym(library, "PMIx_server_register_client")) &&
-		    (server.dmodex_request = dlsym(library, "PMIx_server_dmodex_request"));
-	return found ? NULL : dlerror();
+		    (server.dmodex_request = dlsym(library, "PMIx_server_dmodex_request")) &&
+		    (server.pack = dlsym(library, "PMIx_Data_pack")) && (server.unpack = dlsym(library, "PMIx_Data_unpack"));
+	if (!found)
+		return dlerror();
+	server.destruct = dlsym(library, "PMIx_Value_destruct"); // from 4.2 on
+	return NULL;
 }
+
+const char *library_version(void) { return server.version(); }
 
 static int connected(proc_t *proc, void *object, done_fn *done, void *argument) {
 	onConnected(proc->rank);
@@ -60,12 +78,36 @@ static int fetch(proc_t *proc, info_t *infos, size_t ninfos, data_fn *done, void
 	return onFetch(proc, done, argument);
 }
 
+static int publish(proc_t *proc, info_t *infos, size_t count, done_fn *done, void *argument) {
+	return onPublish(proc->rank, infos, count, done, argument);
+}
+
+static int look_up(proc_t *proc, char **keys, info_t *infos, size_t count, published_fn *done, void *argument) {
+	return onLookup(keys, infos, count, done, argument);
+}
+
+static int unpublish(proc_t *proc, char **keys, info_t *infos, size_t count, done_fn *done, void *argument) {
+	return onUnpublish(proc->rank, keys, done, argument);
+}
+
+static int meet(proc_t *procs, size_t count, info_t *infos, size_t ninfos, done_fn *done, void *argument) {
+	return onMeet(procs, count, done, argument);
+}
+
+static int group(int operation, char *name, proc_t *procs, size_t count, info_t *infos, size_t ninfos, infos_fn *done, void *argument) {
+	return onGroup(operation, name, procs, count, infos, ninfos, done, argument);
+}
+
 // Without this slot libpmix refuses to note the files that Open MPI wants removed after it.
 static int job_control(void) { return NOT_SUPPORTED; }
 
 int server_init(info_t *infos, size_t count) {
 	// The table grows with each version; empty slots, such as spawn, are refused by libpmix.
-	static void *module[64] = {connected, finalized, aborted, fence, fetch, [19] = job_control};
+	static void *module[64] = {
+		connected, finalized, aborted, fence, fetch, publish, look_up, unpublish,
+		[9] = meet, meet, // connect and disconnect
+		[19] = job_control, [25] = group,
+	};
 	return server.init(module, infos, count);
 }
 
@@ -96,35 +138,33 @@ void deliver_data(void *callback, void *argument, int status, void *data, size_t
 	((data_fn *)callback)(status, data, size, argument, free, data);
 }
 
-info_t *new_infos(size_t count) { return calloc(count, sizeof(info_t)); }
+void deliver_status(void *callback, void *argument, int status) { ((done_fn *)callback)(status, argument); }
 
-static void set_key(info_t *info, const char *key, uint16_t type) {
-	strncpy(info->key, key, sizeof info->key - 1);
-	info->value.type = type;
+void deliver_published(void *callback, void *argument, int status, published_t *entries, size_t count) {
+	((published_fn *)callback)(status, entries, count, argument);
 }
 
-void set_number(info_t *info, const char *key, uint16_t type, uint32_t number) {
-	set_key(info, key, type);
-	if (type == TYPE_BOOL)
-		info->value.data.flag = number;
-	else if (type == TYPE_UINT16)
-		info->value.data.u16 = number;
-	else
-		info->value.data.u32 = number;
+static void released(void *handle) { onReleased((uintptr_t)handle); }
+
+void deliver_infos(void *callback, void *argument, info_t *infos, size_t count, uintptr_t handle) {
+	((infos_fn *)callback)(SUCCESS, infos, count, argument, released, (void *)handle);
 }
 
-void set_string(info_t *info, const char *key, char *text) {
-	set_key(info, key, TYPE_STRING);
-	info->value.data.pointer = text;
+bytes_t pack_info(info_t *info) {
+	buffer_t buffer = {0};
+	int status = server.pack(NULL, &buffer, info, 1, TYPE_INFO);
+	return (bytes_t){buffer.start, status == SUCCESS ? buffer.used : 0};
 }
 
-void set_array(info_t *info, const char *key, info_t *members, size_t count) {
-	struct array {
-		uint16_t type;
-		size_t count;
-		void *members;
-	} *array = malloc(sizeof *array);
-	*array = (struct array){TYPE_INFO, count, members};
-	set_key(info, key, TYPE_ARRAY);
-	info->value.data.pointer = array;
+int unpack_info(bytes_t *series, info_t *info) {
+	char *start = series->start, *end = start + series->size;
+	buffer_t buffer = {start, end, start, series->size, series->size};
+	int status = server.unpack(NULL, &buffer, info, &(int32_t){1}, TYPE_INFO);
+	*series = (bytes_t){buffer.read_at, end - buffer.read_at};
+	return status;
+}
+
+void release_value(value_t *value) {
+	if (server.destruct)
+		server.destruct(value);
 }

@@ -1,81 +1,102 @@
 package node
 
+// This file holds conversations in PMI-1 and PMI-2.
+
 import (
 	"bufio"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-
-	"golang.org/x/sys/unix"
 
 	"glaunch/pmi"
+	"glaunch/pmi/internal/loopback"
 	"glaunch/pmi/internal/pmi1"
 	"glaunch/pmi/internal/pmi2"
 )
 
-// channel is the server's end of one task's PMI_FD.
+// channel is a connection to the port, or the server's end of a task's PMI_FD.
 type channel struct {
-	rank int
-	fd   int
-
-	// Guarded by the server's lock.
-	file    *os.File      // nil until the task speaks
-	served  chan struct{} // closed when the conversation is over
-	retired bool          // the task has exited
+	conn   *loopback.Conn
+	served chan struct{} // closed when the conversation is over
 }
 
-func (s *Server) wake(c *channel) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.begin(c)
-}
+func newChannel(conn *loopback.Conn) *channel { return &channel{conn, make(chan struct{})} }
 
-// begin starts the conversation, unless it has started already. It is called with the lock held.
-func (s *Server) begin(c *channel) {
-	if c.file != nil || c.retired || s.closed {
-		return
-	}
-	_ = unix.SetNonblock(c.fd, true)
-	c.file, c.served = os.NewFile(uintptr(c.fd), "pmi"), make(chan struct{})
-	go s.converse(c, s.needLocal())
-}
-
-func (s *Server) converse(c *channel, local *pmi.Local) {
-	defer close(c.served)
-	in := bufio.NewReaderSize(c.file, pmi1.MaxLine)
-	var err error
-	for err == nil {
-		if err = pmi1.Serve(in, c.file, local, c.rank); errors.Is(err, pmi1.ErrWantsVersion2) {
-			err = pmi2.Serve(in, c.file, local, c.rank)
-		}
-	}
-	if !errors.Is(err, io.EOF) {
-		s.config.Fail(1, fmt.Sprintf("rank %d sent a bad PMI message: %v; if the program uses descriptor 3 for something else, add --mpi=none",
-			c.rank, err))
-	}
-}
-
-// retire serves all that an exited task wrote. Closing its socket now keeps the forks of later tasks cheap.
-func (s *Server) retire(c *channel) {
-	s.mu.Lock()
-	if queued, _ := unix.IoctlGetInt(c.fd, unix.SIOCINQ); queued != 0 {
-		s.begin(c)
-	}
-	c.retired = true
-	s.mu.Unlock()
-	if c.file != nil {
-		// The task's children may still hold the other end. After this, reads give what is queued and then the end.
-		_ = unix.Shutdown(c.fd, unix.SHUT_RDWR)
+// drain returns once all that the client wrote is served. Its children may still hold the other end.
+func (c *channel) drain() {
+	if c != nil {
+		c.conn.HangUp()
 		<-c.served
 	}
-	c.close()
 }
 
-func (c *channel) close() {
-	if c.file != nil {
-		_ = c.file.Close()
-	} else {
-		_ = unix.Close(c.fd)
+// serveSocket serves PMI_FD, whose rank is known from the start.
+func (s *Server) serveSocket(c *channel, rank int) {
+	defer close(c.served)
+	if _, came := c.conn.Peek(); !came {
+		return
 	}
+	in := bufio.NewReaderSize(c.conn, pmi1.MaxLine)
+	s.ended(rank, converse(in, c.conn, s.needWorld().local, rank))
+}
+
+// serveCaller serves a connection to the port.
+func (s *Server) serveCaller(c *channel, isAlone func() bool) {
+	defer close(c.served)
+	in := bufio.NewReaderSize(c.conn, pmi1.MaxLine)
+	rank, serve, err := greet(in, c.conn)
+	if err == nil && !s.hosts(rank) {
+		err = fmt.Errorf("the rank %d, which is not one of this node's", rank)
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+	case err != nil:
+		s.refuse("a task sent a bad PMI message: " + err.Error())
+	case !isAlone() && s.needWorld().seat(rank, c):
+		s.ended(rank, serve(s.needWorld().local, rank))
+	default:
+		s.ended(rank, s.serveSingletonPMI(c.conn, serve))
+	}
+}
+
+func (s *Server) hosts(rank int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ranks[rank]
+}
+
+func (s *Server) ended(rank int, err error) {
+	if err != nil && !errors.Is(err, io.EOF) {
+		s.refuse(fmt.Sprintf("rank %d sent a bad PMI message: %v", rank, err))
+	}
+}
+
+// conversation serves a client as one rank of a job, until its input ends.
+type conversation func(local *pmi.Local, rank int) error
+
+// greet finds out which task has called, and how to go on.
+func greet(in *bufio.Reader, out io.Writer) (rank int, serve conversation, err error) {
+	rank, err = pmi1.ReadGreeting(in, out)
+	if !errors.Is(err, pmi1.ErrWantsVersion2) {
+		return rank, func(local *pmi.Local, rank int) error {
+			pmi1.AnswerGreeting(out, rank, local.Outline().Size)
+			return converse(in, out, local, rank)
+		}, err
+	}
+	rank, whole, err := pmi2.ReadRank(in)
+	return rank, func(local *pmi.Local, rank int) error {
+		if err := pmi2.Serve(whole, out, local, rank); err != nil {
+			return err
+		}
+		return converse(in, out, local, rank)
+	}, err
+}
+
+func converse(in *bufio.Reader, out io.Writer, local *pmi.Local, rank int) (err error) {
+	for err == nil {
+		if err = pmi1.Serve(in, out, local, rank); errors.Is(err, pmi1.ErrWantsVersion2) {
+			err = pmi2.Serve(in, out, local, rank)
+		}
+	}
+	return err
 }

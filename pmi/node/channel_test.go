@@ -14,7 +14,7 @@ import (
 )
 
 func TestPMI1AcrossNodes(t *testing.T) {
-	r := newRig(t, "", 0, 1, 0, 1, 2)
+	r := newRig(t, Config{}, 0, 1, 0, 1, 2)
 	tasks := r.joinAll(1)
 	for round := range 2 {
 		for _, k := range tasks {
@@ -38,7 +38,7 @@ func TestPMI1AcrossNodes(t *testing.T) {
 }
 
 func TestPMI1Questions(t *testing.T) {
-	r := newRig(t, "pmi2", 0, 1)
+	r := newRig(t, Config{Offer: "pmi2"}, 0, 1)
 	tasks := r.joinAll(1)
 	tasks[0].ask("publish_name service=s port=p#1$", "publish_result rc=0 info=ok")
 	for _, c := range [][2]string{
@@ -61,7 +61,7 @@ func TestPMI1Questions(t *testing.T) {
 }
 
 func TestPMI2AcrossNodes(t *testing.T) {
-	tasks := newRig(t, "", 0, 1, 0).joinAll(2)
+	tasks := newRig(t, Config{}, 0, 1, 0).joinAll(2)
 	for _, k := range tasks {
 		k.ask2(fmt.Sprintf("kvs-put;key=k%d;value=a;;%d;", k.rank, k.rank), "kvs-put-response;rc=0;")
 		k.say2("kvs-fence;")
@@ -109,7 +109,7 @@ func TestLastWordsAreServedAtExit(t *testing.T) {
 		one + "cmd=put key=k value=" + strings.Repeat("v", 1025) + "\n": "1 a value of 1025 bytes",
 		one + "cmd=put value=v key=" + strings.Repeat("k", 65) + "\n":   "1 a key of 65 bytes",
 	} {
-		r := newRig(t, "", 0, 0)
+		r := newRig(t, Config{AsSrun: true}, 0, 0)
 		k := r.attach(0)
 		k.write(words)
 		k.exit(9)
@@ -122,7 +122,7 @@ func TestLastWordsAreServedAtExit(t *testing.T) {
 }
 
 func TestExitOfARankThatNeverReadsItsReplies(t *testing.T) {
-	r := newRig(t, "", 0, 0)
+	r := newRig(t, Config{AsSrun: true}, 0, 0)
 	k := r.joinAll(1)[0]
 	k.write(strings.Repeat("cmd=get_maxes\n", 5000) + "cmd=abort exitcode=6\n")
 	k.exit(0)
@@ -130,7 +130,7 @@ func TestExitOfARankThatNeverReadsItsReplies(t *testing.T) {
 }
 
 func TestBarrierThatAFinalizedRankWillNeverReach(t *testing.T) {
-	r := newRig(t, "", 0, 0)
+	r := newRig(t, Config{}, 0, 0)
 	tasks := r.joinAll(1)
 	tasks[1].ask("finalize", "finalize_ack rc=0")
 	tasks[1].exit(0)
@@ -141,25 +141,25 @@ func TestBarrierThatAFinalizedRankWillNeverReach(t *testing.T) {
 
 func TestSilentTasksCostNoGoroutineOrFile(t *testing.T) {
 	before := runtime.NumGoroutine()
-	r := newRig(t, "", make([]int32, 200)...)
+	r := newRig(t, Config{}, make([]int32, 200)...)
 	for rank := range 200 {
 		r.attach(rank).exit(rank % 2)
 	}
 	r.wantNoFailure()
-	if _, err := os.Stat(r.servers[0].config.ScratchDir); err == nil || runtime.NumGoroutine() > before || r.servers[0].local != nil {
+	if _, err := os.Stat(r.servers[0].config.ScratchDir); err == nil || runtime.NumGoroutine() > before+1 || r.servers[0].world != nil {
 		t.Errorf("scratch folder: %v; goroutines: %d, then %d", err, before, runtime.NumGoroutine())
 	}
 }
 
 func TestEveryOfferSetsOrRemovesAnOuterStepsVariables(t *testing.T) {
-	outer := newRig(t, "", 0).attach(0).env
+	outer := newRig(t, Config{}, 0).attach(0).env
 	for offer, want := range map[string][]string{
-		"":        {"PMI_FD=3", "PMI_RANK=1", "PMI_SIZE=2", "PMIX_RANK=1", "PMIX_HOSTNAME=n1", "MPIR_CVAR_PMI_VERSION=1"},
+		"":        {"PMI_FD", "PMI_ID=1", "PMI_RANK=1", "PMI_SIZE=2", "PMIX_RANK=1", "PMIX_HOSTNAME=n1", "MPIR_CVAR_PMI_VERSION=1"},
 		"none":    {"PMI_FD", "PMI_PORT", "PMIX_RANK", "PMIX_NAMESPACE"},
-		"pmi2":    {"PMI_FD=3", "PMIX_NAMESPACE"},
+		"pmi2":    {"PMI_ID=1", "PMIX_NAMESPACE"},
 		"pmix_v4": {"PMI_FD", "PMI_SIZE", "PMIX_RANK=1", pmiTripwire},
 	} {
-		k := newRig(t, offer, 0, 1).attach(1)
+		k := newRig(t, Config{Offer: offer}, 0, 1).attach(1)
 		for _, variable := range want {
 			if !slices.Contains(k.env, variable) {
 				t.Errorf("--mpi=%s: no %s in %q", offer, variable, k.env)
@@ -172,9 +172,6 @@ func TestEveryOfferSetsOrRemovesAnOuterStepsVariables(t *testing.T) {
 				t.Errorf("--mpi=%s lets an outer %s through", offer, name)
 			}
 		}
-		if (k.socket != nil) != slices.Contains(want, "PMI_FD=3") {
-			t.Errorf("--mpi=%s: the socket is %v", offer, k.socket)
-		}
 	}
 	if _, err := Start(Config{Offer: "cray"}); err == nil {
 		t.Error("an unknown offer was taken")
@@ -183,7 +180,7 @@ func TestEveryOfferSetsOrRemovesAnOuterStepsVariables(t *testing.T) {
 
 // BenchmarkSilentTask is all that the offer adds to a one-task step that is not MPI.
 func BenchmarkSilentTask(b *testing.B) {
-	config := Config{Job: pmi.Job{Name: "bench", Nodes: []string{"n"}, NodeOfRank: []int32{0}}, Watch: func(int, func()) {}}
+	config := Config{Job: pmi.Job{Name: "bench", Nodes: []string{"n"}, NodeOfRank: []int32{0}}}
 	for b.Loop() {
 		server, _ := Start(config)
 		_, fd, _ := server.Attach(0)

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -30,13 +29,12 @@ type rig struct {
 	failures    chan string
 	fences      atomic.Int32
 	startHelper func(env []string, files []*os.File) (func(), error)
-
-	mu      sync.Mutex
-	watched map[int]func()
+	warnings    chan string
 }
 
-func newRig(t *testing.T, offer string, nodeOfRank ...int32) *rig {
-	r := &rig{t: t, failures: make(chan string, 100), watched: map[int]func(){}}
+// newRig completes the config for each node.
+func newRig(t *testing.T, config Config, nodeOfRank ...int32) *rig {
+	r := &rig{t: t, failures: make(chan string, 100), warnings: make(chan string, 100)}
 	r.job = pmi.Job{Name: fmt.Sprint("test.", os.Getpid()), NodeOfRank: nodeOfRank, AppSizes: []int{1, len(nodeOfRank) - 1}}
 	for _, node := range nodeOfRank {
 		for int(node) >= len(r.job.Nodes) {
@@ -46,22 +44,22 @@ func newRig(t *testing.T, offer string, nodeOfRank ...int32) *rig {
 	r.startHelper = func([]string, []*os.File) (func(), error) { return nil, errors.New("no helper") }
 	r.exchange = pmi.NewExchange(r.job, func(node int, m *pmi.Message) { r.servers[node].Receive(m) }, r.fail)
 	for node := range r.job.Nodes {
-		r.servers = append(r.servers, r.start(node, offer))
+		r.servers = append(r.servers, r.start(node, config))
 	}
 	return r
 }
 
-func (r *rig) start(node int, offer string) *Server {
-	server, err := Start(Config{
-		Job: r.job, Node: node, Offer: offer, ScratchDir: filepath.Join(r.t.TempDir(), "scratch"), Fail: r.fail, Watch: r.watch,
-		StartHelper: func(env []string, files []*os.File) (func(), error) { return r.startHelper(env, files) },
-		Send: func(m *pmi.Message) {
-			if m.Kind == pmi.Fence {
-				r.fences.Add(1)
-			}
-			r.exchange.Receive(node, m)
-		},
-	})
+func (r *rig) start(node int, c Config) *Server {
+	c.Job, c.Node, c.ScratchDir = r.job, node, filepath.Join(r.t.TempDir(), "scratch")
+	c.Fail, c.Warn = r.fail, func(reason string) { r.warnings <- reason }
+	c.StartHelper = func(env []string, files []*os.File) (func(), error) { return r.startHelper(env, files) }
+	c.Send = func(m *pmi.Message) {
+		if m.Kind == pmi.Fence {
+			r.fences.Add(1)
+		}
+		r.exchange.Receive(node, m)
+	}
+	server, err := Start(c)
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -70,24 +68,6 @@ func (r *rig) start(node int, offer string) *Server {
 }
 
 func (r *rig) fail(exitCode int, reason string) { r.failures <- fmt.Sprint(exitCode, " ", reason) }
-
-func (r *rig) watch(fd int, ready func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.watched[fd] = ready
-}
-
-// poll fires the watches that are due. Tests call it themselves, to choose whether an exit is seen first.
-func (r *rig) poll() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for fd, ready := range r.watched {
-		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); n > 0 {
-			delete(r.watched, fd)
-			ready()
-		}
-	}
-}
 
 func (r *rig) wantFailure(want string) {
 	r.t.Helper()
@@ -108,7 +88,7 @@ func (r *rig) wantNoFailure() {
 	}
 }
 
-// task is a rank's end of PMI_FD.
+// task is a program that a rank runs.
 type task struct {
 	*rig
 	rank   int
@@ -123,28 +103,100 @@ func (r *rig) attach(rank int) *task {
 		r.t.Fatal(err)
 	}
 	k := &task{rig: r, rank: rank, env: env}
-	if fd >= 0 {
-		_ = unix.SetNonblock(fd, true)
-		k.socket = os.NewFile(uintptr(fd), "task")
-		_ = k.socket.SetDeadline(time.Now().Add(patience))
-		k.in = bufio.NewReader(k.socket)
-		r.t.Cleanup(func() { _ = k.socket.Close() })
+	if k.variable("PMI_FD") != "" {
+		k.use(fd)
+	} else if fd >= 0 {
+		_ = unix.Close(fd)
+	}
+	return k
+}
+
+func (k *task) variable(name string) string {
+	for _, variable := range k.env {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+func (k *task) use(fd int) {
+	_ = unix.SetNonblock(fd, true)
+	socket := os.NewFile(uintptr(fd), "task")
+	_ = socket.SetDeadline(time.Now().Add(patience))
+	k.socket, k.in = socket, bufio.NewReader(socket)
+	k.t.Cleanup(func() { _ = socket.Close() })
+}
+
+// callAs is another program of the task, which connects to the port that a variable ends with.
+func (k *task) callAs(uid int, name string) *task {
+	k.t.Helper()
+	address := k.variable(name)
+	port, _ := strconv.Atoi(address[strings.LastIndexByte(address, ':')+1:])
+	fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
+	if err := unix.Fchown(fd, uid, -1); err != nil {
+		k.t.Skip("needs root, to own a socket as another user")
+	}
+	if err := unix.Connect(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port}); err != nil {
+		k.t.Fatal(err)
+	}
+	program := *k
+	program.use(fd)
+	return &program
+}
+
+func (k *task) call(name string) *task { return k.callAs(os.Geteuid(), name) }
+
+// greet starts a program of PMI-1, and expects its place.
+func (k *task) greet(rank, size int) *task {
+	k.t.Helper()
+	program := k.call("PMI_PORT")
+	program.say("initack pmiid=" + k.variable("PMI_ID"))
+	program.hearPlace(rank, size)
+	return program
+}
+
+func (k *task) hearPlace(rank, size int) {
+	k.t.Helper()
+	for _, line := range []string{"initack", fmt.Sprint("set size=", size), fmt.Sprint("set rank=", rank), "set debug=0"} {
+		k.hear(line)
+	}
+}
+
+func (k *task) join(version int) *task {
+	k.t.Helper()
+	switch {
+	case k.socket != nil:
+	case version == 1:
+		k = k.greet(k.rank, k.job.Size())
+	default:
+		k = k.call("PMI_PORT")
+	}
+	k.ask(fmt.Sprint("init pmi_version=", version), fmt.Sprintf("response_to_init rc=0 pmi_version=%d pmi_subversion=%d", version, 2-version))
+	if version == 2 {
+		k.ask2(fmt.Sprintf("fullinit;srcid=%d;", k.rank), fmt.Sprintf("fullinit-response;pmi-version=2;pmi-subversion=0;rank=%d;size=%d;appnum=%d;"+
+			"debugged=FALSE;pmiverbose=FALSE;rc=0;", k.rank, k.job.Size(), k.job.App(k.rank)))
 	}
 	return k
 }
 
 func (r *rig) joinAll(version int) (tasks []*task) {
 	for rank := range r.job.Size() {
-		k := r.attach(rank)
-		k.ask(fmt.Sprint("init pmi_version=", version), fmt.Sprintf("response_to_init rc=0 pmi_version=%d pmi_subversion=%d", version, 2-version))
-		tasks = append(tasks, k)
+		tasks = append(tasks, r.attach(rank).join(version))
 	}
 	return tasks
 }
 
+func (k *task) wantHangUp() {
+	k.t.Helper()
+	if got, err := k.in.ReadString('\n'); got != "" || errors.Is(err, os.ErrDeadlineExceeded) {
+		k.t.Errorf("got %q, %v; want the connection closed", got, err)
+	}
+}
+
 func (k *task) write(text string) { _, _ = k.socket.WriteString(text) }
 
-func (k *task) say(line string) { k.write("cmd=" + line + "\n"); k.poll() }
+func (k *task) say(line string) { k.write("cmd=" + line + "\n") }
 
 func (k *task) hear(want string) {
 	k.t.Helper()

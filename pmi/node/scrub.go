@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"glaunch/pmi/internal/pmi2"
 	"glaunch/pmi/internal/pmix"
 )
 
@@ -29,5 +30,8 @@ func Scrub(jobName string) {
 func fileMarks(jobName string) []string {
 	ids, mpich := pmix.OpenMPIJobIDs(jobName), fnv.New32a()
 	_, _ = mpich.Write([]byte(jobName))
-	return []string{fmt.Sprintf(".%x.", ids[0]), fmt.Sprintf(".%x.", ids[1]), fmt.Sprintf("shm_%x_", mpich.Sum32())}
+	return []string{
+		fmt.Sprintf(".%x.", ids[0]), fmt.Sprintf(".%x.", ids[1]), fmt.Sprintf(".%x.", pmi2.OpenMPIJobID(jobName)),
+		fmt.Sprintf("shm_%x_", mpich.Sum32()),
+	}
 }

@@ -1,33 +1,45 @@
 // Package node serves PMI-1, PMI-2 and PMIx to the tasks of one node. Until a task
-// speaks, a server is only idle sockets, so a program that is not MPI pays next to nothing.
+// speaks, a server is one idle port, so a program that is not MPI pays next to nothing.
 package node
 
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"glaunch/pmi"
-	"glaunch/pmi/internal/pmix"
+	"glaunch/pmi/internal/loopback"
 )
 
-// Config connects a Server to the share that it is part of.
+// Config connects a Server to the node's tasks and to the launcher.
 type Config struct {
-	Job   pmi.Job
-	Node  int    // index into Job.Nodes
-	Offer string // the value of --mpi; empty offers everything
+	Job  pmi.Job
+	Node int // index into Job.Nodes
+	// Outline takes the place of those two, if it is given.
+	Outline *pmi.Outline
+	Offer   string // the value of --mpi; empty offers everything
+	// AsSrun makes the offer in the form that srun does: PMI-1 and PMI-2 through PMI_FD, in place of the port.
+	AsSrun bool
+	// Terminal says that rank 0 has one, and so may be a shell in which a user runs one thing after another.
+	Terminal bool
+	// InSlurmJob says that tasks may reach for Slurm: its own PMI-1 library, or sbatch.
+	InSlurmJob bool
+	// Environ is the tasks' environment, in which libpmix is looked for. The default is this process's.
+	Environ []string
 	// ScratchDir is made if a task speaks PMIx, and removed by Close. It must be this server's alone.
 	ScratchDir string
 	// Send passes a message to the launcher's Exchange, in order with the reports of exits.
 	Send func(*pmi.Message)
 	// Fail ends the step. The reason does not name the node.
 	Fail func(exitCode int, reason string)
-	// Watch runs ready once, when fd has data or a connection. Ready does not block.
-	// Exited closes a task's descriptor and Close the others, so drop their watches first.
+	// Warn, which may be nil, tells of a program's failure that the step outlives.
+	Warn func(reason string)
+	// Watch is never called.
+	//
+	// Deprecated: the server does its own waiting, so that nothing else can hold it up.
 	Watch func(fd int, ready func())
 	// StartHelper runs glaunch-pmix with that whole environment, and the files as descriptors 3 and up.
 	// It must not keep the files.
@@ -37,15 +49,21 @@ type Config struct {
 // Server is safe for concurrent use.
 type Server struct {
 	config    Config
+	job       pmi.Outline
 	offered   pmi.Protocol
 	variables []string
+	port      *loopback.Acceptor
+	serving   sync.WaitGroup
+	closing   chan struct{}
 
-	mu       sync.Mutex
-	channels map[int]*channel // by rank
-	listener int              // -1 if there is none, or once the gate owns it
-	gate     *pmix.Gate
-	local    *pmi.Local // nil until a task speaks
-	closed   bool
+	mu           sync.Mutex
+	terminalPort *loopback.Acceptor // rank 0's own, so that its callers are known before they speak
+	ranks        map[int]bool
+	connections  map[*loopback.Conn]bool
+	sockets      map[int]*channel // by rank: the other ends of PMI_FD
+	world        *world           // nil until a task speaks
+	singletons   int              // how many have started
+	closed       bool
 }
 
 // Start prepares to serve a node's tasks.
@@ -54,134 +72,164 @@ func Start(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, offered: offered, listener: -1, channels: map[int]*channel{}}
-	pmixVariables, err := s.listen()
-	if err != nil {
-		return nil, err
+	s := &Server{
+		config: config, offered: offered, closing: make(chan struct{}),
+		ranks: map[int]bool{}, connections: map[*loopback.Conn]bool{}, sockets: map[int]*channel{},
 	}
-	s.variables = slices.Concat(pmiVariables(config.Job, offered), otherServersVariables(), pmixVariables)
+	if config.Outline != nil {
+		s.job = *config.Outline
+	} else {
+		s.job = config.Job.Outline(config.Node)
+	}
+	// A host without loopback can still serve a descriptor. Open MPI is given port 0 there, and fails loudly.
+	if err := s.listen(); err != nil && offered == pmi.PMIx {
+		s.Close()
+		return nil, fmt.Errorf("--mpi=pmix needs a port on 127.0.0.1: %w", err)
+	}
+	s.variables = s.variablesFor(s.port)
 	return s, nil
 }
 
-// listen lets a step start on a host without loopback, unless it asked for PMIx by name.
-// Its tasks are then given port 0, where Open MPI fails loudly.
-func (s *Server) listen() (variables []string, err error) {
-	if s.offered&pmi.PMIx == 0 {
-		return withoutPMIx(), nil
+func (s *Server) listen() (err error) {
+	if s.offered != 0 || s.config.InSlurmJob {
+		s.port, err = s.open(func() bool { return s.job.Size == 1 })
 	}
-	listener, port, err := pmix.Listen()
-	if err == nil {
-		s.listener = listener
-		s.config.Watch(listener, func() { s.openGate() })
-	} else if s.offered == pmi.PMIx {
-		return nil, fmt.Errorf("--mpi=pmix needs a port on 127.0.0.1: %w", err)
-	}
-	job := s.config.Job
-	variables = pmix.Variables(job.Name, job.Nodes[s.config.Node], port)
-	if job.OneHost && len(job.Nodes) > 1 {
-		variables = append(variables, playedNodeVariables(s.config.ScratchDir)...)
-	}
-	return variables, nil
+	return err
 }
 
-// Attach returns a task's variables, where a bare name means unset, and the descriptor
-// that must become its descriptor 3, or -1. The caller closes that one.
-func (s *Server) Attach(rank int) (env []string, childFD int, err error) {
-	env = append(make([]string, 0, len(s.variables)+2), s.variables...)
-	if s.offered&pmi.PMIx != 0 {
-		env = append(env, "PMIX_RANK="+strconv.Itoa(rank))
+func (s *Server) open(isAlone func() bool) (*loopback.Acceptor, error) {
+	port, err := loopback.Listen()
+	if err == nil {
+		s.serving.Go(func() { s.acceptAll(port, isAlone) })
 	}
-	if s.offered&pmi.PMI == 0 {
-		return env, -1, nil
-	}
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, -1, fmt.Errorf("cannot open task %d's PMI socket: %w; raise ulimit -n, or add --mpi=none", rank, err)
-	}
-	c := &channel{rank: rank, fd: fds[0]}
+	return port, err
+}
+
+// admit notes that a rank is this node's, and returns the variables that lead it to its port.
+func (s *Server) admit(rank int) (shared []string, err error) {
 	s.mu.Lock()
-	s.channels[rank] = c
-	s.mu.Unlock()
-	s.config.Watch(c.fd, func() { s.wake(c) })
-	return append(env, "PMI_RANK="+strconv.Itoa(rank)), fds[1], nil
+	defer s.mu.Unlock()
+	s.ranks[rank] = true
+	if rank != 0 || !s.config.Terminal || s.job.Size == 1 || s.port == nil || s.closed {
+		return s.variables, nil
+	}
+	s.terminalPort, err = s.open(sync.OnceValue(s.terminalIsAlone))
+	return s.variablesFor(s.terminalPort), err
+}
+
+// terminalIsAlone tells a shell from an MPI program by the other tasks, which run the same command
+// without input: a shell then exits at once, and a program joins.
+func (s *Server) terminalIsAlone() bool {
+	hasCompany := make(chan bool, 1)
+	s.needWorld().local.Ask(pmi.Message{Kind: pmi.Company}, func(answer *pmi.Message) { hasCompany <- answer.OK })
+	select {
+	case has := <-hasCompany:
+		return !has
+	case <-s.closing:
+		return true
+	}
+}
+
+func (s *Server) usesDescriptor() bool {
+	return s.offered&pmi.PMI != 0 && (s.port == nil || s.config.AsSrun && !s.config.Terminal)
+}
+
+// Descriptor is the number that a task must find the descriptor from Attach under. PMI_FD outlives its socket
+// where a wrapper closes that, so its number is one that no program's own file comes to have.
+func (s *Server) Descriptor() int {
+	const belowSelectsLimit = 1013
+	if !s.usesDescriptor() {
+		return 3
+	}
+	limit := unix.Rlimit{Cur: belowSelectsLimit + 1}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	return int(min(belowSelectsLimit, limit.Cur-1))
+}
+
+// Attach returns a task's variables, where a bare name means unset, and a descriptor for it,
+// or -1. The caller closes that one. Beside the port it is /dev/null, for scripts that pass descriptor 3 on.
+func (s *Server) Attach(rank int) (env []string, childFD int, err error) {
+	shared, err := s.admit(rank)
+	env = s.taskVariables(shared, rank)
+	switch {
+	case err != nil:
+	case s.usesDescriptor():
+		childFD, err = s.openSocket(rank)
+		env = append(env, "PMI_FD="+strconv.Itoa(s.Descriptor()))
+	case s.offered&pmi.PMI != 0:
+		childFD, err = unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	default:
+		childFD = -1
+	}
+	if err != nil {
+		return nil, -1, fmt.Errorf("cannot open task %d's descriptor for PMI: %w; raise ulimit -n, or add --mpi=none", rank, err)
+	}
+	return env, childFD, nil
 }
 
 // Exited serves what a rank sent before its end, and tells the exchange how far it had come.
 // Call it before reporting the exit, and with no lock that Send or Fail needs.
 func (s *Server) Exited(rank int) {
 	s.mu.Lock()
-	c := s.channels[rank]
-	delete(s.channels, rank)
+	socket := s.sockets[rank]
+	delete(s.sockets, rank)
 	s.mu.Unlock()
-	if c != nil {
-		s.retire(c)
-	}
-	if local := s.spoken(); local != nil {
-		local.Exited(rank)
+	socket.drain()
+	if w := s.spoken(); w != nil {
+		w.exited(rank)
 	}
 }
 
 // Receive takes a message from the exchange. It does not block.
 func (s *Server) Receive(m *pmi.Message) {
 	if m.Kind == pmi.Fetch {
-		go s.fetch(m)
-	} else if local := s.spoken(); local != nil {
-		local.Answered(m)
+		go s.needWorld().pmix.Fetch(m)
+	} else if w := s.spoken(); w != nil {
+		w.local.Answered(m)
 	}
 }
 
-func (s *Server) fetch(request *pmi.Message) {
-	if gate := s.openGate(); gate != nil {
-		gate.Fetch(request)
-	}
-}
-
-func (s *Server) spoken() *pmi.Local {
+func (s *Server) spoken() *world {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.local
+	return s.world
 }
 
-// needLocal is called with the lock held.
-func (s *Server) needLocal() *pmi.Local {
-	if s.local == nil {
-		s.local = pmi.NewLocal(s.config.Job, s.config.Node, s.config.Send, s.config.Fail)
-	}
-	return s.local
-}
-
-func (s *Server) openGate() *pmix.Gate {
+func (s *Server) needWorld() *world {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c := s.config; s.listener >= 0 && !s.closed {
-		s.gate = pmix.Open(s.listener, pmix.Config{
-			Setup: pmix.Setup{Job: c.Job, Node: c.Node, Dir: c.ScratchDir},
-			Local: s.needLocal(), Send: c.Send, Fail: c.Fail, StartHelper: c.StartHelper,
-		})
-		s.listener = -1
+	if s.world == nil {
+		if s.world = newWorld(s.job, &s.config); s.closed {
+			s.world.pmix.Close()
+		}
 	}
-	return s.gate
+	return s.world
 }
 
 // Close releases everything, once the tasks have ended.
 func (s *Server) Close() {
 	s.mu.Lock()
-	wasClosed, channels := s.closed, s.channels
-	s.closed, s.channels = true, map[int]*channel{}
+	wasClosed, connections, w := s.closed, s.connections, s.world
+	s.closed, s.connections = true, nil
 	s.mu.Unlock()
 	if wasClosed {
 		return
 	}
-	for _, c := range channels {
-		c.close()
+	close(s.closing)
+	for _, port := range []*loopback.Acceptor{s.port, s.terminalPort} {
+		if port != nil {
+			port.Close()
+		}
 	}
-	if s.listener >= 0 {
-		_ = unix.Close(s.listener)
+	if w != nil {
+		w.pmix.Close()
 	}
-	if s.gate != nil {
-		s.gate.Close()
+	for conn := range connections {
+		_ = conn.Close()
 	}
-	if s.local != nil {
-		Scrub(s.config.Job.Name)
+	s.serving.Wait()
+	if w != nil || s.singletons > 0 {
+		_ = os.RemoveAll(s.config.ScratchDir)
+		Scrub(s.job.Name)
 	}
 }

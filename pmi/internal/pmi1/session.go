@@ -57,7 +57,7 @@ func (s *session) next() error {
 }
 
 func (s *session) serve(request map[string]string) error {
-	job := s.local.Job()
+	job := s.local.Outline()
 	switch request["cmd"] {
 	case "get_maxes":
 		s.reply("maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d", pmi.MaxName, pmi.MaxKey, pmi.MaxValue)
@@ -66,7 +66,7 @@ func (s *session) serve(request map[string]string) error {
 	case "get_my_kvsname":
 		s.reply("my_kvsname rc=0 kvsname=%s", job.Name)
 	case "get_universe_size":
-		s.reply("universe_size rc=0 size=%d", job.Size())
+		s.reply("universe_size rc=0 size=%d", job.Size)
 	case "put":
 		return s.put(request)
 	case "get":
@@ -102,7 +102,7 @@ func (s *session) initialize(version string) error {
 		return nil
 	case "2":
 		s.local.Join(s.rank, pmi.PMI)
-		s.reply("response_to_init rc=0 pmi_version=2 pmi_subversion=0")
+		s.reply(version2Reply)
 		return ErrWantsVersion2
 	}
 	return fmt.Errorf("a request for PMI version %.20q, where 1 and 2 exist", version)
@@ -136,11 +136,13 @@ func (s *session) put(request map[string]string) error {
 }
 
 func (s *session) get(key string) {
-	if value, found := s.local.Get(key); found {
-		s.reply("get_result rc=0 value=%s", value)
-	} else {
-		s.reply("get_result rc=1 msg=key_not_found")
-	}
+	s.local.Find(key, func(value string, found bool) {
+		if found {
+			s.reply("get_result rc=0 value=%s", value)
+		} else {
+			s.reply("get_result rc=1 msg=key_not_found")
+		}
+	})
 }
 
 func (s *session) askName(kind pmi.Kind, request map[string]string, result string) {

@@ -48,14 +48,13 @@ func (s *session) serve(r request) error {
 	case "fullinit":
 		s.describe(r)
 	case "job-getid":
-		s.accept(r, "jobid", s.local.Job().Name)
+		s.accept(r, "jobid", JobID(s.local.Outline().Name))
 	case "kvs-put":
 		return s.acceptUnless(r, s.local.Put(r["key"], r["value"]))
 	case "kvs-fence":
 		return s.local.Barrier(s.rank, func() { s.accept(r) })
 	case "kvs-get":
-		value, found := s.local.Get(r["key"])
-		s.show(r, value, found)
+		s.local.Find(r["key"], func(value string, found bool) { s.show(r, value, found) })
 	case "info-getjobattr":
 		value, found := s.jobAttribute(r["key"])
 		s.show(r, value, found)
@@ -113,17 +112,17 @@ func (s *session) show(r request, value string, found bool) {
 }
 
 func (s *session) describe(r request) {
-	job := s.local.Job()
-	s.accept(r, "pmi-version", "2", "pmi-subversion", "0", "rank", strconv.Itoa(s.rank), "size", strconv.Itoa(job.Size()),
+	job := s.local.Outline()
+	s.accept(r, "pmi-version", "2", "pmi-subversion", "0", "rank", strconv.Itoa(s.rank), "size", strconv.Itoa(job.Size),
 		"appnum", strconv.Itoa(job.App(s.rank)), "debugged", "FALSE", "pmiverbose", "FALSE")
 }
 
 func (s *session) jobAttribute(name string) (value string, found bool) {
 	switch name {
 	case pmi.MappingKey:
-		return s.local.Get(name)
+		return s.local.Mapping(pmi.MaxValue - 1) // the client adds a NUL
 	case "universeSize":
-		return strconv.Itoa(s.local.Job().Size()), true
+		return strconv.Itoa(s.local.Outline().Size), true
 	}
 	return "", false
 }
@@ -141,7 +140,7 @@ func (s *session) nodeAttribute(r request) {
 // The keys hold a newline, which no PMI-1 key can, and a count, since a fast rank may be one ring ahead.
 func (s *session) ring(r request) error {
 	s.rings++
-	ring, size := s.rings, s.local.Job().Size()
+	ring, size := s.rings, s.local.Outline().Size
 	key := func(side string, rank int) string {
 		return fmt.Sprintf("\nring %d %s %d", ring, side, (rank+size)%size)
 	}
@@ -151,9 +150,11 @@ func (s *session) ring(r request) error {
 		}
 	}
 	return s.local.Barrier(s.rank, func() {
-		left, _ := s.local.Get(key("ring-right", s.rank-1))
-		right, _ := s.local.Get(key("ring-left", s.rank+1))
-		s.accept(r, "ring-count", strconv.Itoa(s.rank), "ring-left", left, "ring-right", right)
+		s.local.Find(key("ring-right", s.rank-1), func(left string, _ bool) {
+			s.local.Find(key("ring-left", s.rank+1), func(right string, _ bool) {
+				s.accept(r, "ring-count", strconv.Itoa(s.rank), "ring-left", left, "ring-right", right)
+			})
+		})
 	})
 }
 

@@ -15,11 +15,11 @@ import (
 
 // helper is a running glaunch-pmix, as the node sees it.
 type helper struct {
-	config       Config
-	link         *Link
-	socket, door *os.File
-	stop         func()
-	settled      chan struct{} // closed once the helper is ready, or never will be
+	config          Config
+	link            *Link
+	socket, passing *os.File
+	stop            func()
+	settled         chan struct{} // closed once the helper is ready, or never will be
 }
 
 func startHelper(config Config, broken func(error)) (*helper, error) {
@@ -31,19 +31,19 @@ func startHelper(config Config, broken func(error)) (*helper, error) {
 		return nil, err
 	}
 	defer closeAll(farSocket)
-	door, farDoor, err := socketPair()
+	passing, farPassing, err := socketPair()
 	if err != nil {
 		closeAll(socket)
 		return nil, err
 	}
-	defer closeAll(farDoor)
-	stop, err := config.StartHelper(helperEnvironment(os.Environ()), []*os.File{farSocket, farDoor})
+	defer closeAll(farPassing)
+	stop, err := config.StartHelper(helperEnvironment(config.Environ), []*os.File{farSocket, farPassing})
 	if err != nil {
-		closeAll(socket, door)
+		closeAll(socket, passing)
 		return nil, fmt.Errorf("%w; install glaunch-pmix beside glaunch, and libpmix (Debian: libpmix2)", err)
 	}
-	h := &helper{config: config, link: NewLink(socket), socket: socket, door: door, stop: stop, settled: make(chan struct{})}
-	h.link.SendSetup(config.Setup)
+	h := &helper{config: config, link: NewLink(socket), socket: socket, passing: passing, stop: stop, settled: make(chan struct{})}
+	h.link.SendSetup(Setup{Job: config.Local.Job(), Node: config.Local.Outline().Node, Dir: config.Dir})
 	go func() { broken(h.serve()) }()
 	return h, nil
 }
@@ -64,20 +64,22 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-// helperEnvironment drops an outer step's PMIx settings. The hash store lets a script run one program after
+// helperEnvironment is the step's, so that the helper loads the libpmix that the tasks would, without an outer
+// step's PMIx settings and the tasks' preloaded tools. The hash store lets a script run one program after
 // another, and hwloc's search for devices would triple the start-up time.
 func helperEnvironment(environ []string) []string {
-	env := slices.DeleteFunc(environ, func(v string) bool {
-		isPMIx := strings.HasPrefix(v, "PMIX_") && !strings.HasPrefix(v, "PMIX_MCA_") && !strings.HasPrefix(v, "PMIX_INSTALL_PREFIX=")
-		return isPMIx || strings.HasPrefix(v, "PMIX_MCA_gds=") || strings.HasPrefix(v, "HWLOC_")
+	env := slices.DeleteFunc(slices.Clone(environ), func(variable string) bool {
+		name, _, isSet := strings.Cut(variable, "=")
+		isPMIx := strings.HasPrefix(name, "PMIX_") && !strings.HasPrefix(name, "PMIX_MCA_") && name != "PMIX_INSTALL_PREFIX"
+		return !isSet || isPMIx || name == "PMIX_MCA_gds" || name == "LD_PRELOAD" || strings.HasPrefix(name, "HWLOC_")
 	})
 	return append(env, "PMIX_MCA_gds=hash", "HWLOC_PLUGINS_PATH=/dev/null",
 		"HWLOC_COMPONENTS=-pci,-linuxio,-opencl,-cuda,-nvml,-rsmi,-levelzero,-gl,-x86")
 }
 
-// handOver leaves it to serve to explain a helper that has gone.
-func (h *helper) handOver(conn int) error {
-	raw, err := h.door.SyscallConn()
+// pass leaves it to serve to explain a helper that has gone.
+func (h *helper) pass(conn int) error {
+	raw, err := h.passing.SyscallConn()
 	if err != nil {
 		return err
 	}
@@ -120,7 +122,11 @@ func (h *helper) take(f Frame) {
 	case Aborted:
 		local.Abort(f.Rank, f.Code, string(f.Data))
 	case Fence:
-		h.forward(f.ID, pmi.Message{Kind: pmi.Fence, Ranks: f.Numbers, Data: f.Data})
+		h.forward(f.ID, pmi.Message{Kind: pmi.Fence, Name: f.Name, Ranks: f.Numbers, Data: f.Data})
+		return
+	case Publish, Unpublish, Lookup, Await:
+		kinds := [...]pmi.Kind{Publish: pmi.Publish, Unpublish: pmi.Unpublish, Lookup: pmi.Lookup, Await: pmi.Await}
+		h.forward(f.ID, pmi.Message{Kind: kinds[f.Kind], Name: f.Name, Port: string(f.Data), Rank: f.Rank})
 		return
 	case Fetch:
 		h.forward(f.ID, pmi.Message{Kind: pmi.Fetch, Rank: f.Rank})
@@ -134,7 +140,10 @@ func (h *helper) take(f Frame) {
 
 func (h *helper) forward(id uint64, request pmi.Message) {
 	h.config.Local.Ask(request, func(answer *pmi.Message) {
-		reply := Frame{Kind: Reply, ID: id, Data: answer.Data}
+		reply := Frame{Kind: Reply, ID: id, Rank: answer.Rank, Numbers: []int{answer.Round}, Data: answer.Data}
+		if answer.Port != "" {
+			reply.Data = []byte(answer.Port)
+		}
 		if !answer.OK {
 			reply.Code = 1
 		}
@@ -143,6 +152,6 @@ func (h *helper) forward(id uint64, request pmi.Message) {
 }
 
 func (h *helper) close() {
-	closeAll(h.socket, h.door)
+	closeAll(h.socket, h.passing)
 	h.stop()
 }

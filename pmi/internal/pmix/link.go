@@ -12,8 +12,8 @@ import (
 
 // The helper's inherited descriptors.
 const (
-	LinkFD = 3 // Frames, both ways
-	DoorFD = 4 // one byte and one descriptor for each admitted connection
+	LinkFD    = 3 // Frames, both ways
+	PassingFD = 4 // one byte and one descriptor for each connection
 )
 
 // Kind tells which fields of a Frame count.
@@ -28,9 +28,13 @@ const (
 	Connected             // request from the helper: Rank has initialized
 	Finalized             // request from the helper: Rank has finalized
 	Aborted               // request from the helper: Rank aborts with Code and the text in Data
-	Fence                 // request from the helper: the local part of Numbers (none means all ranks) brings Data
+	Fence                 // request from the helper: the local part of Numbers (none means all ranks) brings Data to the fence Name
 	Fetch                 // request from either: the Data that Rank has committed
-	Reply                 // Code is 0 for success, with Data
+	Reply                 // Code is 0 for success, with Data, a publisher's Rank, and a fence's own number in Numbers
+	Publish               // request from the helper: Name stands for Data, says Rank
+	Unpublish             // request from the helper: forget Name
+	Lookup                // request from the helper: the Data of Name, and who published it
+	Await                 // request from the helper: as Lookup, once Name is published
 )
 
 // Frame is a message on the link. Its encoding is by hand, to keep reflection out of the launcher's start.
@@ -39,6 +43,7 @@ type Frame struct {
 	ID         uint64
 	Rank, Code int
 	Numbers    []int
+	Name       string
 	Data       []byte
 }
 
@@ -57,25 +62,27 @@ func NewLink(socket io.ReadWriter) *Link {
 // Send ignores errors, since Receive reports that the other end has gone.
 func (l *Link) Send(f Frame) {
 	var wire []byte
-	for _, n := range append([]int{int(f.Kind), int(f.ID), f.Rank, f.Code, len(f.Numbers), len(f.Data)}, f.Numbers...) {
+	for _, n := range append([]int{int(f.Kind), int(f.ID), f.Rank, f.Code, len(f.Numbers), len(f.Name), len(f.Data)}, f.Numbers...) {
 		wire = binary.AppendVarint(wire, int64(n))
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, _ = l.out.Write(append(wire, f.Data...))
+	_, _ = l.out.Write(append(append(wire, f.Name...), f.Data...))
 }
 
 // Receive waits for the next Frame.
 func (l *Link) Receive() (Frame, error) {
-	head, err := l.numbers(6)
+	head, err := l.numbers(7)
 	if err != nil {
 		return Frame{}, err
 	}
-	f := Frame{Kind: Kind(head[0]), ID: uint64(head[1]), Rank: head[2], Code: head[3], Data: make([]byte, head[5])}
+	f := Frame{Kind: Kind(head[0]), ID: uint64(head[1]), Rank: head[2], Code: head[3]}
 	if f.Numbers, err = l.numbers(head[4]); err != nil {
 		return Frame{}, err
 	}
-	_, err = io.ReadFull(l.in, f.Data)
+	rest := make([]byte, head[5]+head[6])
+	_, err = io.ReadFull(l.in, rest)
+	f.Name, f.Data = string(rest[:head[5]]), rest[head[5]:]
 	return f, err
 }
 

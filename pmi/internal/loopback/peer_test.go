@@ -1,4 +1,4 @@
-package pmix
+package loopback
 
 import (
 	"os"
@@ -15,10 +15,8 @@ func must[T any](value T, err error) T {
 }
 
 func TestPeerUserIsTheSocketsOwnerUntilItCloses(t *testing.T) {
-	listener, port, err := Listen()
-	if err != nil {
-		t.Fatal(err)
-	}
+	listener := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0))
+	port := must(listenOn(listener))
 	defer func() { _ = unix.Close(listener) }()
 	client, owner := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)), os.Geteuid()
 	if owner == 0 && unix.Fchown(client, 65534, -1) == nil {
@@ -28,7 +26,6 @@ func TestPeerUserIsTheSocketsOwnerUntilItCloses(t *testing.T) {
 	if err := unix.Connect(client, to); err != nil {
 		t.Fatal(err)
 	}
-	_ = unix.SetNonblock(listener, false)
 	conn, from, err := unix.Accept(listener)
 	if err != nil {
 		t.Fatal(err)

@@ -1,4 +1,4 @@
-package pmix
+package loopback
 
 import (
 	"encoding/binary"

@@ -2,9 +2,10 @@
 
 // libpmix would listen on a loopback port that every user of the host can reach, and believe the uid
 // that a client claims. It has no setting against that, so this program defines listen and accept itself,
-// and the dynamic linker binds libpmix to them: its socket is replaced by the door, through which
-// the node passes the connections that it has checked. Clients then talk to libpmix with no relay.
+// and the dynamic linker binds libpmix to them: its socket is replaced by one through which the node
+// passes the connections that it has checked. Clients then talk to libpmix with no relay.
 #define _GNU_SOURCE
+#undef _FORTIFY_SOURCE // which would define recv
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -18,11 +19,11 @@
 
 #include "shim.h"
 
-static int door = -1, replaced = -1;
+static int passing = -1, replaced = -1;
 
-void use_door(int fd) { door = fd; }
+void take_connections_from(int fd) { passing = fd; }
 
-int door_is_in_use(void) { return replaced >= 0; }
+int listener_is_replaced(void) { return replaced >= 0; }
 
 int listen(int fd, int backlog) {
 	int domain = AF_UNSPEC;
@@ -34,7 +35,7 @@ int listen(int fd, int backlog) {
 		errno = EADDRINUSE;
 		return -1;
 	}
-	replaced = dup3(door, fd, O_CLOEXEC);
+	replaced = dup3(passing, fd, O_CLOEXEC);
 	return replaced < 0 ? -1 : 0;
 }
 
@@ -58,4 +59,15 @@ int accept(int fd, struct sockaddr *address, socklen_t *size) {
 	if (address)
 		getpeername(connection, address, size);
 	return connection;
+}
+
+// A client opens with its uid and gid as it sees them, which in a user namespace are not the ones that
+// libpmix expects. The kernel has vouched for the client's real user, so the claim is put right.
+ssize_t recv(int fd, void *buffer, size_t size, int flags) {
+	const uint32_t ids[] = {geteuid(), getegid()};
+	const char opening[] = {'n', 'a', 't', 'i', 'v', 'e', 0, 0, 0, 0, sizeof ids};
+	ssize_t received = recvfrom(fd, buffer, size, flags, NULL, NULL);
+	if (received >= (ssize_t)(sizeof opening + sizeof ids) && memcmp(buffer, opening, sizeof opening) == 0)
+		memcpy((char *)buffer + sizeof opening, ids, sizeof ids);
+	return received;
 }

@@ -1,0 +1,62 @@
+package node
+
+import (
+	"fmt"
+	"os"
+	"sync"
+
+	"glaunch/pmi"
+	"glaunch/pmi/internal/pmix"
+)
+
+// world is this node's part of the MPI job that the step's tasks form together.
+type world struct {
+	local *pmi.Local
+	pmix  *pmix.Service
+	fail  func(exitCode int, reason string)
+
+	mu    sync.Mutex
+	seats map[int]*channel // by rank: the connection of its latest program
+}
+
+func newWorld(job pmi.Outline, c *Config) *world {
+	local := pmi.NewLocalOf(job, c.Send, c.Fail)
+	return &world{local: local, fail: c.Fail, seats: map[int]*channel{}, pmix: pmix.NewService(pmix.Config{
+		Dir: c.ScratchDir, Environ: c.environ(),
+		Local: local, Send: c.Send, Fail: func(reason string) { c.Fail(1, reason) }, StartHelper: c.StartHelper,
+	})}
+}
+
+func (c *Config) environ() []string {
+	if c.Environ == nil {
+		return os.Environ()
+	}
+	return c.Environ
+}
+
+// seat makes a caller the rank, unless another program of the task is that already:
+// a tool that a rank starts may well be linked with MPI too.
+func (w *world) seat(rank int, c *channel) (seated bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if before := w.seats[rank]; before != nil && before.conn.HungUp() {
+		before.drain()
+		if w.local.Speaks(rank, pmi.PMI) {
+			w.fail(1, fmt.Sprintf("rank %d started an MPI program after one that ended without calling MPI_Finalize", rank))
+		}
+	}
+	if w.local.Speaks(rank, pmi.PMI|pmi.PMIx) {
+		return false
+	}
+	w.seats[rank] = c
+	w.local.Join(rank, pmi.PMI)
+	return true
+}
+
+func (w *world) exited(rank int) {
+	w.mu.Lock()
+	c := w.seats[rank]
+	w.mu.Unlock()
+	c.drain()
+	w.local.Exited(rank)
+}

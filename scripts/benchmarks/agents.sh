@@ -5,4 +5,4 @@ set -euo pipefail
 source benchmarks/measure.sh
 
 glaunch true
-compare "One task on each of $SLURM_JOB_NUM_NODES nodes" 5 1 'glaunch true' srun 'srun true'
+compare "One task on each of $SLURM_JOB_NUM_NODES nodes" 5 1 'glaunch true' srun 'srun true' ''

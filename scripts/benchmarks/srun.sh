@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# The rows against srun. It starts on the login host of four nodes, and submits itself for each job.
+set -euo pipefail
+# shellcheck source=scripts/benchmarks/measure.sh
+source benchmarks/measure.sh
+
+srun="srun $(srun --version | grep -oE '[0-9]+\.[0-9]+' | head -n 1)"
+two_tasks='-n2 -c1 --exact true'
+eight_tasks='-N4 -n8 true'
+
+# first_step STEP notes its time, which includes starting the agents, beside srun's.
+first_step() { echo "$(medians 1 5 "srun $1") $(medians 1 1 "glaunch $1")" >>first-steps; }
+
+# first_steps NODES WORK STEP takes the medians of five jobs.
+first_steps() {
+  rm -f first-steps
+  for _ in {1..5}; do batch "$1" "$0" first_step "$3"; done
+  middle() { cut -d' ' -f"$1" first-steps | sort -g | sed -n 3p; }
+  ratio_row "A job's first step, $2" "$(middle 2)" "$srun" "$(middle 1)" 'at most 1.5'
+}
+
+one_node() {
+  glaunch true
+  compare 'Two bound tasks' 10 5 "glaunch $two_tasks" "$srun" "srun $two_tasks" 'at least 20'
+  compare '200 backgrounded steps' 3 1 "$(backgrounded 200 glaunch)" "$srun" "$(backgrounded 200 srun)" 'at least 10'
+  write_lines
+  compare 'Two ranks, 100 MB of labelled lines each' 3 1 'glaunch -n2 -l cat /tmp/lines' "$srun" 'srun -n2 -l cat /tmp/lines' 'at least 10'
+}
+
+four_nodes() {
+  glaunch true
+  compare '8 tasks on 4 nodes, agents up' 10 3 "glaunch $eight_tasks" "$srun" "srun $eight_tasks" 'at least 15'
+}
+
+if (($# > 0)); then
+  "$@"
+else
+  first_steps 1 'two tasks on one node' "$two_tasks"
+  first_steps 4 '8 tasks on 4 nodes' "$eight_tasks"
+  batch 1 "$0" one_node
+  batch 4 "$0" four_nodes
+fi

@@ -1,15 +1,20 @@
-// Package ctl is glaunchctl, which shows and steers a job's steps, since squeue and scancel cannot see them.
+// Package ctl is glaunchctl, which shows and steers a job's steps.
 package ctl
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/diagnosis"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/text"
 )
 
 // attached is the job that a command looks at.
@@ -17,34 +22,55 @@ type attached struct {
 	id         string
 	allocation engine.Allocation
 	board      ledger.Inspector
+	probe      diagnosis.Prober
 }
 
 // attacher finds the job. Commands call it only once their arguments are known to be good.
+// With --job it runs the whole command line inside that job, and returns an exitStatus for the command to pass up.
 type attacher func() (attached, error)
 
 // Run runs a command line, given with the program's name, and returns the exit status.
 func Run(ctx context.Context, args []string, getenv func(string) (string, bool), stdout, stderr io.Writer) int {
-	return run(ctx, args, commands(attachTo(getenv)), stdout, stderr)
+	env, visiting := slurm.Env(getenv), len(args) > 1 && args[1] == visitingFlag
+	if visiting {
+		args = args[1:]
+	}
+	var named jobOption
+	var found attached
+	attach := func() (_ attached, err error) {
+		if !visiting && named.isElsewhere(env) {
+			return attached{}, visit(env, named.id, args[1:], stdout, stderr)
+		}
+		found, err = attachTo(getenv)()
+		return found, err
+	}
+	status := run(ctx, args, commands(attach), stdout, stderr, named.flag())
+	if !slices.Contains(args, "--json") && lacksJob(env, found) {
+		_, _ = fmt.Fprintln(stderr, "glaunchctl: this shell is in no job; name one with --job ID, as squeue --me lists them")
+	}
+	return status
 }
 
 func commands(attach attacher) []*cli.Command {
 	return []*cli.Command{stepsCommand(attach), cancelCommand(attach), historyCommand(attach), topologyCommand(attach)}
 }
 
-func run(ctx context.Context, args []string, commands []*cli.Command, stdout, stderr io.Writer) int {
+func run(ctx context.Context, args []string, commands []*cli.Command, stdout, stderr io.Writer, common ...cli.Flag) int {
 	for _, command := range commands {
 		command.OnUsageError, command.HideHelpCommand = usageError, true
+		command.Flags = append(command.Flags, common...)
 	}
 	app := &cli.App{
-		Name: "glaunchctl", Usage: "show and steer the steps that glaunch runs in this job",
+		Name: "glaunchctl", Usage: "show and steer the steps that glaunch runs in a job", Flags: common,
 		Commands: commands, Action: noCommand, Writer: stdout, ErrWriter: stderr,
 		OnUsageError: usageError, ExitErrHandler: func(*cli.Context, error) {},
 	}
-	if err := app.RunContext(ctx, args); err != nil {
+	var status exitStatus
+	if err := app.RunContext(ctx, args); err != nil && !errors.As(err, &status) {
 		report(stderr, err)
 		return 1
 	}
-	return 0
+	return int(status)
 }
 
 func noCommand(c *cli.Context) error {
@@ -72,6 +98,6 @@ func report(stderr io.Writer, err error) {
 		failures = many.WrappedErrors()
 	}
 	for _, failure := range failures {
-		_, _ = fmt.Fprintf(stderr, "glaunchctl: error: %s\n", printable(failure.Error()))
+		_, _ = fmt.Fprintf(stderr, "glaunchctl: error: %s\n", text.Printable(failure.Error()))
 	}
 }

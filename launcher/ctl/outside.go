@@ -1,0 +1,106 @@
+package ctl
+
+// This file is --job, which runs the command line again inside the named job.
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/slurm"
+)
+
+// visitingFlag comes first in the command line that runs inside the job, and disarms its --job.
+const visitingFlag = "--glaunch-visiting"
+
+// exitStatus ends a command that has run, and reported its errors, inside the job.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// jobOption is the job that the user named, before the command or after it.
+type jobOption struct{ id string }
+
+func (o *jobOption) flag() cli.Flag {
+	return &cli.GenericFlag{Name: "job", Aliases: []string{"j"}, Value: o, Usage: "look at the running Slurm job `ID`, such as 4711, 4711_3 or 4711+1, from outside it"}
+}
+
+func (o *jobOption) String() string { return o.id }
+
+func (o *jobOption) Set(id string) error {
+	if !slurm.IsJobID(id) {
+		return errors.New("a job's id looks like 4711, 4711_3 or 4711+1")
+	}
+	o.id = id
+	return nil
+}
+
+// isElsewhere tells whether a job is named, and this process is not in it.
+func (o *jobOption) isElsewhere(env slurm.Env) bool { return o.id != "" && o.id != env.JobID() }
+
+// visit runs the arguments inside a job, and returns their exitStatus.
+func visit(env slurm.Env, id string, args []string, stdout, stderr io.Writer) error {
+	options := []string{"--input=none", "--unbuffered"}
+	drawn := isTerminal(os.Stdin) && isTerminal(stdout)
+	if drawn {
+		options = []string{"--pty"}
+	}
+	srun, err := slurm.Visit(env, id, options, append([]string{visitingFlag}, args...))
+	if err != nil {
+		return err
+	}
+	if srun.Stdout = stdout; drawn {
+		srun.Stdin = os.Stdin
+	}
+	messages, err := srun.StderrPipe()
+	if err == nil {
+		err = srun.Start()
+	}
+	if err != nil {
+		return err
+	}
+	relayMessages(messages, stderr)
+	var failed *exec.ExitError
+	if err := srun.Wait(); errors.As(err, &failed) {
+		return exitStatus(1)
+	} else if err != nil {
+		return err
+	}
+	return exitStatus(0)
+}
+
+// relayMessages leaves out srun's remark on the command's exit code.
+func relayMessages(from io.Reader, to io.Writer) {
+	for line, err, lines := "", error(nil), bufio.NewReader(from); err == nil; {
+		line, err = lines.ReadString('\n')
+		if !slurm.ReportsFailedTask(line) || !strings.Contains(line, "exit code 1") {
+			_, _ = io.WriteString(to, line)
+		}
+	}
+}
+
+func isTerminal(stream io.Writer) bool {
+	file, isFile := stream.(*os.File)
+	if !isFile {
+		return false
+	}
+	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
+	return err == nil
+}
+
+// lacksJob tells whether a command has looked at an idle machine of a cluster, where the user most likely meant a job.
+func lacksJob(env slurm.Env, found attached) bool {
+	if found.board == nil || found.allocation.Name != "this machine" {
+		return false
+	}
+	steps, err := found.board.Steps()
+	_, noSlurm := slurm.FindCommand(env, "squeue")
+	return err == nil && len(steps) == 0 && noSlurm == nil
+}

@@ -1,0 +1,57 @@
+package slurm
+
+// This file runs a command inside a job from outside it, as a short step beside the job's own.
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// The names of the Slurm steps that glaunch starts for itself.
+const (
+	AgentStepName = "glaunch"
+	VisitStepName = "glaunchctl"
+)
+
+// Visit prepares srun to run this program in a running job of the user's own. options go to srun, and args to the program.
+func Visit(env Env, id string, options, args []string) (*exec.Cmd, error) {
+	job, err := LookUp(env, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case job == nil:
+		return nil, fmt.Errorf("there is no job %s; squeue --me lists yours", id)
+	case job.UID != os.Geteuid():
+		return nil, fmt.Errorf("job %s belongs to %s, and only its owner can see or steer its steps", id, job.User)
+	case job.State != "RUNNING":
+		return nil, fmt.Errorf("job %s is not running, but %s; after a job, its steps are only in the file that it named in GLAUNCH_HISTORY", id, job.State)
+	}
+	path, err := FindSrun(env)
+	if err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	srun := exec.Command(path, slices.Concat([]string{
+		"--jobid=" + job.ID, "--job-name=" + VisitStepName, "--nodelist=" + job.Host, "--nodes=1", "--ntasks=1", "--overlap", "--whole",
+		"--mem=0", "--gres=none", "--cpu-bind=none", "--mpi=none", "--export=ALL", "--quiet", "--quit-on-interrupt",
+	}, options, []string{self}, args)...)
+	srun.Env = slices.DeleteFunc(os.Environ(), describesAnotherJob)
+	srun.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} // else the step would outlive a killed caller
+	return srun, nil
+}
+
+// describesAnotherJob keeps only the way to the cluster, since the caller may be in a job or a rehearsal of its own.
+func describesAnotherJob(setting string) bool {
+	name, _, _ := strings.Cut(setting, "=")
+	if strings.HasPrefix(name, "GLAUNCH_") {
+		return name != srunVariable && name != "GLAUNCH_STATE_DIR"
+	}
+	return shapesAStep(name) && !hasAnyPrefix(name, "SLURM_CONF", "SLURM_JWT", "SLURM_SACK")
+}

@@ -14,6 +14,7 @@ import (
 	"glaunch/launcher/internal/farm"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/picture"
+	"glaunch/launcher/internal/step"
 )
 
 func (l *launcher) dryRun() (err error) {
@@ -23,7 +24,7 @@ func (l *launcher) dryRun() (err error) {
 	if reasons := l.invocation.NeedsSlurm; len(reasons) > 0 {
 		return errors.New("there is no plan to show, since only the real srun can run this step: " + strings.Join(reasons, "; "))
 	}
-	if l.job, err = job.Inspect(os.LookupEnv); err != nil {
+	if l.job, err = job.Find(os.LookupEnv, l.supervisor, job.Look); err != nil {
 		return err
 	}
 	if err := l.checkInvocation(); err != nil {
@@ -51,7 +52,8 @@ func (l *launcher) scene() (scene picture.Scene, err error) {
 	if scene.Usage, err = l.job.Usage(); err != nil {
 		return scene, err
 	}
-	wanted := requests(l.invocation)
+	request := step.NewRequest(l.invocation)
+	wanted := request.Resources()
 	var notes []string
 	if scene.Plan, err = engine.Place(scene.Allocation, wanted, scene.Usage); errors.Is(err, engine.ErrBusy) {
 		notes, scene.Usage = []string{"would wait for running steps now; this is the plan for the idle job"}, engine.Usage{}
@@ -61,11 +63,11 @@ func (l *launcher) scene() (scene picture.Scene, err error) {
 		return scene, err
 	}
 	for _, warning := range scene.Plan.Warnings {
-		l.console.warning(warning)
+		l.console.Warning(warning)
 	}
 	scene.Explanation = engine.Explain(scene.Allocation, wanted, scene.Plan)
 	scene.Explanation.Reasons = append(notes, scene.Explanation.Reasons...)
-	return scene, checkPrograms(l.invocation, scene.Plan)
+	return scene, request.CheckPrograms(&scene.Plan)
 }
 
 func pictureStyle() picture.Style {

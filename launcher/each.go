@@ -3,13 +3,13 @@ package launcher
 // This file runs --each: one step for each line of a list.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -17,7 +17,9 @@ import (
 	"glaunch/launcher/internal/farm"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/text"
 )
 
 const (
@@ -26,12 +28,13 @@ const (
 )
 
 func (l *launcher) runFarm() (int, error) {
-	width, err := l.farmWidth()
+	request := step.NewRequest(l.invocation)
+	width, err := l.farmWidth(request.Resources())
 	if err != nil {
 		return 0, err
 	}
 	widenRuntime()
-	if err := l.prepareSharedFiles(); err != nil {
+	if err := l.prepareSharedFiles(request); err != nil {
 		return 0, err
 	}
 	process.ReserveDescriptors(width*descriptorsPerItem + 24)
@@ -39,15 +42,18 @@ func (l *launcher) runFarm() (int, error) {
 	defer cancel()
 	var stoppedBy atomic.Int32
 	defer l.signals.listen(func(number syscall.Signal) {
-		if endsStep(number) && !slices.Contains(l.invocation.Step.IgnoredSignals, number) {
+		if request.EndedBy(number) {
 			stoppedBy.Store(int32(number))
 			cancel()
 		}
 	})()
-	l.console.flush(messageLimit)
+	l.console.Flush(text.MessageLimit)
 	status := farm.Run(ctx, farm.Config{
 		Options: l.invocation.Step.Farm, Templates: templates(l.invocation), Quiet: l.invocation.Step.Quiet, Width: width,
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Launch: l.runItem,
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Launch: func(ctx context.Context, item farm.Item, stdout, stderr io.Writer) (int, error) {
+			return l.runItem(ctx, *request, item, stdout, stderr)
+		},
 	})
 	if number := stoppedBy.Load(); number != 0 && status != 0 {
 		return 128 + int(number), nil
@@ -56,8 +62,7 @@ func (l *launcher) runFarm() (int, error) {
 }
 
 // farmWidth counts the items that fit the idle job side by side.
-func (l *launcher) farmWidth() (width int, err error) {
-	wanted := requests(l.invocation)
+func (l *launcher) farmWidth(wanted []engine.Request) (width int, err error) {
 	for index := range wanted {
 		if wanted[index].Sharing == engine.Overlapping {
 			wanted[index].Sharing = engine.Booked
@@ -80,22 +85,22 @@ func (l *launcher) farmWidth() (width int, err error) {
 }
 
 // prepareSharedFiles empties once an output file that all items name, and has the items append to it.
-func (l *launcher) prepareSharedFiles() error {
-	for index := range l.invocation.Components {
-		component := &l.invocation.Components[index]
-		keep := component.Append || l.invocation.Step.Farm.Resume
-		for _, pattern := range []string{component.Output, component.Error} {
-			if !isSharedFile(pattern) {
+func (l *launcher) prepareSharedFiles(request *step.Request) error {
+	for index := range request.Components {
+		component := &request.Components[index]
+		keep := component.Append || request.Farm.Resume
+		for _, route := range []streams.Route{component.Stdout, component.Stderr} {
+			if !isSharedFile(route) {
 				continue
 			}
 			component.Append = true
 			if keep {
 				continue
 			}
-			if streams.PerTask(pattern) {
-				return fmt.Errorf("each item would overwrite %q; put {#} or {} in the name, or add --open-mode=append", pattern)
+			if route.File.PerTask() {
+				return fmt.Errorf("each item would overwrite %q; put {#} or {} in the name, or add --open-mode=append", cmp.Or(component.Output, component.Error))
 			}
-			file, err := streams.Create(streams.Target{Path: streams.Expand(pattern, l.fileNames(0))})
+			file, err := streams.Create(streams.Target{Path: route.File.Expand(l.runner.FileNames(request, 0))})
 			if err != nil {
 				return err
 			}
@@ -105,12 +110,15 @@ func (l *launcher) prepareSharedFiles() error {
 	return nil
 }
 
-func isSharedFile(pattern string) bool {
-	if pattern == "all" || pattern == "none" || pattern == "-" || strings.Trim(pattern, "0123456789") == "" {
-		return false
-	}
+func isSharedFile(route streams.Route) bool {
 	first, second := farm.Item{Number: 1, Line: "a"}, farm.Item{Number: 2, Line: "b"}
-	return streams.Expand(first.FileName(pattern), streams.Names{Step: 1}) == streams.Expand(second.FileName(pattern), streams.Names{Step: 2})
+	return route.File != nil && route.Rank == streams.EveryRank &&
+		forItem(route, first).File.Expand(streams.Names{Step: 1}) == forItem(route, second).File.Expand(streams.Names{Step: 2})
+}
+
+func forItem(route streams.Route, item farm.Item) streams.Route {
+	route.File = route.File.MapText(item.FileName)
+	return route
 }
 
 func templates(invocation *options.Invocation) (words []string) {
@@ -120,23 +128,22 @@ func templates(invocation *options.Invocation) (words []string) {
 	return words
 }
 
-func (l *launcher) runItem(ctx context.Context, item farm.Item, stdout, stderr io.Writer) (int, error) {
-	invocation := *l.invocation
-	invocation.Step.Interrupt = options.InterruptQuits
-	invocation.Components = slices.Clone(invocation.Components)
-	for index := range invocation.Components {
-		component := &invocation.Components[index]
-		component.Command, component.Input = item.Command(component.Command), item.FileName(component.Input)
-		component.Output, component.Error = item.FileName(component.Output), item.FileName(component.Error)
+func (l *launcher) runItem(ctx context.Context, request step.Request, item farm.Item, stdout, stderr io.Writer) (int, error) {
+	request.Interrupt, request.KeepsWaiting, request.Components = options.InterruptQuits, true, slices.Clone(request.Components)
+	for index := range request.Components {
+		component := &request.Components[index]
+		component.Command, component.Stdin = item.Command(component.Command), forItem(component.Stdin, item)
+		component.Stdout, component.Stderr = forItem(component.Stdout, item), forItem(component.Stderr, item)
 	}
-	messages := newConsole(l.console.name, stderr)
-	messages.quiet = item.Number > 1 || l.console.quiet // a warning about one item is true of all
-	defer messages.flush(messageLimit)
-	itemStep := &step{launcher: l, invocation: &invocation, console: messages, stdout: stdout, stderr: stderr}
-	status, err := itemStep.run(ctx)
-	if err != nil && ctx.Err() == nil && itemStep.booking.Plan.Tasks > 0 { // its own fault, such as a file name
-		messages.error(err.Error())
+	messages := text.NewConsole(l.name, stderr)
+	messages.Quiet = item.Number > 1 || l.console.Quiet // a warning about one item is true of all
+	defer messages.Flush(text.MessageLimit)
+	signals := make(chan syscall.Signal, 16)
+	defer l.signals.queue(signals)()
+	result, err := l.runner.Run(ctx, &request, step.Streams{Output: stdout, Error: stderr, Console: messages, Signals: signals})
+	if err != nil && ctx.Err() == nil && len(result.Nodes) > 0 { // its own fault, such as a file name
+		messages.Fail(err)
 		return 1, nil
 	}
-	return status, err
+	return result.Status, err
 }

@@ -1,4 +1,4 @@
-// Package launcher runs one step, from its command line to its exit status.
+// Package launcher is the glaunch program: it reads the command line, finds the job, and runs the step or has it run.
 package launcher
 
 import (
@@ -9,80 +9,101 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
+	"glaunch/launcher/internal/handover"
 	"glaunch/launcher/internal/job"
-	share "glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/text"
 )
 
 const usageStatus = 255
 
 // launcher is one call of glaunch.
 type launcher struct {
-	invocation *options.Invocation
-	console    *console
-	stdout     *streams.File
-	caller     caller
-	host       *share.Host
-	job        *job.Job
-	signals    *signalRelay
-	watchdog   watchdog
+	name           string // that it was called by
+	invocation     *options.Invocation
+	console        *text.Console
+	stdout, stderr *streams.File
+	supervisor     *process.Supervisor
+	job            *job.Job
+	runner         *step.Runner
+	signals        *signalRelay
+	watchdog       watchdog
 }
 
 // Main is the glaunch program. It takes the whole command line and returns the exit status.
 func Main(args []string) int {
-	if status, served := serveHiddenMode(args[1:]); served {
+	if status, served := serveMode(args[1:]); served {
 		return status
 	}
 	tameRuntime(args)
-	stdout, stderr := streams.Inherit(1, "standard output"), streams.Inherit(2, "standard error")
-	stderr.TakeTurns(stdout)
-	l := &launcher{console: newConsole(programName(args[0]), stderr), stdout: stdout}
-	status, err := l.run(args)
+	l := &launcher{
+		name: programName(args[0]), supervisor: process.NewSupervisor(),
+		stdout: streams.Inherit(1, "standard output"), stderr: streams.Inherit(2, "standard error"),
+	}
+	l.stderr.TakeTurns(l.stdout)
+	l.console = text.NewConsole(l.name, l.stderr)
+	status, err := l.run(args[1:])
 	if err != nil {
-		l.console.error(err.Error())
+		l.console.Fail(err)
 		status = errorStatus(err)
 	}
-	l.console.flush(messageLimit)
+	l.console.Flush(text.MessageLimit)
 	return status
 }
 
 func (l *launcher) run(args []string) (status int, err error) {
-	if l.invocation, err = options.Parse(args[1:], os.LookupEnv); err != nil {
-		return 0, errors.Join(err, job.PassOn(args, os.LookupEnv))
+	call := handover.Call{Args: args, Env: os.LookupEnv, Supervisor: l.supervisor, Console: l.console}
+	var usage error
+	if l.invocation, usage = options.Parse(args, os.LookupEnv); usage == nil {
+		l.invocation.NotePlugins(os.Environ())
+		call.Invocation, l.console.Quiet = l.invocation, l.invocation.Step.Quiet
+		if reply := l.reply(call); reply != "" {
+			_, err = l.stdout.Write([]byte(reply))
+			return 0, err
+		}
+		if l.invocation.Step.DryRun != options.NoDryRun {
+			return 0, l.dryRun()
+		}
 	}
-	l.invocation.NotePlugins(os.Environ())
-	l.console.quiet = l.invocation.Step.Quiet
-	if reply := l.reply(); reply != "" {
-		_, err = l.stdout.Write([]byte(reply))
+	if l.name == "srun" {
+		if err := call.PassOn(); err != nil {
+			return 0, err
+		}
+	}
+	if usage != nil {
+		return 0, usage
+	}
+	reasons, err := call.Reasons()
+	if err == nil && len(reasons) == 0 {
+		if l.job, err = job.Find(os.LookupEnv, l.supervisor, job.Launch); err == nil {
+			reasons, err = call.SiteReasons(&l.job.Site), l.applySiteDefaults(args)
+		}
+	}
+	switch {
+	case err != nil:
 		return 0, err
-	}
-	if l.invocation.Step.DryRun != options.NoDryRun {
-		return 0, l.dryRun()
-	}
-	if status, handed := job.HandOver(args, l.invocation, os.LookupEnv, os.Stderr); handed {
-		return status, nil
-	}
-	if l.invocation.Unknown != nil {
-		return 0, l.invocation.Unknown
+	case len(reasons) > 0:
+		return 0, call.Run(reasons)
 	}
 	return l.launch()
 }
 
 func (l *launcher) launch() (status int, err error) {
-	l.host = share.NewHost()
-	if l.job, err = job.Open(os.LookupEnv, l.host); err != nil {
-		return 0, err
-	}
 	if err := l.checkInvocation(); err != nil {
 		return 0, err
 	}
-	if l.signals, err = relaySignals(l.host.Supervisor, l.invocation.Step); err != nil {
+	if l.runner, err = l.newRunner(); err != nil {
 		return 0, err
 	}
-	l.caller = readCaller(l.host.Supervisor, l.invocation.Step.Propagate)
+	if l.signals, err = relaySignals(l.supervisor, l.invocation.Step); err != nil {
+		return 0, err
+	}
 	defer l.watchdog.dismiss()
 	if l.invocation.Step.Farm.List != "" {
 		return l.runFarm()
@@ -90,8 +111,37 @@ func (l *launcher) launch() (status int, err error) {
 	if err := l.checkCommands(); err != nil {
 		return 0, err
 	}
-	single := &step{launcher: l, invocation: l.invocation, console: l.console, stdout: l.stdout, stderr: l.console.out, stdin: os.Stdin}
-	return single.run(context.Background())
+	signals := make(chan syscall.Signal, 16)
+	defer l.signals.queue(signals)()
+	result, err := l.runner.Run(context.Background(), step.NewRequest(l.invocation),
+		step.Streams{Input: os.Stdin, Output: l.stdout, Error: l.stderr, Console: l.console, Signals: signals})
+	return result.Status, err
+}
+
+func (l *launcher) newRunner() (*step.Runner, error) {
+	books, err := l.job.OpenLedger()
+	if err != nil {
+		return nil, err
+	}
+	return &step.Runner{
+		Setting: step.Setting{
+			JobID: l.job.ID, Site: l.job.Site, Variables: l.job.Variables, Rehearsal: l.job.Kind == job.Rehearsal,
+			AsSrun: l.name == "srun", Caller: step.ReadCaller(l.supervisor),
+		},
+		Ledger: books, Nodes: l.nodes(), Supervisor: l.supervisor, OnLarge: widenRuntime, OnLong: l.settleIn,
+	}, nil
+}
+
+// nodes is the agents if the job has any, and otherwise this process.
+func (l *launcher) nodes() step.Nodes {
+	if l.job.Agents != nil {
+		return l.job.Agents
+	}
+	host := node.Host{StateDir: l.job.StateDir, Rehearsed: l.job.Kind == job.Rehearsal, Memory: node.OwnMemory(os.DirFS("/"))}
+	if l.job.Kind == job.Slurm {
+		host.Memory = node.SlurmMemory(os.DirFS("/"), &l.job.Site)
+	}
+	return &node.Local{Runner: node.NewRunner(l.supervisor, host), Job: l.job.Allocation}
 }
 
 // checkInvocation keeps a command meant for a cluster from computing on a login node.
@@ -100,8 +150,8 @@ func (l *launcher) checkInvocation() error {
 		return fmt.Errorf("%s asks for an allocation, but glaunch only runs steps inside one and this is no Slurm job; "+
 			"use sbatch or salloc, or leave it out to run right here", strings.Join(asked, ", "))
 	}
-	for _, warning := range l.invocation.Warnings {
-		l.console.warning(warning)
+	for _, warning := range append(l.job.Warnings, l.invocation.Warnings...) {
+		l.console.Warning(warning)
 	}
 	return nil
 }
@@ -111,13 +161,14 @@ func (l *launcher) checkCommands() error {
 	if _, asked := os.LookupEnv("SLURM_TEST_EXEC"); !asked {
 		return nil
 	}
+	caller := &l.runner.Caller
 	for _, component := range l.invocation.Components {
 		if component.MultiProg != nil {
 			continue
 		}
-		name, dir := component.Command[0], within(l.caller.dir, component.Dir)
-		if !process.IsProgram(within(dir, process.Look(name, l.caller.env, dir))) {
-			return fmt.Errorf("%q is no program that can be run on %s; if only the step's nodes have it, unset SLURM_TEST_EXEC", name, l.caller.host)
+		name, dir := component.Command[0], process.Within(caller.Dir, component.Dir)
+		if !process.IsProgram(process.Within(dir, process.Look(name, caller.Env, dir))) {
+			return fmt.Errorf("%q is no program that can be run on %s; if only the step's nodes have it, unset SLURM_TEST_EXEC", name, caller.Host)
 		}
 	}
 	return nil

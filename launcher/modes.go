@@ -1,32 +1,51 @@
 package launcher
 
-// This file holds the modes that are for glaunch itself and its installer.
+// This file lists the modes that are for glaunch itself and its installer.
 
 import (
+	"fmt"
 	"os"
 
-	"glaunch/launcher/internal/job"
-	share "glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/coordinator"
+	"glaunch/launcher/internal/handover"
+	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/text"
 )
 
-func serveHiddenMode(args []string) (status int, served bool) {
+// serveMode runs the mode that the first argument names, if any.
+func serveMode(args []string) (status int, served bool) {
+	var err error
 	switch {
-	case len(args) > 2 && args[0] == share.PrologMode:
-		return share.RunProlog(args[1], args[2:]), true
-	case len(args) == 4 && args[0] == watchdogMode:
-		return cleanUpAfter(args[1], args[2], args[3]), true
-	case len(args) == 1 && args[0] == "--glaunch-man-page":
-		return printForInstaller(options.ManPage()), true
-	case len(args) == 1 && args[0] == "--glaunch-bash-completion":
-		return printForInstaller(options.BashCompletion()), true
+	case len(args) == 0:
+		return 0, false
+	case args[0] == coordinator.Mode:
+		widenRuntime()
+		err = coordinator.Run()
+	case args[0] == agent.ShimMode:
+		narrowRuntime()
+		status, err = agent.RunShim()
+	case args[0] == agent.Mode:
+		widenRuntime()
+		err = agent.Run()
+	case args[0] == handover.Mode:
+		narrowRuntime()
+		err = handover.Hold()
+	case args[0] == node.PrologMode && len(args) > 3:
+		status = node.RunPrologs(args[1:3], args[3:])
+	case args[0] == watchdogMode && len(args) == 3:
+		err = cleanUpAfter(args[1], args[2])
+	case args[0] == "--glaunch-man-page":
+		_, err = os.Stdout.WriteString(options.ManPage())
+	case args[0] == "--glaunch-bash-completion":
+		_, err = os.Stdout.WriteString(options.BashCompletion())
+	default:
+		return 0, false
 	}
-	return job.Serve(args)
-}
-
-func printForInstaller(text string) (status int) {
-	if _, err := os.Stdout.WriteString(text); err != nil {
-		return 1
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "glaunch: error:", text.Printable(err.Error()))
+		return 1, true
 	}
-	return 0
+	return status, true
 }

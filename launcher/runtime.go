@@ -27,10 +27,13 @@ func tameRuntime(args []string) {
 		env = append(env, "GOMAXPROCS="+strconv.Itoa(usefulProcessors), callerProcessors+"="+os.Getenv("GOMAXPROCS"))
 		_ = syscall.Exec(self, args, env) // if it fails, a large launcher is still a launcher
 	}
-	runtime.GOMAXPROCS(1) // a short step is a chain of small tasks, and waking threads for them costs more than they do
+	narrowRuntime()
 }
 
-// widenRuntime is for a launcher that has work to do side by side.
+// narrowRuntime suits a short step: a chain of small tasks, for which waking threads costs more than they do.
+func narrowRuntime() { runtime.GOMAXPROCS(1) }
+
+// widenRuntime is for a process that has work to do side by side.
 func widenRuntime() { runtime.GOMAXPROCS(min(runtime.NumCPU(), usefulProcessors)) }
 
 func restoreProcessors(setting string) {

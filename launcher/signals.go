@@ -4,7 +4,6 @@ package launcher
 
 import (
 	"os/signal"
-	"slices"
 	"sync"
 	"syscall"
 
@@ -26,7 +25,7 @@ func relaySignals(supervisor *process.Supervisor, settings options.Step) (*signa
 		handled = append(handled, unix.SIGHUP)
 	}
 	if settings.Terminal != nil {
-		handled = append(handled, unix.SIGWINCH)
+		handled = append(handled, unix.SIGWINCH, unix.SIGCONT)
 	}
 	r := &signalRelay{listeners: map[*func(syscall.Signal)]bool{}}
 	return r, supervisor.Notify(r.deliver, handled...)
@@ -59,35 +58,12 @@ func (r *signalRelay) listen(listener func(syscall.Signal)) (stop func()) {
 	}
 }
 
-// endsStep tells the signals that ask for an end from those that only carry news.
-func endsStep(number syscall.Signal) bool {
-	return number == unix.SIGINT || number == unix.SIGTERM || number == unix.SIGHUP || number == unix.SIGQUIT
-}
-
-// interruption is a signal that cancelled a step before it started.
-type interruption struct{ number syscall.Signal }
-
-func (i interruption) Error() string {
-	return "the step was cancelled by " + unix.SignalName(i.number) + " before it started"
-}
-
-// unlessEnded waits for work that can block for ever, such as opening a FIFO, or for a signal that ends the step.
-func unlessEnded[T any](s *step, work func() (T, error)) (none T, err error) {
-	var result T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		result, err = work()
-		done <- err
-	}()
-	for {
+// queue is listen for a step. Like the kernel, it drops a signal of which more are pending.
+func (r *signalRelay) queue(signals chan<- syscall.Signal) (stop func()) {
+	return r.listen(func(number syscall.Signal) {
 		select {
-		case err := <-done:
-			return result, err
-		case number := <-s.received:
-			if endsStep(number) && !slices.Contains(s.invocation.Step.IgnoredSignals, number) {
-				return none, interruption{number}
-			}
+		case signals <- number:
+		default:
 		}
-	}
+	})
 }

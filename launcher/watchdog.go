@@ -6,9 +6,14 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"glaunch/launcher/internal/job"
+	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/probe"
 	"glaunch/launcher/internal/process"
 	"glaunch/pmi/node"
 )
@@ -20,11 +25,16 @@ type watchdog struct {
 	running *process.Watchdog
 }
 
-// guard starts the launcher's one watchdog. Should that fail, the job's next step does the cleaning.
-func (l *launcher) guard(mpiJob string) {
+// settleIn starts what only a longer step needs. Without a watchdog, the job's next step does the cleaning.
+func (l *launcher) settleIn(mpiJob string) {
 	l.watchdog.once.Do(func() {
-		args := []string{"glaunch", watchdogMode, strconv.Itoa(os.Getpid()), l.job.StateDir, mpiJob}
-		l.watchdog.running, _ = l.host.Supervisor.StartWatchdog(args)
+		widenRuntime()
+		if l.job.Agents == nil {
+			probe.Serve(l.supervisor)
+		}
+		if l.job.StateDir != "" { // a ledger's server sees the launcher's link end
+			l.watchdog.running, _ = l.supervisor.StartWatchdog([]string{"glaunch", watchdogMode, strconv.Itoa(os.Getpid()), mpiJob})
+		}
 	})
 }
 
@@ -34,14 +44,21 @@ func (w *watchdog) dismiss() {
 	}
 }
 
-func cleanUpAfter(launcherPID, stateDir, mpiJob string) int {
+func cleanUpAfter(launcherPID, mpiJob string) error {
+	supervisor := process.NewSupervisor()
+	_ = supervisor.Notify(func(syscall.Signal) {}, unix.SIGTERM, unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2)
 	// The lifeline can close a moment before the ledger's lock does. A new parent means that both have.
 	for strconv.Itoa(os.Getppid()) == launcherPID {
 		time.Sleep(time.Millisecond)
 	}
 	defer node.Scrub(mpiJob)
-	if job.Reap(stateDir) != nil {
-		return 1
+	found, err := job.Find(os.LookupEnv, supervisor, job.Attach)
+	if err != nil {
+		return err
 	}
-	return 0
+	books, err := found.OpenLedger()
+	if file, isFile := books.(*ledger.File); isFile && err == nil {
+		return file.Reap()
+	}
+	return err
 }

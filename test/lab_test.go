@@ -5,7 +5,7 @@ package test
 import "testing"
 
 func TestLabSteps(t *testing.T) {
-	labChecks(t, "-N 3", "same-as-srun", "concurrent", "streams", "hand-over", "salloc", "heterogeneous", "two-hubs")
+	labChecks(t, "-N 3", "same-as-srun", "concurrent", "streams", "hand-over", "salloc", "heterogeneous", "two-coordinators")
 }
 
 func TestLabSignals(t *testing.T) { labChecks(t, "-N 3", "job-signals", "cancel") }

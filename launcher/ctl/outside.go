@@ -80,7 +80,7 @@ func visit(env slurm.Env, id string, args []string, stdout, stderr io.Writer) er
 func relayMessages(from io.Reader, to io.Writer) {
 	for line, err, lines := "", error(nil), bufio.NewReader(from); err == nil; {
 		line, err = lines.ReadString('\n')
-		if !slurm.ReportsFailedTask(line) || !strings.Contains(line, "exit code 1") {
+		if slurm.FailedNodes(line) == nil || !strings.Contains(line, "exit code 1") {
 			_, _ = io.WriteString(to, line)
 		}
 	}

@@ -8,7 +8,6 @@ start() {
   mkdir "$1" && cd "$1" || exit
   job=$(sbatch --parsable -N"$2" --ntasks-per-node=1 --wrap 'glaunch "$LAB/counter" & echo $! >launcher; wait; exec sleep 600')
   await has_lines "$2" ready
-  await sh -c 'ls /proc/$(head -1 ready)/root$GLAUNCH_STATE_DIR/job-'"$job"'.*/roster >/dev/null 2>&1'
 }
 
 conclude() {
@@ -29,10 +28,10 @@ for nodes in 1 3; do
   conclude $nodes
 done
 
-# Under cgroup tracking only the keepers get SIGTERM, and the script's descendants are killed at once.
+# Under cgroup tracking only the shims get SIGTERM, and the script's descendants are killed at once.
 start cgroup 3
-hub=$(pgrep -f -- '--glaunch-hub$')
-pgrep -f '^[^ ]*/glaunch --glaunch-keeper' | xargs kill -TERM
-{ pgrep -P "$(<launcher)"; cat launcher; echo "$hub"; } | xargs kill -KILL
+coordinator=$(pgrep -f -- '--glaunch-coordinator$')
+pgrep -f '^[^ ]*/glaunch --glaunch-shim' | xargs kill -TERM
+{ pgrep -P "$(<launcher)"; cat launcher; echo "$coordinator"; } | xargs kill -KILL
 conclude 3
 finish

@@ -35,20 +35,20 @@ start --no-kill
 kill -KILL "$agent" $(($(ps -o ppid= "$agent")))
 await grep -q n1 err
 touch go
-fails_naming 'agent on n1' 'a killed agent and keeper'
+fails_naming 'agent on n1' 'a killed agent and shim'
 check '--no-kill spares the rest' 'n2 n3' "$(words <out)"
-recovered 'a killed agent and keeper'
+recovered 'a killed agent and shim'
 
 start
 kill -KILL $launcher
 recovered 'a killed launcher'
 
 start
-kill -KILL "$(pgrep -f -- '--glaunch-hub$')"
+kill -KILL "$(pgrep -f -- '--glaunch-coordinator$')"
 touch go
 wait $launcher
-check 'a running step needs no hub' 0 $?
-recovered 'a killed hub'
+check 'a running step needs no coordinator' 0 $?
+recovered 'a killed coordinator'
 
 # Meanwhile a launcher that is only stopped, with output piling up, keeps its step.
 glaunch -N1 -n1 -w n2 --overlap sh -c 'echo >>flowing; until [ -e flood ]; do sleep 0.05; done; head -c 30000000 /dev/zero' >flood.out &

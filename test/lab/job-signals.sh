@@ -9,12 +9,11 @@ for nodes in 1 3; do
   tasks=$((2 * nodes))
   job=$(sbatch --parsable -N"$nodes" --ntasks-per-node=2 --wrap 'glaunch "$LAB/counter"')
   await has_lines $tasks ready
-  await sh -c 'ls /proc/$(head -1 ready)/root$GLAUNCH_STATE_DIR/job-'"$job"'.*/roster >/dev/null 2>&1'
 
   scancel -s USR1 "$job"
   await has_lines $tasks usr1
-  # Under cgroup tracking Slurm signals only its own tasks, which are the keepers.
-  pgrep -f '^[^ ]*/glaunch --glaunch-keeper' | xargs kill -USR2
+  # Under cgroup tracking Slurm signals only its own tasks, which are the shims.
+  pgrep -f '^[^ ]*/glaunch --glaunch-shim' | xargs kill -USR2
   await has_lines $tasks usr2
 
   touch go

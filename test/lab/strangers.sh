@@ -9,7 +9,7 @@ glaunch bash -c 'source "$LAB/lib.sh"; echo >>ready; await test -e go; hostname'
 await has_lines 2 ready
 agent=$(agent_on n1)
 port=$(ss -Hltnp | awk "/pid=$agent,/"' && $4 !~ /^127/ { sub(/.*:/, "", $4); print $4 }')
-socket=$(ss -Hlxp | awk "/pid=$agent,/"' && $5 ~ /^@glaunch/ { print $5 }')
+socket=$(ss -Hlxp | awk "/pid=$agent,/"' && $5 ~ /^@glaunch-agent/ { print $5 }')
 
 # Prints whether the agent answered or hung up. The message is a greeting that its owner would get an answer to.
 visit='
@@ -31,7 +31,6 @@ check 'another user' dropped "$(stranger python3 -c "$visit" local "$socket")"
 for kind in plain tls garbage; do
   check "$kind over TCP" dropped "$(stranger python3 -c "$visit" $kind "$port")"
 done
-stranger cat "$GLAUNCH_STATE_DIR"/job-*/roster 2>/dev/null && echo 'FAILED: another user read the key'
 
 for _ in {1..600}; do exec {silent}<>"/dev/tcp/127.0.0.1/$port"; done
 : "$silent"

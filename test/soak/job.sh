@@ -56,7 +56,7 @@ worker() {
 footprint() {
   glaunch -N3 -n3 true
   sleep 1
-  echo "descriptors: $(pgrep -u "$UID" -f -- '--glaunch-(agent|hub)' | while read -r pid; do ls "/proc/$pid/fd" 2>/dev/null; done | wc -l)"
+  echo "descriptors: $(pgrep -u "$UID" -f -- '--glaunch-(agent|coordinator)' | while read -r pid; do ls "/proc/$pid/fd" 2>/dev/null; done | wc -l)"
   glaunch -N3 -n3 sh -c 'echo $SLURMD_NODENAME $(find /tmp/glaunch* /dev/shm -mindepth 1 ! -name waiting ! -name signal-$SLURM_STEP_ID -printf "%f\n" | sort)' | sort | xargs
 }
 

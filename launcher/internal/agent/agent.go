@@ -1,205 +1,167 @@
 package agent
 
-// This file is an agent's life: it admits links until the hub or the job ends, and then finishes its shares.
+// This file is an agent's life: it serves links until it retires, and then finishes what it has begun.
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"net"
-	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
-	"time"
+
+	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/allocation"
-	share "glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/probe"
+	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/wire"
 )
 
 type agent struct {
-	version  uint64
-	secret   wire.Secret
-	node     engine.Node
-	address  string // see ownAddress
-	stateDir string
-	host     *share.Host
-	answers  chan *wire.Link // the hub's ends of ledger links
-	done     chan struct{}
+	config     Config
+	name       string
+	address    string // see ownAddress
+	stateDir   string
+	supervisor *process.Supervisor
+	answers    chan *wire.Link // the coordinator's ends of ledger links
+	done       chan struct{}
 
-	mutex   sync.Mutex
-	hub     *wire.Link
-	roster  rosterCopy
-	seat    *os.File // locked while this is the node's agent
-	shares  map[*hostedShare]bool
-	busy    int  // links for shares and sweeps
-	leaving bool // ends once it is not busy
-	gone    bool
+	// These are set by the enrolment, before any launcher knows of the agent.
+	seat      *net.UnixListener
+	hardware  engine.Node
+	home      Home
+	runner    atomic.Pointer[node.Runner]
+	additions additions
+	ledger    *ledger.File // at the job's home
+
+	unusable atomic.Pointer[[]string]
+	noting   sync.Mutex
+	aborted  atomic.Bool
+
+	mutex       sync.Mutex
+	coordinator *wire.Link
+	roster      *Roster // as long as it is current
+	askers      map[int]chan Answer
+	lastQuery   int
+	busy        int
+	enrolled    bool
+	retired     bool // takes no more steps, and ends once it is not busy
 }
 
-func newAgent(secret wire.Secret, node engine.Node, stateDir string, host *share.Host) *agent {
+func newAgent(config Config, hardware engine.Node, stateDir string, supervisor *process.Supervisor) *agent {
 	return &agent{
-		version: version(), secret: secret, node: node, address: ownAddress(), stateDir: stateDir, host: host,
-		roster: rosterCopy{stateDir: stateDir}, answers: make(chan *wire.Link), done: make(chan struct{}), shares: map[*hostedShare]bool{},
+		config: config, name: hardware.Name, hardware: hardware, address: ownAddress(), stateDir: stateDir, supervisor: supervisor,
+		answers: make(chan *wire.Link), done: make(chan struct{}), askers: map[int]chan Answer{},
 	}
 }
-
-func (a *agent) serve(listener net.Listener) { a.secret.Serve(listener, a.handle) }
 
 func (a *agent) handle(link *wire.Link) {
-	var greeting hello
-	if link.Receive(&greeting) != nil {
-		link.Close()
+	why, ok := welcome(link, a.name)
+	if !ok {
 		return
 	}
-	refusal := textOf(a.admit(greeting))
-	if link.Send(&refusal); refusal != "" {
-		link.Finish()
-		return
-	}
-	link.Expect(0)
-	switch greeting.Purpose {
-	case forShare:
-		defer a.finishWork(link)
-		a.hostShare(link)
-	case forSweep:
-		defer a.finishWork(link)
-		a.sweep(link)
-	case forLedger:
-		a.connectToLedger(link)
-	case forAnswer:
+	if why == forAnswer {
 		a.offerAnswer(link)
-	case forControl:
-		a.followHub(link)
-	default:
-		link.Close()
+		return
+	}
+	defer link.Close()
+	if why == forControl {
+		a.followCoordinator(link)
+		return
+	}
+	if !a.beginWork() {
+		return
+	}
+	defer a.endWork()
+	switch why {
+	case forStep:
+		a.hostStep(link)
+	case forSweep:
+		a.sweep(link)
+	case forProbe:
+		a.probe(link)
+	case forRoster:
+		answerQuery(link, a.ask)
+	case forLedger:
+		a.serveLedger(link)
 	}
 }
 
-func (a *agent) admit(greeting hello) error {
+func (a *agent) beginWork() bool {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	switch {
-	case greeting.Version != a.version:
-		return otherVersion()
-	case greeting.Node != a.node.Name:
-		return fmt.Errorf("that address leads to %s", a.node.Name)
-	case a.gone:
-		return errors.New("it is ending")
-	case greeting.Purpose == forShare || greeting.Purpose == forSweep:
-		a.busy++
+	if a.retired && a.busy == 0 || a.runner.Load() == nil {
+		return false
 	}
-	return nil
+	a.busy++
+	return true
 }
 
-func (a *agent) finishWork(link *wire.Link) {
-	link.Close()
+func (a *agent) endWork() {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	a.busy--
-	a.endIfIdle()
-}
-
-func (a *agent) endIfIdle() {
-	if a.leaving && a.busy == 0 && !a.gone {
-		a.gone = true
-		a.roster.withdraw()
+	if a.busy--; a.retired && a.busy == 0 {
 		close(a.done)
 	}
 }
 
-func (a *agent) leave() {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	a.leaving = true
-	a.endIfIdle()
-}
-
-// retire makes way for a successor. The running shares need no hub, and go on.
 func (a *agent) retire() {
+	a.tellCoordinator(Notice{Retired: true})
 	a.mutex.Lock()
-	a.roster.withdraw()
-	_ = a.seat.Close()
-	a.mutex.Unlock()
-	a.leave()
+	defer a.mutex.Unlock()
+	if !a.retired && a.busy == 0 {
+		close(a.done)
+	}
+	a.retired, a.roster = true, nil
 }
 
+func (a *agent) isRetired() bool {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return a.retired
+}
+
+// dismiss ends an agent that no coordinator has come for.
+func (a *agent) dismiss() {
+	a.mutex.Lock()
+	wanted := a.enrolled
+	if a.mutex.Unlock(); !wanted {
+		a.retire()
+	}
+}
+
+// hear retires on SIGTERM: if the job is ending, Slurm waits for the agent, and if not, the next step starts another.
+func (a *agent) hear(number syscall.Signal, cause node.Cause) {
+	if number == unix.SIGTERM {
+		a.retire()
+	}
+	if runner := a.runner.Load(); runner != nil {
+		runner.Hear(number, cause)
+	}
+}
+
+// abort ends the tasks and tells nobody, so that their launchers blame the agent and not them.
 func (a *agent) abort() {
-	for _, hosted := range a.hosted() {
-		hosted.kill()
-	}
-	for _, hosted := range a.hosted() {
-		<-hosted.ended
+	a.aborted.Store(true)
+	if runner := a.runner.Load(); runner != nil {
+		runner.KillAll()
 	}
 }
 
-func (a *agent) followHub(link *wire.Link) {
-	defer a.retire()
-	defer link.Close()
-	a.mutex.Lock()
-	a.hub = link
-	a.mutex.Unlock()
-	link.Send(&notice{Node: allocation.EncodeNode(a.node)})
-	for {
-		var order directive
-		if link.Receive(&order) != nil {
-			return
-		}
-		if order.Leave {
-			a.leave()
-			continue
-		}
-		link.Send(&notice{Enrolled: true, Failure: textOf(a.enrol(order.Roster))})
+func (a *agent) sweep(link *wire.Link) {
+	var step process.Tracker
+	if link.Receive(&step) == nil {
+		accept(link, verdictOf(a.runner.Load().Sweep(step)))
+		link.Finish()
 	}
 }
 
-// enrol leaves the roster for the launchers that tasks start here. On its own node the hub does.
-func (a *agent) enrol(roster Roster) error {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	if roster.Home == a.node.Name || a.gone {
-		return nil
-	}
-	return a.roster.publish(roster, a.node.Name)
-}
-
-func (a *agent) tellHub(news notice) {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	if a.hub != nil {
-		a.hub.Send(&news)
+func (a *agent) probe(link *wire.Link) {
+	var request probe.Request
+	if link.Receive(&request) == nil {
+		reply := probe.Answer(a.supervisor, request)
+		accept(link, &reply)
+		link.Finish()
 	}
 }
-
-// relay hands on a signal to the job. After SIGTERM the hub lets the agent go, since Slurm waits for it.
-func (a *agent) relay(signal jobSignal) {
-	for _, hosted := range a.hosted() {
-		hosted.jobSignal(signal)
-	}
-	a.tellHub(notice{Signal: signal.number, Everyone: signal.everyone})
-	if signal.number == syscall.SIGTERM {
-		time.AfterFunc(time.Second, a.leave)
-	}
-}
-
-// connectToLedger has the hub dial back, so that the hub's host, often behind a firewall, needs no open port.
-func (a *agent) connectToLedger(caller *wire.Link) {
-	a.tellHub(notice{Caller: true})
-	select {
-	case answer := <-a.answers:
-		wire.Splice(caller, answer)
-	case <-time.After(restartLimit):
-		caller.Close()
-	}
-}
-
-func (a *agent) offerAnswer(answer *wire.Link) {
-	select {
-	case a.answers <- answer:
-	case <-time.After(wire.HandshakeLimit):
-		answer.Close()
-	}
-}
-
-func nodeName(told briefing) string { return cmp.Or(told.Node, os.Getenv("SLURMD_NODENAME")) }

@@ -1,9 +1,10 @@
 package agent
 
-// This file starts an agent: it reads its briefing, looks at its node, and tells the hub where it listens.
+// This file starts an agent: it reads its configuration, looks at its node, and tells the coordinator where it listens.
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
@@ -13,112 +14,157 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/allocation"
-	"glaunch/launcher/internal/lockfile"
-	share "glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/codec"
+	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/wire"
 )
 
-// arrival is the one line that an agent prints. It is short, so srun does not mix it with another.
-type arrival struct {
-	node, port, socket string
-	address            string // of the interface that leads to the hub, or unknownAddress
-	first              bool   // no other agent of the job serves the node
+// Config reaches a new agent on its standard input.
+type Config struct {
+	Secret wire.Secret
+	Scope  string // names the job in seats
+	Folder Folder
+	Node   string // empty where Slurm names it
+}
+
+// Line is the configuration as an agent reads it.
+func (c Config) Line() string {
+	return fmt.Sprintln(version(), base64.StdEncoding.EncodeToString(codec.Encode(nil, &c)))
+}
+
+func readConfig(input io.Reader) (config Config, err error) {
+	var senders uint64
+	var encoded string
+	if _, err := fmt.Fscanln(input, &senders, &encoded); err != nil {
+		return config, fmt.Errorf("%s is for glaunch's own use, and got no configuration: %w", Mode, err)
+	}
+	if senders != version() {
+		return config, errOtherVersion
+	}
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		return config, err
+	}
+	return config, codec.Decode(data, &config)
+}
+
+// Arrival is the one line that an agent prints. It is short, so srun does not mix it with another.
+type Arrival struct {
+	Node, Port, Socket string
+	Address            string // of the interface that leads to the coordinator, or unknownAddress
 }
 
 const (
-	arrivalFormat  = "glaunch-agent %s %s %s %s %t\n"
+	arrivalFormat  = "glaunch-agent %s %s %s %s\n"
 	unknownAddress = "-"
 )
 
-func (a arrival) String() string {
-	return fmt.Sprintf(arrivalFormat, a.node, a.port, a.socket, a.address, a.first)
+func (a Arrival) String() string {
+	return fmt.Sprintf(arrivalFormat, a.Node, a.Port, a.Socket, a.Address)
 }
 
-func parseArrival(line string) (a arrival, ok bool) {
+// ParseArrival finds an arrival in a line of srun's or ssh's output.
+func ParseArrival(line string) (a Arrival, ok bool) {
 	start := max(strings.Index(line, "glaunch-agent "), 0) // a login script may have left half a line
-	_, err := fmt.Sscanf(line[start:], arrivalFormat, &a.node, &a.port, &a.socket, &a.address, &a.first)
+	_, err := fmt.Sscanf(line[start:], arrivalFormat, &a.Node, &a.Port, &a.Socket, &a.Address)
 	return a, err == nil
 }
 
-func (b briefing) line() string { return base64.StdEncoding.EncodeToString(encodeVersioned(&b)) + "\n" }
-
-func readBriefing(input *bufio.Reader) (told briefing, err error) {
-	line, err := input.ReadSlice('\n')
-	if err != nil {
-		return told, fmt.Errorf("%s is for glaunch's own use, and got no briefing: %w", AgentFlag, err)
+// Run serves this node until the agent has retired, or its shim has died.
+func Run() error {
+	supervisor, own := process.NewSupervisor(), make(chan syscall.Signal, 64)
+	if err := catchJobSignals(supervisor, func(number syscall.Signal) { own <- number }); err != nil {
+		return err
 	}
-	data, err := base64.StdEncoding.DecodeString(string(line))
-	if err != nil {
-		return told, err
-	}
-	return told, decodeVersioned(data, &told)
-}
-
-// RunAgent serves this node until the job or the hub ends.
-func RunAgent() error {
-	own, input := catchJobSignals(), bufio.NewReader(os.Stdin)
-	told, err := readBriefing(input)
+	unix.Umask(0o022) // takes nothing from the modes of the files that it opens for callers
+	process.ShedLimits()
+	supervisor.ReserveThreads(24)
+	input := bufio.NewReader(os.Stdin)
+	config, err := readConfig(input)
 	if err != nil {
 		return err
 	}
-	a, err := settle(told)
-	if err == nil {
-		err = a.listen()
-	}
+	name := cmp.Or(config.Node, os.Getenv("SLURMD_NODENAME"))
+	a, err := arrive(config, name, supervisor)
 	if err != nil {
-		return fmt.Errorf("%s: %w", nodeName(told), err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, input) // ends with the hub
-		a.retire()
+		_, _ = io.Copy(io.Discard, input) // ends when the coordinator has enrolled all the agents that it wants
+		a.dismiss()
 	}()
-	stopped := make(chan struct{})
-	go func() {
-		followSignals(os.NewFile(keeperDescriptor, "keeper"), own, a.relay)
-		a.abort()
-		close(stopped)
-	}()
-	select {
-	case <-a.done:
-	case <-stopped:
-	}
+	a.followSignals(own, shimsSignals())
 	return nil
 }
 
-func settle(told briefing) (*agent, error) {
-	name := nodeName(told)
-	stateDir, err := statedir.Open(func(string) (string, bool) { return told.StateBase, true }, told.Scope+"."+name)
-	if err != nil {
-		return nil, err
+func (a *agent) followSignals(own, shims <-chan syscall.Signal) {
+	for {
+		select {
+		case number := <-own:
+			a.hear(number, node.ToAgent)
+		case number, alive := <-shims:
+			if !alive {
+				a.abort()
+				return
+			}
+			a.hear(number, node.ToShim)
+		case <-a.done:
+			return
+		}
 	}
-	node, err := allocation.ThisNode(name, os.LookupEnv, stateDir)
-	if err != nil {
-		return nil, err
-	}
-	a := newAgent(told.Secret, node, stateDir, share.NewHost())
-	a.seat, _ = lockfile.Lock(stateDir+"/agent.lock", lockfile.IfFree)
-	return a, nil
 }
 
-func (a *agent) listen() error {
-	socket := "@glaunch-" + rand.Text()
+func arrive(config Config, name string, supervisor *process.Supervisor) (*agent, error) {
+	stateDir, err := config.Folder.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	hardware, err := allocation.ThisNode(name, os.LookupEnv, stateDir)
+	if err != nil {
+		return nil, err
+	}
+	a := newAgent(config, hardware, stateDir, supervisor)
+	arrival, err := a.listen()
+	if err == nil {
+		_, err = fmt.Print(arrival)
+	}
+	return a, err
+}
+
+func (a *agent) listen() (Arrival, error) {
+	socket := "@glaunch-agent-" + rand.Text()
 	local, err := net.Listen("unix", socket)
 	if err != nil {
-		return err
+		return Arrival{}, err
 	}
 	config := net.ListenConfig{KeepAlive: -1} // a link sets its own
 	config.SetMultipathTCP(false)
 	remote, err := config.Listen(context.Background(), "tcp", ":0")
 	if err != nil {
-		return err
+		return Arrival{}, err
 	}
-	go a.serve(local)
-	go a.serve(remote)
+	go a.config.Secret.Serve(local, a.handle)
+	go a.config.Secret.Serve(remote, a.handle)
 	_, port, _ := net.SplitHostPort(remote.Addr().String())
-	_, err = fmt.Print(arrival{a.node.Name, port, socket, a.address, a.seat != nil})
-	return err
+	return Arrival{a.name, port, socket, a.address}, nil
+}
+
+// settle readies the agent for steps.
+func (a *agent) settle(enrolment *Enrolment) {
+	host, root := node.Host{StateDir: a.stateDir}, os.DirFS("/")
+	if enrolment.Env == nil {
+		host.Memory = node.OwnMemory(root)
+	} else {
+		host.Echo, host.Memory = node.EchoWindow, node.SlurmMemory(root, &enrolment.Site)
+		a.additions = findAdditions(enrolment.Env, os.Environ(), enrolment.Site.TaskProlog != "")
+	}
+	a.runner.Store(node.NewRunner(a.supervisor, host))
 }
 
 // ownAddress spares the other nodes a name lookup, which a static program cannot do through NIS or LDAP.
@@ -126,11 +172,11 @@ func ownAddress() string {
 	if words := strings.Fields(os.Getenv("SSH_CONNECTION")); len(words) == 4 && os.Getenv("SLURM_STEP_ID") == "" {
 		return words[2]
 	}
-	hub, err := netip.ParseAddr(os.Getenv("SLURM_LAUNCH_NODE_IPADDR"))
+	coordinator, err := netip.ParseAddr(os.Getenv("SLURM_LAUNCH_NODE_IPADDR"))
 	if err != nil {
 		return unknownAddress
 	}
-	route, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(hub, 1))) // sends nothing
+	route, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(coordinator, 1))) // sends nothing
 	if err != nil {
 		return unknownAddress
 	}

@@ -5,119 +5,234 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"glaunch/engine"
+	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/probe"
+	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/wire"
 )
 
 const (
-	// restartLimit is how long a dead agent's successor may take.
-	restartLimit = 20 * time.Second
-	rosterPause  = 20 * time.Millisecond
+	// mostTries is how many agents of one node may fail in a row before a caller gives up.
+	mostTries = 5
+	// recheckAfter is how long a client believes that a node is down.
+	recheckAfter = 2 * time.Second
 )
 
-// unlistedError marks an agent that the hub has given up, and whose tasks have therefore ended or soon will.
-type unlistedError struct{ error }
-
-// Client reaches a job's agents, also those that were restarted since it was made.
+// Client reaches a job's agents, and has those that are missing started.
 type Client struct {
-	stateDir string
-	mutex    sync.Mutex
-	roster   *Roster
+	directory Directory
+	here      string
+	latest    atomic.Pointer[view]
 }
 
-// Find returns a client for the agents of a state folder, or nil if there are none.
-func Find(stateDir string) (*Client, error) {
-	roster, err := ReadRoster(stateDir)
-	if roster == nil || err != nil {
+// view is a roster with what is worked out from it.
+type view struct {
+	*Roster
+	fetched    time.Time
+	positions  func() map[string]int
+	allocation func() (engine.Allocation, error)
+}
+
+var errNoCoordinator = errors.New("the job has no coordinator just now")
+
+// NewClient asks for the roster. here is this host's name.
+func NewClient(directory Directory, here string) (*Client, error) {
+	c := &Client{directory: directory, here: here}
+	if err := c.refresh(nil); err != nil {
 		return nil, err
 	}
-	return &Client{stateDir: stateDir, roster: roster}, nil
+	return c, nil
 }
 
-// Settled is Find, but waits a while for the agents that are being restarted.
-func Settled(stateDir string) (*Client, error) {
-	for deadline := time.Now().Add(restartLimit); ; time.Sleep(rosterPause) {
-		client, err := Find(stateDir)
-		if client == nil || len(client.roster.namesOf(Starting)) == 0 || time.Now().After(deadline) {
-			return client, err
+// ClientOf begins with a roster that the caller has.
+func ClientOf(roster *Roster, directory Directory, here string) *Client {
+	c := &Client{directory: directory, here: here}
+	c.adopt(roster)
+	return c
+}
+
+func (c *Client) refresh(lost []Loss) error {
+	roster, err := c.directory(Query{lost})
+	if roster == nil && err == nil {
+		err = errNoCoordinator
+	}
+	if err == nil {
+		c.adopt(roster)
+	}
+	return err
+}
+
+func (c *Client) adopt(roster *Roster) {
+	c.latest.Store(&view{roster, time.Now(), sync.OnceValue(func() map[string]int {
+		positions := make(map[string]int, len(roster.Members))
+		for index := range roster.Members {
+			positions[roster.Members[index].Name] = index
+		}
+		return positions
+	}), sync.OnceValues(roster.Allocation)})
+}
+
+func (c *Client) view() *view { return c.latest.Load() }
+
+func (v *view) member(name string) *Member {
+	if index, found := v.positions()[name]; found {
+		return &v.Members[index]
+	}
+	return nil
+}
+
+// Roster returns the latest roster that the client has had.
+func (c *Client) Roster() *Roster { return c.view().Roster }
+
+// Allocation returns the nodes that can be used now.
+func (c *Client) Allocation() (engine.Allocation, error) {
+	job, err := c.view().allocation()
+	if known := c.view(); len(job.Nodes) < len(known.Members) && time.Since(known.fetched) > recheckAfter && c.refresh(nil) == nil {
+		return c.view().allocation()
+	}
+	return job, err
+}
+
+func (r *Roster) connect(member *Member, here string) (*wire.Link, error) {
+	if member.Name == here {
+		if link, err := r.Secret.Dial(member.Socket); !errors.Is(err, unix.ECONNREFUSED) || member.Address == "" {
+			return link, err
+		}
+	}
+	return r.Secret.Dial(member.Address)
+}
+
+func (r *Roster) dial(member *Member, here string, why purpose, request, reply any) (*wire.Link, error) {
+	link, err := r.connect(member, here)
+	if err == nil {
+		err = greet(link, member.Name, why, request, reply)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the agent on %s: %w", member.Name, err)
+	}
+	return link, nil
+}
+
+// blamesAgent tells the failures that another agent could mend from this process's own.
+func blamesAgent(err error) bool {
+	return wire.IsSilence(err) || slices.ContainsFunc([]error{errRetired, io.EOF, io.ErrUnexpectedEOF, unix.ECONNREFUSED, unix.ECONNRESET, unix.EPIPE},
+		func(kind error) bool { return errors.Is(err, kind) })
+}
+
+// downError is a node that the coordinator has given up for now.
+type downError struct{ reason string }
+
+func (e downError) Error() string        { return e.reason }
+func (e downError) Is(target error) bool { return target == node.ErrUnavailable }
+
+// each does work with the agents of the named nodes, side by side. Where an agent fails, it does so again with its successor.
+func (c *Client) each(names []string, work func(index int, roster *Roster, member *Member) error) []error {
+	failures, left := make([]error, len(names)), make([]int, len(names))
+	for index := range left {
+		left[index] = index
+	}
+	for try := 1; ; try++ {
+		known := c.view()
+		sideBySide(left, func(index int) { failures[index] = known.try(names[index], try > 1, index, work) })
+		var lost []Loss
+		left = slices.DeleteFunc(left, func(index int) bool {
+			mendable := blamesAgent(failures[index])
+			if mendable {
+				lost = append(lost, known.lossOf(names[index], failures[index]))
+			}
+			return !mendable
+		})
+		if len(left) == 0 || try == mostTries {
+			return failures
+		}
+		if err := c.refresh(lost); err != nil {
+			for _, index := range left {
+				failures[index] = err
+			}
+			return failures
 		}
 	}
 }
 
-// Roster returns the latest roster that the client has read.
-func (c *Client) Roster() *Roster {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	return c.roster
-}
-
-func (c *Client) reread() bool {
-	roster, err := ReadRoster(c.stateDir)
-	if roster == nil || err != nil {
-		return false
-	}
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	c.roster = roster
-	return true
-}
-
-// reach dials a node's agent. If that has died, it waits for the hub to replace it or to give up.
-func (c *Client) reach(node string, why purpose) (*wire.Link, error) {
-	deadline := time.Now().Add(restartLimit)
-	link, err := c.dial(node, why)
-	for pause := rosterPause; err != nil && time.Now().Before(deadline); pause = min(pause*5/4, time.Second) {
-		time.Sleep(pause)
-		if !c.reread() {
-			return nil, unlistedError{fmt.Errorf("cannot reach %s: the job's agents have ended", node)}
-		}
-		if link, err = c.dial(node, why); errors.As(err, &unlistedError{}) {
-			break
-		}
-	}
-	return link, err
-}
-
-func (c *Client) dial(node string, why purpose) (*wire.Link, error) {
-	roster := c.Roster()
-	switch member := roster.member(node); {
-	case member == nil || member.Status == Down:
-		return nil, unlistedError{fmt.Errorf("cannot reach %s; later steps leave it out until it answers again", node)}
-	case member.Status == Starting:
-		return nil, fmt.Errorf("the agent on %s has ended, and its successor has not started within %v", node, restartLimit)
+// try takes a node for down only by a fresh roster.
+func (v *view) try(name string, fresh bool, index int, work func(int, *Roster, *Member) error) error {
+	switch member := v.member(name); {
+	case member != nil && member.Status == Up:
+		return work(index, v.Roster, member)
+	case !fresh || member != nil && member.Usable():
+		return fmt.Errorf("the agent on %s: %w", name, errRetired)
+	case member == nil || member.Status == Left:
+		return downError{name + " is no longer in the job"}
 	default:
-		link, _, err := roster.dial(member, why)
-		return link, err
+		return downError{member.Trouble}
 	}
+}
+
+func (v *view) lossOf(name string, cause error) Loss {
+	loss := Loss{Node: name, Silent: wire.IsSilence(cause)}
+	if member := v.member(name); member != nil {
+		loss.Socket = member.Socket
+	}
+	return loss
+}
+
+// sideBySide spares a lone node the goroutine, and a large job a burst of handshakes.
+func sideBySide(indexes []int, work func(int)) {
+	if len(indexes) == 1 {
+		work(indexes[0])
+		return
+	}
+	var group errgroup.Group
+	group.SetLimit(1024)
+	for _, index := range indexes {
+		group.Go(func() error { work(index); return nil })
+	}
+	_ = group.Wait()
+}
+
+func (c *Client) reach(name string, why purpose, request, reply any) (link *wire.Link, err error) {
+	failures := c.each([]string{name}, func(_ int, roster *Roster, member *Member) error {
+		link, err = roster.dial(member, c.here, why, request, reply)
+		return err
+	})
+	return link, failures[0]
+}
+
+// Probe looks at a step's processes on a node.
+func (c *Client) Probe(name string, request probe.Request) (reply probe.Reply, err error) {
+	link, err := c.reach(name, forProbe, &request, &reply)
+	if err == nil {
+		link.Close()
+	}
+	return reply, err
 }
 
 // Sweep ends a step's processes on the named nodes. A node that is down gets no new step, and its agent ends them itself.
-func (c *Client) Sweep(mark uint64, nodes []string) error {
-	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
-	failures := make([]error, len(nodes))
-	var sweeps sync.WaitGroup
-	for index, node := range nodes {
-		sweeps.Go(func() { failures[index] = c.sweepNode(mark, node) })
-	}
-	sweeps.Wait()
-	return errors.Join(failures...)
+func (c *Client) Sweep(key process.StepKey, nodes []string) error {
+	return c.sweep(process.Tracker{Key: key}, slices.Compact(slices.Sorted(slices.Values(nodes))))
 }
 
-func (c *Client) sweepNode(mark uint64, node string) error {
-	link, err := c.reach(node, forSweep)
-	if errors.As(err, &unlistedError{}) {
+func (c *Client) sweep(step process.Tracker, nodes []string) error {
+	failures := c.each(nodes, func(_ int, roster *Roster, member *Member) error {
+		var result verdict
+		link, err := roster.dial(member, c.here, forSweep, &step, &result)
+		if err != nil {
+			return err
+		}
+		if link.Close(); result.err() != nil {
+			return fmt.Errorf("%s: %s", member.Name, result.Text)
+		}
 		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer link.Close()
-	link.Send(&mark)
-	if err := receiveVerdict(link); err != nil {
-		return fmt.Errorf("%s: %w", node, err)
-	}
-	return nil
+	})
+	return errors.Join(slices.DeleteFunc(failures, func(err error) bool { return errors.Is(err, node.ErrUnavailable) })...)
 }

@@ -1,7 +1,11 @@
 package agent
 
+// This file leads launchers to the job's ledger.
+
 import (
 	"errors"
+	"fmt"
+	"time"
 
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/remote"
@@ -9,36 +13,77 @@ import (
 	"glaunch/launcher/internal/wire"
 )
 
-// Ledger links to the ledger through this node's agent.
-func (c *Client) Ledger() (*remote.Client, error) {
-	return remote.Dial(func() (*wire.Link, error) { return c.reach(c.Roster().Here, forLedger) }, c.Roster().Home)
-}
-
-// Sweeper ends a step's processes here and, if the job has agents, on its nodes.
-func Sweeper(stateDir string) ledger.Sweeper {
-	return func(mark uint64, nodes []string) error {
-		client, err := Find(stateDir)
-		if client != nil {
-			err = client.Sweep(mark, nodes)
-		}
+// Sweeper ends a step's processes on its nodes, for a process that serves the ledger.
+func Sweeper(directory Directory, here string) ledger.Sweeper {
+	return func(key process.StepKey, nodes []string) error {
+		client, err := NewClient(directory, here)
 		if err != nil {
 			return err
 		}
-		if client == nil { // the nodes may be a rehearsal's
-			for _, node := range nodes {
-				err = errors.Join(err, process.Sweep(NodeMark(mark, node)))
-			}
-		}
-		return errors.Join(err, process.Sweep(mark))
+		return client.Sweep(key, nodes)
 	}
 }
 
-func (h *hub) answer(member Member) {
-	link, _, err := h.dialer.dial(&member, forAnswer)
-	if err == nil {
-		err = errors.Join(remote.Serve(link, h.StateDir, Sweeper(h.StateDir)), h.ledger.Reap())
+// sweeper asks whoever serves the node by now, since the ledger's links outlast this agent's coordinator.
+func (a *agent) sweeper() ledger.Sweeper {
+	return Sweeper(func(query Query) (*Roster, error) { return Lookup(a.config.Scope, a.name, query) }, a.name)
+}
+
+func (a *agent) serveLedger(caller *wire.Link) {
+	if a.ledger != nil {
+		accept(caller)
+		_ = errors.Join(remote.Serve(caller, a.stateDir, a.sweeper()), a.ledger.Reap()) // what stays booked shows as orphaned
+		return
 	}
-	if err != nil {
-		h.note("serving the ledger to %s: %v", member.Name, err)
+	if !a.tellCoordinator(Notice{Caller: true}) {
+		return
 	}
+	select {
+	case answer := <-a.answers:
+		accept(caller)
+		wire.Splice(caller, answer)
+	case <-time.After(2 * wire.HandshakeLimit):
+	}
+}
+
+func (a *agent) offerAnswer(answer *wire.Link) {
+	accept(answer)
+	select {
+	case a.answers <- answer:
+	case <-time.After(wire.HandshakeLimit):
+		answer.Close()
+	}
+}
+
+// SeesLedger tells whether this process can open the ledger's file itself.
+func (c *Client) SeesLedger() bool {
+	home := c.Roster().Home
+	return home.Host == c.here && home.Mounts == Mounts()
+}
+
+// Ledger links to the ledger: through its home's agent or, if its home is no node of the job, through any.
+func (c *Client) Ledger() (*remote.Client, error) {
+	home := c.Roster().Home.Host
+	return remote.Dial(func() (*wire.Link, error) {
+		link, err := c.reach(c.wayTo(home), forLedger, nil, nil)
+		if err != nil {
+			return nil, fmt.Errorf("cannot reach the job's ledger on %s: %w", home, err)
+		}
+		return link, nil
+	}, home)
+}
+
+func (c *Client) wayTo(home string) string {
+	view := c.view()
+	for _, name := range [...]string{home, c.here} {
+		if view.member(name) != nil {
+			return name
+		}
+	}
+	for index := range view.Members {
+		if view.Members[index].Usable() {
+			return view.Members[index].Name
+		}
+	}
+	return home
 }

@@ -1,149 +1,177 @@
 package agent
 
-// This file is what launchers, agents and the hub say to each other.
+// This file is what launchers, agents and the coordinator say to each other.
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
 	"syscall"
 
 	"glaunch/launcher/internal/codec"
-	share "glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/ledger/remote"
+	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/probe"
 	"glaunch/launcher/internal/wire"
 )
 
 // revision counts changes of meaning. Changes of layout alter the version by themselves.
-const revision = 1
+const revision = 2
 
-// version takes a tenth of a millisecond, so whoever needs it for each link keeps it.
-func version() uint64 {
-	return revision + codec.Fingerprint(
-		Roster{}, Charter{}, briefing{}, directive{}, notice{}, share.Spec{}, downward{}, upward{},
+var version = sync.OnceValue(func() uint64 {
+	return revision + remote.Fingerprint() + codec.Fingerprint(
+		Config{}, Enrolment{}, Enrolled{}, Directive{}, Notice{}, assignment{}, node.Step{}, downward{}, upward{}, probe.Request{}, probe.Reply{},
 	)
-}
+})
 
-func otherVersion() error {
-	return errors.New("the job's agents run another version of glaunch; use one version for the whole job")
-}
+var errOtherVersion = errors.New("the job's agents run another version of glaunch; use one version for the whole job")
 
-func encodeVersioned(pointer any) []byte {
-	return codec.Encode(binary.BigEndian.AppendUint64(nil, version()), pointer)
-}
-
-func decodeVersioned(data []byte, pointer any) error {
-	rest, same := bytes.CutPrefix(data, binary.BigEndian.AppendUint64(nil, version()))
-	if !same {
-		return otherVersion()
-	}
-	return codec.Decode(rest, pointer)
-}
-
-// purpose is what a link to an agent is for.
+// purpose is what a link is for.
 type purpose int
 
 const (
-	forShare   purpose = iota // a Spec, then downward and upward messages
-	forSweep                  // a mark, answered by an error's text
-	forLedger                 // calls and replies, which the agent passes on to the hub
-	forControl                // the hub's directives and the agent's notices
-	forAnswer                 // the hub's end of a forLedger link
+	forStep    purpose = iota // an assignment, its verdict, then downward and upward messages
+	forSweep                  // a Tracker, and a verdict
+	forProbe                  // a probe.Request, and its Reply
+	forRoster                 // a Query, and its Answer
+	forLedger                 // calls and replies of the ledger
+	forControl                // an Enrolment and its answer, then directives and notices
+	forAnswer                 // the coordinator's end of a forLedger link
 )
 
 // hello opens every link, and is answered by a refusal's text or an empty one. Its layout never changes.
 type hello struct {
 	Version uint64
-	Node    string
+	Node    string // empty for whoever holds a seat
 	Purpose purpose
 }
 
-// briefing reaches a new agent on its standard input.
-type briefing struct {
-	Secret    wire.Secret
-	StateBase string
-	Scope     string // of the state folder, before the node's name
-	Node      string // empty where Slurm names it
+// verdict is an error on its way, or with no text success.
+type verdict struct {
+	Text    string
+	Errno   syscall.Errno
+	Retired bool // the agent takes no more steps
 }
 
-// directive goes from the hub to an agent.
-type directive struct {
-	Roster Roster
-	Leave  bool // instead: end once the shares have
+func verdictOf(err error) *verdict {
+	if err == nil {
+		return &verdict{}
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return &verdict{err.Error(), errno, errors.Is(err, errRetired)}
 }
 
-// notice goes from an agent to the hub. One thing in it is set.
-type notice struct {
-	Node     []byte // the first notice: what the agent has found
-	Enrolled bool   // the roster is in the node's state folder
-	Failure  string
-	Caller   bool // a launcher waits for the ledger
-	Signal   syscall.Signal
-	Everyone bool // Slurm has sent Signal to every process, not only to its own tasks
+func (v *verdict) Error() string { return v.Text }
+
+func (v *verdict) Is(target error) bool {
+	return v.Retired && target == errRetired || v.Errno != 0 && target == v.Errno
+}
+
+func (v *verdict) err() error {
+	if v.Text == "" {
+		return nil
+	}
+	return v
+}
+
+var errRetired = errors.New("it is ending")
+
+// Answer is the roster, or why there is none.
+type Answer struct {
+	Roster  *Roster
+	Failure string
+}
+
+// AnswerOf turns a Directory's results into a message.
+func AnswerOf(roster *Roster, err error) Answer { return Answer{roster, verdictOf(err).Text} }
+
+func (a Answer) results() (*Roster, error) { return a.Roster, (&verdict{Text: a.Failure}).err() }
+
+// assignment gives a node its part of a step.
+type assignment struct {
+	Step   []byte // a node.Step, encoded once for all nodes
+	Part   node.Part
+	AtOnce bool // needs no Start order
 }
 
 // window is how many pieces of input or output may be on their way. Each is acknowledged once it
 // has been taken, so a slow reader holds up its stream and never the link.
 const window = 4
 
-// downward goes from a launcher to its share. Without an order it acknowledges output.
-type downward struct{ Order *share.Order }
+// downward goes from a launcher to its tasks. Without an order it acknowledges output.
+type downward struct{ Order *node.Order }
 
-// upward goes from a share to its launcher. Without a report it acknowledges input.
-type upward struct{ Report *share.Report }
+// upward goes from the tasks to their launcher. Without a report it acknowledges input.
+type upward struct{ Report *node.Report }
 
-// dial opens a link to a member's agent, and returns the address that worked.
-func (r *Roster) dial(member *Member, why purpose) (link *wire.Link, address string, err error) {
-	addresses := member.Addresses
-	if member.Name == r.Here {
-		addresses = slices.Concat([]string{member.Socket}, addresses)
+// credit has room for a window of unacknowledged pieces.
+type credit chan struct{}
+
+// take waits for room, and gives up when stop is closed.
+func (c credit) take(stop <-chan struct{}) bool {
+	select {
+	case c <- struct{}{}:
+		return true
+	case <-stop:
+		return false
 	}
-	var first error
-	for _, address = range addresses {
-		if link, err = r.greet(address, hello{r.Version, member.Name, why}); err == nil {
-			return link, address, nil
-		}
-		if first == nil {
-			first = err
-		}
-	}
-	return nil, "", fmt.Errorf("cannot reach the agent on %s: %w", member.Name, first)
 }
 
-func (r *Roster) greet(address string, greeting hello) (*wire.Link, error) {
-	link, err := r.Secret.Dial(address)
-	if err != nil {
-		return nil, err
+func (c credit) giveBack() {
+	select {
+	case <-c:
+	default:
 	}
-	link.Send(&greeting)
-	if err := receiveVerdict(link); err != nil {
-		link.Close()
-		return nil, err
-	}
-	link.Expect(0)
-	return link, nil
 }
 
-func receiveVerdict(link *wire.Link) error {
+// greet sends a hello with what follows it, and reads the answer's first message into reply, which may be nil.
+func greet(link *wire.Link, name string, why purpose, request, reply any) error {
+	messages := []any{&hello{version(), name, why}}
+	if request != nil {
+		messages = append(messages, request)
+	}
+	link.Send(messages...)
 	var refusal string
-	if err := link.Receive(&refusal); err != nil || refusal == "" {
-		return err
+	err := link.Receive(&refusal)
+	if err == nil && refusal != "" {
+		err = &verdict{Text: refusal}
 	}
-	return errors.New(refusal)
+	if err == nil && reply != nil {
+		err = link.Receive(reply)
+	}
+	if err != nil {
+		link.Close()
+	}
+	return err
 }
 
-func textOf(err error) string {
-	if err == nil {
-		return ""
+// welcome reads a hello. It has refused the caller and closed the link unless ok.
+func welcome(link *wire.Link, name string) (why purpose, ok bool) {
+	var greeting hello
+	var refusal string
+	switch err := link.Receive(&greeting); {
+	case err != nil:
+		link.Close()
+		return 0, false
+	case greeting.Version != version():
+		refusal = errOtherVersion.Error()
+	case greeting.Node != name && greeting.Node != "":
+		refusal = "that address leads to " + name
+	default:
+		return greeting.Purpose, true
 	}
-	return err.Error()
+	link.Send(&refusal)
+	link.Finish()
+	return 0, false
 }
 
-// lossOf words the end of a link.
-func lossOf(err error) string {
+// accept answers a hello, and sends the first messages in the same write.
+func accept(link *wire.Link, replies ...any) { link.Send(append([]any{new(string)}, replies...)...) }
+
+// LossOf words the end of a link.
+func LossOf(name string, err error) string {
 	if wire.IsSilence(err) {
-		return fmt.Sprintf("has not answered for %v", wire.SilenceLimit)
+		return fmt.Sprintf("the agent on %s has not answered for %v", name, wire.SilenceLimit)
 	}
-	return "has ended"
+	return fmt.Sprintf("the agent on %s has ended", name)
 }

@@ -1,76 +1,137 @@
 package agent
 
-// This file is the launcher's end of a share that an agent runs.
+// This file is the launcher's end of a step that agents run.
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"syscall"
 
-	share "glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/codec"
+	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/wire"
 )
 
-type remoteShare struct {
-	link   *wire.Link
-	inputs credit
-	ended  chan struct{}
+type remoteTasks struct {
+	link    *wire.Link
+	member  *Member
+	started bool // without an order
+	inputs  credit
+	ended   chan struct{}
 }
 
-// credit has room for a window of unacknowledged pieces.
-type credit chan struct{}
-
-// take waits for room, and gives up when stop is closed.
-func (c credit) take(stop <-chan struct{}) bool {
-	select {
-	case c <- struct{}{}:
-		return true
-	case <-stop:
-		return false
+// Prepare readies all of a step's nodes, or none. A step for this node alone starts at once, since a local link shows
+// for certain whether its agent took it. Any other waits for its order, so that a node's failure leaves nothing half run.
+func (c *Client) Prepare(ctx context.Context, step *node.Step, parts []node.Part, report func(int, node.Report)) ([]node.Handle, error) {
+	encoded, names := codec.Encode(nil, step), make([]string, len(parts))
+	for index := range parts {
+		names[index] = parts[index].Plan.Node
 	}
-}
-
-func (c credit) giveBack() {
+	remotes, done := make([]*remoteTasks, len(parts)), make(chan error)
+	go func() {
+		failures := c.each(names, func(index int, roster *Roster, member *Member) (err error) {
+			remotes[index], err = c.assign(ctx, roster, member, &assignment{encoded, parts[index], len(parts) == 1})
+			return err
+		})
+		err := firstFailure(failures)
+		select {
+		case done <- err:
+			if err == nil {
+				return
+			}
+		case <-ctx.Done():
+		}
+		for _, remote := range slices.DeleteFunc(remotes, func(r *remoteTasks) bool { return r == nil }) {
+			remote.link.Send(&downward{&node.Order{Kind: node.Kill}})
+			remote.link.Close()
+		}
+	}()
 	select {
-	case <-c:
-	default:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case err := <-done:
+		if err != nil {
+			return nil, err
+		}
 	}
+	handles := make([]node.Handle, len(parts))
+	for index, remote := range remotes {
+		handles[index] = remote
+		go c.follow(remote, step.Key, &parts[index], func(news node.Report) { report(index, news) })
+	}
+	return handles, nil
 }
 
-// Start runs a share on a node.
-func (c *Client) Start(node string, spec share.Spec, report share.Reporter) (share.Handle, error) {
-	link, err := c.reach(node, forShare)
-	if err != nil {
+// firstFailure prefers one that placing the step again cannot mend.
+func firstFailure(failures []error) (first error) {
+	for _, err := range failures {
+		if err != nil && (first == nil || errors.Is(first, node.ErrUnavailable) && !errors.Is(err, node.ErrUnavailable)) {
+			first = err
+		}
+	}
+	return first
+}
+
+func (c *Client) assign(ctx context.Context, roster *Roster, member *Member, given *assignment) (*remoteTasks, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	var result verdict
+	link, err := roster.connect(member, c.here)
+	if err == nil {
+		given.AtOnce = given.AtOnce && link.IsLocal()
+		err = greet(link, member.Name, forStep, given, &result)
+	}
+	if errors.Is(err, syscall.EMFILE) {
+		return nil, fmt.Errorf("cannot reach the agent on %s: %w; a step needs a descriptor for each node, so raise ulimit -n", member.Name, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot reach the agent on %s: %w", member.Name, err)
+	}
+	if err := result.err(); err != nil {
+		link.Close()
 		return nil, err
 	}
-	link.Send(&spec)
-	remote := &remoteShare{link: link, inputs: make(credit, window), ended: make(chan struct{})}
-	go func() {
-		last, err := remote.follow(report)
-		if err != nil {
-			last = c.lost(node, spec.Mark, err)
-		}
-		report(last)
-	}()
-	return remote, nil
+	return &remoteTasks{link: link, member: member, started: given.AtOnce, inputs: make(credit, window), ended: make(chan struct{})}, nil
 }
 
-// lost has a dead agent's successor end what is left, so that the step's cores pass on empty.
-func (c *Client) lost(node string, mark uint64, cause error) share.Report {
-	if !wire.IsSilence(cause) {
-		_ = c.sweepNode(mark, node) // the step has failed either way
+// Send implements node.Handle.
+func (r *remoteTasks) Send(order node.Order) {
+	if order.Kind == node.Start && r.started || order.Kind == node.Input && !r.inputs.take(r.ended) {
+		return
 	}
-	return share.Report{Kind: share.Lost, Reason: fmt.Sprintf("the agent on %s %s", node, lossOf(cause))}
+	r.link.Send(&downward{&order})
 }
 
-// Send implements share.Handle.
-func (r *remoteShare) Send(order share.Order) {
-	if order.Kind != share.Input || r.inputs.take(r.ended) {
-		r.link.Send(&downward{&order})
+func (c *Client) follow(r *remoteTasks, key process.StepKey, part *node.Part, report node.Reporter) {
+	last, err := r.follow(report)
+	if err != nil {
+		last = node.Report{Kind: node.Lost, Reason: c.explainLoss(r.member, process.Tracker{Key: key, Ranks: node.Ranks(&part.Plan)}, err)}
 	}
+	report(last)
+}
+
+// explainLoss has a dead agent's successor end what is left, so that the step's cores pass on empty.
+func (c *Client) explainLoss(lost *Member, tasks process.Tracker, cause error) string {
+	if c.refresh([]Loss{{lost.Name, lost.Socket, wire.IsSilence(cause)}}) != nil || wire.IsSilence(cause) {
+		return LossOf(lost.Name, cause)
+	}
+	_ = c.sweep(tasks, []string{lost.Name}) // the step has failed either way
+	switch now := c.view().member(lost.Name); {
+	case now == nil || now.Status == Left:
+		return lost.Name + " is no longer in the job"
+	case now.CancelledSocket == lost.Socket:
+		return fmt.Sprintf("someone cancelled Slurm's step %s, which holds glaunch's agents and so all of its steps; "+
+			"to end one step, use glaunchctl cancel STEP", now.CancelledStep)
+	}
+	return LossOf(lost.Name, cause)
 }
 
 // follow passes on all reports but the last, which it returns once the output has been taken.
-func (r *remoteShare) follow(report share.Reporter) (share.Report, error) {
-	outputs, taken := make(chan share.Report, window), make(chan struct{})
+func (r *remoteTasks) follow(report node.Reporter) (node.Report, error) {
+	outputs, taken := make(chan node.Report, window), make(chan struct{})
 	go func() {
 		defer close(taken)
 		for output := range outputs {
@@ -86,17 +147,17 @@ func (r *remoteShare) follow(report share.Reporter) (share.Report, error) {
 	return last, err
 }
 
-func (r *remoteShare) receive(report share.Reporter, outputs chan<- share.Report) (share.Report, error) {
+func (r *remoteTasks) receive(report node.Reporter, outputs chan<- node.Report) (node.Report, error) {
 	for {
 		var message upward
 		switch err := r.link.Receive(&message); {
 		case err != nil:
-			return share.Report{}, err
+			return node.Report{}, err
 		case message.Report == nil:
 			r.inputs.giveBack()
-		case message.Report.Kind == share.Ended:
+		case message.Report.Kind == node.Ended:
 			return *message.Report, nil
-		case message.Report.Kind == share.Output:
+		case message.Report.Kind == node.Output:
 			outputs <- *message.Report
 		default:
 			report(*message.Report)

@@ -1,132 +1,112 @@
-// Package agent reaches a job's other nodes. A hub on the script's host starts one agent a node
-// and lists them in a roster; launchers read that and dial the agents themselves.
+// Package agent runs steps on a job's nodes: the daemon on each, and a launcher's way to it.
 package agent
 
-// This file is the roster, of which every node's state folder has a copy.
+// This file is the roster, which the coordinator keeps and every agent passes on.
 
 import (
 	"fmt"
 	"os"
-	"slices"
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
-	"glaunch/launcher/internal/allocation"
-	"glaunch/launcher/internal/lockfile"
 	"glaunch/launcher/internal/slurm"
 	"glaunch/launcher/internal/wire"
 )
 
-const rosterFile = "/roster"
-
-// Roster lists a job's agents.
+// Roster is all that a launcher needs to know of a job.
 type Roster struct {
-	Version  uint64
 	Secret   wire.Secret
-	Home     string // has the hub and the ledger
-	Here     string // has this copy
-	Job      engine.Allocation
+	Home     Home
+	Job      engine.Allocation // without nodes
 	Site     slurm.Site
 	Members  []Member
-	Hardware [][]byte // encoded nodes without their names, shared by alike members
+	Hardware []engine.Node // without names, shared by alike members
+}
+
+// Home is where the job's ledger is. It never moves.
+type Home struct {
+	Host     string // a member, or the host of salloc
+	StateDir string
+	Mounts   string // the mount namespace in which StateDir is that folder
+}
+
+// Mounts names this process's mount namespace.
+func Mounts() string {
+	name, _ := os.Readlink("/proc/self/ns/mnt")
+	return name
 }
 
 // Member is one node's agent.
 type Member struct {
-	Name      string
-	Status    Status
-	Addresses []string // to try in order from another node
-	Socket    string   // from its own
-	Hardware  int
+	Name     string
+	Status   Status
+	Address  string // from another node
+	Socket   string // from its own; no two agents have the same
+	Hardware int    // -1 until an agent has looked at the node
+	Trouble  string // why it is Down
+	// CancelledStep is the Slurm step of the agent CancelledSocket, if someone cancelled that.
+	CancelledSocket, CancelledStep string
 }
 
 // Status is whether an agent takes steps.
 type Status int
 
-// What the hub knows of an agent.
+// What the coordinator knows of an agent.
 const (
-	Starting Status = iota
+	Absent Status = iota // it has ended or is ending, and the next query starts another
+	Starting
 	Up
-	Down // its node does not answer, or a new agent did not start there
+	Down // its node does not answer, or no agent would start there
+	Left // its node is no longer in the job
 )
 
-// ReadRoster returns the roster in a state folder, or nil if no hub or agent stands by it.
-func ReadRoster(stateDir string) (*Roster, error) {
-	data, live := lockfile.ReadLive(stateDir + rosterFile)
-	if !live {
-		return nil, nil
-	}
-	var roster Roster
-	return &roster, decodeVersioned(data, &roster)
+// Usable tells whether steps may be placed on the node.
+func (m *Member) Usable() bool { return m.Status < Down && m.Hardware >= 0 }
+
+// Query asks for the roster.
+type Query struct {
+	// Lost are agents that the asker could not use. The answer waits until each has a successor, or is Down.
+	Lost []Loss
 }
 
-// rosterCopy is the roster that this process stands by.
-type rosterCopy struct {
-	stateDir string
-	file     *os.File
+// Loss is one such agent.
+type Loss struct {
+	Node, Socket string
+	Silent       bool // its machine did not answer
 }
 
-func (c *rosterCopy) publish(roster Roster, here string) error {
-	roster.Here = here
-	file, err := lockfile.Publish(c.stateDir+rosterFile, encodeVersioned(&roster))
-	if err == nil {
-		_ = c.file.Close()
-		c.file = file
-	}
-	return err
-}
+// Directory answers queries: a coordinator, or a way to one.
+type Directory func(Query) (*Roster, error)
 
-// withdraw also takes the job's key off the disk, unless a successor's roster is there by now.
-func (c *rosterCopy) withdraw() {
-	if c.file == nil {
-		return
-	}
-	own, _ := c.file.Stat()
-	if current, err := os.Stat(c.stateDir + rosterFile); err == nil && os.SameFile(own, current) {
-		_ = os.Remove(c.stateDir + rosterFile)
-	}
-	_ = c.file.Close()
-	c.file = nil
-}
-
-func (r *Roster) member(name string) *Member {
-	if index := slices.IndexFunc(r.Members, func(m Member) bool { return m.Name == name }); index >= 0 {
-		return &r.Members[index]
-	}
-	return nil
-}
-
-func (r *Roster) namesOf(status Status) (names []string) {
-	for _, member := range r.Members {
-		if member.Status == status {
-			names = append(names, member.Name)
+// Unusable lists the nodes on which no step may be placed.
+func (r *Roster) Unusable() (names []string) {
+	for index := range r.Members {
+		if !r.Members[index].Usable() {
+			names = append(names, r.Members[index].Name)
 		}
 	}
 	return names
 }
 
-// Allocation returns the job without the nodes that are down.
+// Allocation returns the job without those nodes.
 func (r *Roster) Allocation() (engine.Allocation, error) {
-	alike := make([]engine.Node, len(r.Hardware))
-	for index, encoded := range r.Hardware {
-		var err error
-		if alike[index], err = allocation.DecodeNode(encoded); err != nil {
-			return engine.Allocation{}, err
-		}
-	}
 	job := r.Job
-	for _, member := range r.Members {
-		if node := alike[member.Hardware]; member.Status != Down {
-			node.Name = member.Name
-			job.Nodes = append(job.Nodes, node)
+	job.Nodes = make([]engine.Node, 0, len(r.Members))
+	var down []string
+	var trouble string
+	for index := range r.Members {
+		if member := &r.Members[index]; member.Usable() {
+			job.Nodes = append(job.Nodes, r.Hardware[member.Hardware])
+			job.Nodes[len(job.Nodes)-1].Name = member.Name
+		} else if member.Status != Left {
+			down, trouble = append(down, member.Name), member.Trouble
 		}
 	}
-	down := hostlist.Compress(r.namesOf(Down))
 	if len(job.Nodes) == 0 {
-		return job, fmt.Errorf("no node of %s can be reached from %s: %s", job.Name, r.Home, down)
+		return job, fmt.Errorf("no node of %s can be used: %s", job.Name, trouble)
 	}
-	if down != "" {
-		job.Name += " (without unreachable " + down + ")"
+	if len(down) > 0 {
+		job.Name += fmt.Sprintf(" (without unreachable %s: %s)", hostlist.Compress(down), trouble)
 	}
 	return job, nil
 }

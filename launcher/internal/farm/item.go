@@ -32,44 +32,8 @@ func (item Item) Command(template []string) []string {
 	return command
 }
 
-// FileName fills in the {} and {#} of an -o or -e pattern. The result is still a pattern, in which the line is literal.
-func (item Item) FileName(pattern string) string {
-	if !strings.Contains(pattern, lineMark) && !strings.Contains(pattern, numberMark) {
-		return pattern
-	}
-	if strings.Contains(pattern, `\`) { // turns the pattern's own % signs off
-		pattern = literal(strings.ReplaceAll(pattern, `\`, ""))
-	}
-	name := item.fill(closePercents(pattern), literal(item.Line))
-	if name == "all" || name == "none" || name == "-" || strings.Trim(name, "+0123456789") == "" {
-		return "./" + name // -o reads these as choices of tasks
-	}
-	return name
-}
-
-// literal returns the file name pattern that expands to the text.
-func literal(text string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(text, "%", "%%"), `\`, "%\x00")
-}
-
-// closePercents doubles a lone % before a mark, which would otherwise take its letter from the line.
-func closePercents(pattern string) string {
-	var closed strings.Builder
-	for {
-		before, after, found := strings.Cut(pattern, "%")
-		if closed.WriteString(before); !found {
-			return closed.String()
-		}
-		closed.WriteByte('%')
-		letter := strings.TrimLeft(after, "0123456789")
-		if pattern = after; strings.HasPrefix(letter, "%") {
-			closed.WriteString(after[:len(after)-len(letter)+1])
-			pattern = letter[1:]
-		} else if strings.HasPrefix(letter, lineMark) || strings.HasPrefix(letter, numberMark) {
-			closed.WriteByte('%')
-		}
-	}
-}
+// FileName fills in the {} and {#} of a file name's plain text.
+func (item Item) FileName(text string) string { return item.fill(text, item.Line) }
 
 // fill works in one pass, so that a mark inside the line stays as it is.
 func (item Item) fill(word, line string) string {

@@ -27,7 +27,7 @@ func TestCommand(t *testing.T) {
 }
 
 func fileOf(line, pattern string) string {
-	return streams.Expand(Item{7, line}.FileName(pattern), streams.Names{Job: "42"})
+	return streams.ParsePattern(pattern).MapText(Item{7, line}.FileName).Expand(streams.Names{Job: "42"})
 }
 
 func TestFileName(t *testing.T) {
@@ -39,8 +39,8 @@ func TestFileName(t *testing.T) {
 		{"j", "%{}", "%j"},
 		{"j", "%%{}", "%j"},
 		{"a", "%3{#}j", "%37j"},
-		{"a", "{#}", "./7"},
-		{"none", "{}", "./none"},
+		{"a", "{#}", "7"},
+		{"none", "{}", "none"},
 		{"a", "none", "none"},
 		{"a", "3", "3"},
 	} {

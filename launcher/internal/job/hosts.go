@@ -14,105 +14,105 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/coordinator"
 	"glaunch/launcher/internal/lockfile"
 	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/text"
 )
 
 const (
 	sshVariable = "GLAUNCH_SSH"
 	// hostsJobVariable tells a task's glaunch which job it is in, where the host file may be out of reach.
 	hostsJobVariable = "GLAUNCH_HOSTS_JOB"
-	maxHostFile      = 1 << 20
+	maxHostFileMiB   = 1
 	maxHosts         = 4096 // each costs an ssh process on this host
 )
 
-func (j *Job) discoverHosts() (err error) {
-	j.Here = j.env.NodeName()
-	scope := j.env.Get(hostsJobVariable)
-	if j.ID = j.env.Get("GLAUNCH_JOB_ID"); scope == "" || j.ID == "" {
-		hosts, err := j.hosts()
+func (s search) findHosts() (err error) {
+	s.Here = s.env.NodeName()
+	scope := s.env.Get(hostsJobVariable)
+	if s.ID = s.env.Get("GLAUNCH_JOB_ID"); scope == "" || s.ID == "" {
+		hosts, err := s.hosts()
 		if err != nil {
 			return err
 		}
-		seed := digest([]byte(j.Here), []byte(strings.Join(hosts, ",")))
-		j.ID, scope = madeUpID(seed), fmt.Sprintf("hosts-%x", seed)
+		seed := digest([]byte(s.Here), []byte(strings.Join(hosts, ",")))
+		s.ID, scope = madeUpID(seed), fmt.Sprintf("hosts-%x", seed)
 	}
-	j.Variables = []string{hostsJobVariable + "=" + scope}
-	if err := j.enterOnNode(scope); err != nil {
+	s.Variables = append(s.Variables, hostsJobVariable+"="+scope)
+	folder := agent.Folder{Base: s.stateBase(), Run: scope}
+	if err := s.enter(scope + "." + s.Here); err != nil {
 		return err
 	}
-	if j.purpose == launching {
-		if j.users, err = lockfile.Lock(j.StateDir+agent.UsersLock, lockfile.Shared); err != nil {
-			return err
-		}
+	seats := scope + " " + s.stateBase()
+	configure := func() (coordinator.Config, error) { return s.configureHosts(seats, folder) }
+	directory := coordinator.EnsureAgents(seats, s.Here, s.supervisor, configure)
+	var roster *agent.Roster
+	if s.reach < Launch {
+		roster, err = agent.Lookup(seats, s.Here, agent.Query{})
+	} else if s.users, err = lockfile.Lock(s.StateDir+coordinator.UsersLock, lockfile.Shared); err == nil {
+		roster, err = directory(agent.Query{})
 	}
-	return j.discoverAgents(j.hostsCharter)
+	if err != nil {
+		return err
+	}
+	if roster != nil {
+		return s.join(roster, directory)
+	}
+	config, err := configure()
+	if err != nil {
+		return err
+	}
+	return s.guess(config)
 }
 
-func (j *Job) hostsCharter() (agent.Charter, error) {
-	hosts, err := j.hosts()
-	shares := make([]slurm.NodeAllocation, len(hosts))
-	for index, host := range hosts {
-		shares[index].Node = host
+func (s search) configureHosts(scope string, folder agent.Folder) (coordinator.Config, error) {
+	config := coordinator.Config{
+		Scope: scope, Here: s.Here, Folder: folder, Facts: slurm.Facts{Site: s.Site}, Shell: os.Getppid(),
+		Job: engine.Allocation{Name: "the host file", Defaults: engine.SiteDefaults{WholeStepsTakeGPUs: true}},
+		SSH: append(strings.Fields(cmp.Or(strings.TrimSpace(s.env.Get(sshVariable)), "ssh")),
+			"-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "-o", "ServerAliveInterval=15"),
 	}
-	charter := j.charter(engine.Allocation{Name: "the host file", Defaults: engine.SiteDefaults{WholeStepsTakeGPUs: true}}, shares)
-	charter.SSH = strings.Fields(cmp.Or(strings.TrimSpace(j.env.Get(sshVariable)), "ssh"))
-	charter.SSH = append(charter.SSH, "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "-o", "ServerAliveInterval=15")
-	charter.Shell = os.Getppid()
-	return charter, err
+	hosts, err := s.hosts()
+	for _, host := range hosts {
+		config.Facts.Nodes = append(config.Facts.Nodes, slurm.NodeAllocation{Node: host})
+	}
+	return config, err
 }
 
-func (j *Job) hosts() ([]string, error) {
-	path := j.env.Get(hostFileVariable)
-	text, err := readAtMost(path, maxHostFile)
+func (s search) hosts() ([]string, error) {
+	path := s.env.Get(hostFileVariable)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; name a file with a host on each line, or unset it", hostFileVariable, err)
 	}
-	hosts, err := parseHosts(text)
+	defer file.Close()
+	hosts, err := readHosts(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %q: %w", hostFileVariable, path, err)
 	}
 	return hosts, nil
 }
 
-func readAtMost(path string, limit int) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if len(data) > limit {
-		return "", fmt.Errorf("%q is larger than %d KiB", path, limit>>10)
-	}
-	return string(data), err
-}
-
-// parseHosts counts a host once, since other schedulers list it once for each core.
-func parseHosts(text string) (hosts []string, err error) {
-	if strings.Contains(text, "\x00") {
-		return nil, errors.New("it holds NUL bytes, as UTF-16 does; save it as UTF-8")
-	}
+// readHosts counts a host once, since other schedulers list it once for each core.
+func readHosts(input io.Reader) (hosts []string, err error) {
 	seen := map[string]bool{}
-	text = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(text)
-	for number, line := range strings.Split(text, "\n") {
+	err = text.EachLine(input, maxHostFileMiB, func(line string) error {
 		names, err := hostsOnLine(line)
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", number+1, err)
-		}
 		for _, name := range names {
 			if !seen[name] {
 				seen[name], hosts = true, append(hosts, name)
 			}
 		}
 		if len(hosts) > maxHosts {
-			return nil, fmt.Errorf("it names more than %d hosts, the most that glaunch starts over ssh", maxHosts)
+			return fmt.Errorf("it names more than %d hosts, the most that glaunch starts over ssh", maxHosts)
 		}
+		return err
+	})
+	if err == nil && len(hosts) == 0 {
+		err = errors.New("it names no host; write one on each line")
 	}
-	if len(hosts) == 0 {
-		return nil, errors.New("it names no host; write one on each line")
-	}
-	return hosts, nil
+	return hosts, err
 }
 
 func hostsOnLine(line string) ([]string, error) {

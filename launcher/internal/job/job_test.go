@@ -1,18 +1,18 @@
 package job
 
 import (
-	"errors"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
-	"time"
 
-	"glaunch/engine"
-	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/slurm"
 )
+
+var supervisor = sync.OnceValue(process.NewSupervisor)
 
 // envIn keeps Slurm's commands out of reach, and the state in a folder of the test's.
 func envIn(t *testing.T) func(settings ...string) slurm.Env {
@@ -32,7 +32,7 @@ func envIn(t *testing.T) func(settings ...string) slurm.Env {
 
 func mustOpen(t *testing.T, env slurm.Env) *Job {
 	t.Helper()
-	j, err := Open(env, nil)
+	j, err := Find(env, supervisor(), Launch)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +83,7 @@ func TestANestedStepSeesTheWholeJob(t *testing.T) {
 
 func TestInspectWritesNothing(t *testing.T) {
 	env := envIn(t)("SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[1-3]", "SLURMD_NODENAME=n1", "SLURM_JOB_CPUS_PER_NODE=1(x3)")
-	j, err := Inspect(env)
+	j, err := Find(env, supervisor(), Look)
 	if err != nil || len(j.Allocation.Nodes) != 3 || j.Allocation.Nodes[2].CPUs.Len() != 1 {
 		t.Fatal(j, err)
 	}
@@ -92,30 +92,15 @@ func TestInspectWritesNothing(t *testing.T) {
 	}
 }
 
-func TestOneNodeCache(t *testing.T) {
-	site := Site{KillOnBadExit: true, KillWait: time.Second, WaitTime: time.Hour, MPI: "x",
-		Placement: engine.SiteDefaults{PackNodes: true, Binding: engine.BindCores, Fallback: engine.BindThreads}}
-	sent := oneNode{mustOpen(t, envIn(t)()).Allocation.Nodes[0], site, 2, true}
-	data := sent.encode()
-	if got, ok := decodeOneNode(data); !ok || !reflect.DeepEqual(got.site, site) || got.threadsPerCore != 2 || !got.complete || !got.node.CPUs.Equal(sent.node.CPUs) {
-		t.Errorf("%+v", got)
-	}
-	for cut := range data {
-		if _, ok := decodeOneNode(data[:cut]); ok {
-			t.Errorf("%d of %d bytes decoded", cut, len(data))
-		}
-	}
-}
-
 func TestHostFiles(t *testing.T) {
-	if hosts, err := parseHosts("\ufeff# ours\r\n n[1-2] # fast\r\n\r\nn1\rb.example"); !slices.Equal(hosts, []string{"n1", "n2", "b.example"}) {
+	if hosts, err := readHosts(strings.NewReader("\ufeff# ours\r\n n[1-2] # fast\r\n\r\nn1\rb.example")); !slices.Equal(hosts, []string{"n1", "n2", "b.example"}) {
 		t.Error(hosts, err)
 	}
 	for text, want := range map[string]string{
 		"": "no host", "a\nb slots=4": "line 2", "-oProxyCommand": "not a host name", "a;b": "not a host name",
 		"a\x00": "UTF-16", "n[1-5000]": "4096",
 	} {
-		if _, err := parseHosts(text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readHosts(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
@@ -124,45 +109,34 @@ func TestHostFiles(t *testing.T) {
 func FuzzHostFile(f *testing.F) {
 	f.Add("n[1-2]\n# x\nb")
 	f.Fuzz(func(t *testing.T, text string) {
-		if hosts, err := parseHosts(text); err == nil && (len(hosts) == 0 || slices.ContainsFunc(hosts, isNoHostName)) {
+		if hosts, err := readHosts(strings.NewReader(text)); err == nil && (len(hosts) == 0 || slices.ContainsFunc(hosts, isNoHostName)) {
 			t.Fatal(hosts)
 		}
 	})
 }
 
-func TestWithoutSlurmAStepThatNeedsItIsRefused(t *testing.T) {
-	env := envIn(t)
-	bcast := options.Invocation{NeedsSlurm: []string{"--bcast needs Slurm's daemons"}}
-	for want, c := range map[string]struct {
-		invocation options.Invocation
-		env        slurm.Env
-		status     int
-	}{
-		"daemons, and a rehearsal":           {bcast, env("GLAUNCH_CLUSTER=nodes=1"), 1},
-		"daemons, and this is no Slurm job":  {bcast, env(), 1},
-		"daemons, and there is no real srun": {bcast, env("SLURM_JOB_ID=7"), 1},
-		"--jobid":                            {options.Invocation{Step: options.Step{JobID: "8"}}, env("SLURM_JOB_ID=7"), 1},
-		"error: unknown option":              {options.Invocation{Unknown: errors.New("unknown option")}, env(), 255},
+func TestOnlyACallerInsideAOneNodeJobForksWithoutSrun(t *testing.T) {
+	for _, place := range [][]string{
+		{"SLURM_JOB_NODELIST=n[1-2]", "SLURMD_NODENAME=n1"},
+		{"SLURM_JOB_NODELIST=" + slurm.Env(os.LookupEnv).NodeName(), "SLURM_SUBMIT_HOST=here"},
 	} {
-		var said strings.Builder
-		status, handed := HandOver([]string{"glaunch"}, &c.invocation, c.env, &said)
-		if !handed || status != c.status || !strings.Contains(said.String(), want) {
-			t.Errorf("want %q, got %d: %s", want, status, &said)
+		if _, err := Find(envIn(t)(append(place, "SLURM_JOB_ID=7")...), supervisor(), Launch); err == nil || !strings.Contains(err.Error(), "no real srun") {
+			t.Errorf("%s: %v", place, err)
 		}
 	}
 }
 
-func TestRequestsAreReadPastPluginOptions(t *testing.T) {
-	env := envIn(t)()
-	for line, want := range map[string]int{"--container-image=x --uenv=y -N2 true": 1, "--container-image x -N2 true": 0} {
-		args := strings.Fields(line)
-		invocation, err := options.Parse(args, env)
-		if err != nil {
-			t.Fatal(err)
-		}
-		got := handOver{args: args, invocation: invocation, env: env}.requests()
-		if len(got) != want || want > 0 && got[0].MinNodes.Value != 2 {
-			t.Errorf("%s: %+v", line, got)
+func TestAReusedIDInheritsNoState(t *testing.T) {
+	earlier := agent.Folder{Base: t.TempDir(), Run: "job-7.0", Stamp: "100"}
+	dir, err := earlier.Open("n1")
+	if err != nil || os.WriteFile(dir+"/ledger", nil, 0o600) != nil {
+		t.Fatal(err)
+	}
+	for _, stamp := range []string{"100", "", "200"} {
+		earlier.Stamp = stamp
+		_, err := earlier.Open("n1")
+		if _, gone := os.Stat(dir + "/ledger"); err != nil || (gone != nil) != (stamp == "200") {
+			t.Errorf("stamp %q: %v, %v", stamp, err, gone)
 		}
 	}
 }

@@ -11,45 +11,46 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/allocation"
+	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/statedir"
 )
 
 const threadsFile = "/threads-per-core"
 
-func (j *Job) discoverMachine() error {
-	j.ID, j.Here = madeUpID(0), j.env.NodeName()
-	if err := j.enter(statedir.Machine); err != nil {
+func (s search) findMachine() error {
+	s.ID, s.Here = madeUpID(0), s.env.NodeName()
+	if err := s.enter(statedir.Machine); err != nil {
 		return err
 	}
-	node, err := j.thisNode()
-	j.Allocation = engine.Allocation{Name: "this machine", Nodes: []engine.Node{node}, Defaults: engine.SiteDefaults{WholeStepsTakeGPUs: true}}
+	node, err := s.thisNode()
+	s.Allocation = engine.Allocation{Name: "this machine", Nodes: []engine.Node{node}, Defaults: engine.SiteDefaults{WholeStepsTakeGPUs: true}}
 	return err
 }
 
-func (j *Job) thisNode() (engine.Node, error) {
-	if j.purpose == inspecting {
-		return allocation.ThisNode(j.Here, j.env, "")
+func (s search) thisNode() (engine.Node, error) {
+	if s.reach == Look {
+		return allocation.ThisNode(s.Here, s.env, "")
 	}
-	return allocation.ThisNode(j.Here, j.env, j.StateDir)
+	return allocation.ThisNode(s.Here, s.env, s.StateDir)
 }
 
-func (j *Job) discoverRehearsal() (err error) {
-	description := j.env.Get(clusterVariable)
-	if j.Allocation, err = allocation.Described(description); err != nil {
+func (s search) findRehearsal() (err error) {
+	description := s.env.Get(clusterVariable)
+	if s.Allocation, err = allocation.Described(description); err != nil {
 		return err
 	}
-	j.Variables = []string{clusterVariable + "=" + absoluteIfFile(description)}
-	j.ID, j.Here = cmp.Or(j.env.Get("SLURM_JOB_ID"), madeUpID(0)), j.env.Get("SLURMD_NODENAME")
-	if id := j.env.JobID(); id != "" {
-		j.Allocation.Name = "job " + id
+	s.Variables = append(s.Variables, clusterVariable+"="+absoluteIfFile(description))
+	s.ID, s.Here = cmp.Or(s.env.Get("SLURM_JOB_ID"), madeUpID(0)), s.env.Get("SLURMD_NODENAME")
+	if id := s.env.JobID(); id != "" {
+		s.Allocation.Name = "job " + id
 	}
-	if !slices.ContainsFunc(j.Allocation.Nodes, func(n engine.Node) bool { return n.Name == j.Here }) {
-		j.Here = j.Allocation.Nodes[0].Name
+	if !slices.ContainsFunc(s.Allocation.Nodes, func(n engine.Node) bool { return n.Name == s.Here }) {
+		s.Here = s.Allocation.Nodes[0].Name
 	}
-	if err := j.enter(j.rehearsalScope()); err != nil {
+	if err := s.enter(s.rehearsalScope()); err != nil {
 		return err
 	}
-	j.Allocation.ThreadsPerCore = cmp.Or(j.rehearsedThreadsPerCore(), j.Allocation.ThreadsPerCore)
+	s.Allocation.ThreadsPerCore = cmp.Or(s.rehearsedThreadsPerCore(), s.Allocation.ThreadsPerCore)
 	return nil
 }
 
@@ -62,25 +63,25 @@ func absoluteIfFile(text string) string {
 	return cmp.Or(path, text)
 }
 
-func (j *Job) rehearsalScope() string {
-	parts := [][]byte{[]byte(j.ID)}
-	for _, node := range j.Allocation.Nodes {
+func (s search) rehearsalScope() string {
+	parts := [][]byte{[]byte(s.ID)}
+	for _, node := range s.Allocation.Nodes {
 		parts = append(parts, []byte(node.Name), []byte(node.CPUs.String()), []byte(node.GPUs.String()))
 	}
-	parts = append(parts, allocation.EncodeNode(j.Allocation.Nodes[0]))
+	parts = append(parts, codec.Encode(nil, &s.Allocation.Nodes[0]))
 	return "rehearsal-" + strconv.FormatUint(digest(parts...), 16)
 }
 
 // rehearsedThreadsPerCore keeps the script's limit for nested steps, whose variable may be their parent's option.
-func (j *Job) rehearsedThreadsPerCore() int {
-	path := j.StateDir + threadsFile
-	if j.nested() {
+func (s search) rehearsedThreadsPerCore() int {
+	path := s.StateDir + threadsFile
+	if s.nested() {
 		text, _ := os.Readlink(path)
 		threads, _ := strconv.Atoi(text)
 		return threads
 	}
-	threads := j.env.Number("SLURM_THREADS_PER_CORE")
-	if threads > 0 && j.purpose == launching {
+	threads := s.env.Number("SLURM_THREADS_PER_CORE")
+	if threads > 0 && s.reach == Launch {
 		_ = os.Symlink(strconv.Itoa(threads), path) // written in one move; the first step's stays
 	}
 	return threads

@@ -1,134 +1,123 @@
 package job
 
-// This file finds a Slurm job, and asks the controller about it only once.
+// This file finds a Slurm job: through its agents, and only if this host has none through the controller.
 
 import (
-	"os"
+	"errors"
+	"strconv"
+	"sync"
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/codec"
-	"glaunch/launcher/internal/lockfile"
+	"glaunch/launcher/internal/coordinator"
 	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/statedir"
 )
 
-const factsFile = "/slurm"
-
-func (j *Job) discoverSlurm() error {
-	if err := j.enterSlurm(); err != nil {
-		return err
-	}
-	if j.env.IsOnly(j.Here) {
-		return j.discoverOneNode()
-	}
-	facts, err := j.factsUnlessServed()
-	if err != nil {
-		return err
-	}
-	if len(facts.Nodes) == 1 && facts.Nodes[0].Node == j.Here {
-		return j.discoverOneNode()
-	}
-	return j.discoverAgents(j.slurmCharter)
+// slurmSearch asks the controller at most once.
+type slurmSearch struct {
+	search
+	leader string
+	facts  func() (slurm.Facts, error)
 }
 
-func (j *Job) enterSlurm() error {
-	j.ID, j.Here = j.env.JobID(), j.env.NodeName()
-	return j.enterOnNode("job-" + j.env.Run())
+// otherLeaderError says that the environment names only one component of a heterogeneous job.
+type otherLeaderError struct{ leader string }
+
+func (e otherLeaderError) Error() string { return "the job is part of job " + e.leader }
+
+func (s search) findSlurm() error {
+	s.ID, s.Here = s.env.JobID(), s.env.NodeName()
+	err := s.findLeader(s.env.LeaderID())
+	if other, ok := errors.AsType[otherLeaderError](err); ok {
+		return s.findLeader(other.leader)
+	}
+	return err
 }
 
-// factsUnlessServed spares the controller a question from every node that has a nested step.
-func (j *Job) factsUnlessServed() (slurm.Facts, error) {
-	if roster := j.liveRoster(); roster != nil && (len(roster.Members) > 1 || roster.Members[0].Name != roster.Home) {
-		return slurm.Facts{Site: roster.Site}, nil
-	}
-	return j.facts()
-}
-
-func (j *Job) slurmCharter() (agent.Charter, error) {
-	facts, err := j.facts()
-	if err != nil {
-		return agent.Charter{}, err
-	}
-	charter := j.charter(j.slurmAllocation(facts.Site, facts.ThreadsPerCore), facts.Nodes)
-	if charter.Site = facts.Site; j.purpose == launching {
-		charter.Srun, err = slurm.FindSrun(j.env)
-	}
-	return charter, err
-}
-
-// discoverOneNode trusts the cache once it holds the whole job. Until then only nested steps use it.
-func (j *Job) discoverOneNode() error {
-	known, found := j.readOneNode()
-	if !found || !known.complete && !j.nested() {
-		seen, err := j.lookAtOneNode()
-		if err != nil {
-			return err
-		}
-		if j.purpose != inspecting && (!found || seen.complete || seen.size() > known.size()) {
-			if err := lockfile.Replace(j.StateDir+oneNodeFile, seen.encode()); err != nil {
+func (s search) findLeader(leader string) error {
+	f := slurmSearch{s, leader, sync.OnceValues(func() (slurm.Facts, error) { return slurm.Ask(s.env, s.supervisor, leader) })}
+	roster, err := agent.Lookup(f.scope(), s.Here, agent.Query{})
+	if roster == nil && err == nil {
+		if s.reach < Launch {
+			if found, err := f.findWithoutAgents(); found || err != nil {
 				return err
 			}
 		}
-		known = seen
+		roster, err = coordinator.EnsureAgents(f.scope(), s.Here, s.supervisor, f.configureUnlessDirect)(agent.Query{})
 	}
-	j.Site, j.Allocation = known.site, j.slurmAllocation(known.site, known.threadsPerCore)
-	j.Allocation.Nodes = []engine.Node{known.node}
-	return nil
-}
-
-func (j *Job) slurmAllocation(site Site, threadsPerCore int) engine.Allocation {
-	return engine.Allocation{Name: "job " + j.ID, ThreadsPerCore: threadsPerCore, Defaults: site.Placement}
-}
-
-func (j *Job) lookAtOneNode() (oneNode, error) {
-	facts, err := j.facts()
-	if err != nil {
-		return oneNode{}, err
-	}
-	found, err := j.thisNode()
-	if err != nil {
-		return oneNode{}, err
-	}
-	own, _ := facts.Node(j.Here)
-	own.Node = j.Here
-	return oneNode{own.Apply(found), facts.Site, facts.ThreadsPerCore, facts.Confirmed && own.IsAllOf(found)}, nil
-}
-
-// facts asks under a lock, so that launchers that start together ask once.
-func (j *Job) facts() (facts slurm.Facts, err error) {
-	if j.readFacts(&facts) {
-		return facts, nil
-	}
-	if j.purpose == inspecting {
-		return slurm.Ask(j.env)
-	}
-	lock, err := lockfile.Lock(j.StateDir+factsFile+".lock", lockfile.Exclusive)
-	if err != nil {
-		return facts, err
-	}
-	defer func() { _ = lock.Close() }()
-	if j.readFacts(&facts) {
-		return facts, nil
-	}
-	if facts, err = slurm.Ask(j.env); err != nil {
-		return facts, err
-	}
-	return facts, lockfile.Replace(j.StateDir+factsFile, codec.Encode(nil, &facts))
-}
-
-func (j *Job) readFacts(facts *slurm.Facts) bool {
-	*facts = slurm.Facts{}
-	return codec.Decode(j.readState(factsFile), facts) == nil
-}
-
-// readState returns nothing for a file that is missing, or in a folder that is not to be trusted.
-func (j *Job) readState(name string) []byte {
-	if !j.trustsState() {
+	switch {
+	case errors.Is(err, errDirect):
 		return nil
+	case errors.As(err, new(otherLeaderError)):
+		return err
+	case err != nil:
+		return f.fallBack(err)
 	}
-	data, _ := os.ReadFile(j.StateDir + name)
-	return data
+	return s.join(roster, coordinator.EnsureAgents(f.scope(), s.Here, s.supervisor, f.configureAnew))
 }
 
-func (j *Job) trustsState() bool { return j.purpose != inspecting || statedir.Check(j.StateDir) == nil }
+func (f slurmSearch) scope() string { return "job-" + f.leader }
+
+func (f slurmSearch) folder(run slurm.Run) agent.Folder {
+	return agent.Folder{Base: f.stateBase(), Run: f.scope() + "." + strconv.Itoa(run.Restarts), Stamp: run.Submitted}
+}
+
+func (f slurmSearch) describe(facts slurm.Facts) coordinator.Config {
+	return coordinator.Config{
+		Scope: f.scope(), Here: f.Here, Folder: f.folder(facts.Run), Facts: facts,
+		Job: engine.Allocation{Name: "job " + f.ID, ThreadsPerCore: facts.ThreadsPerCore, Defaults: facts.Site.Placement},
+	}
+}
+
+func (f slurmSearch) configure(facts slurm.Facts, err error) (coordinator.Config, error) {
+	config := f.describe(facts)
+	switch {
+	case err != nil:
+	case facts.Leader != f.leader:
+		err = otherLeaderError{facts.Leader}
+	case facts.Over:
+		err = coordinator.Over(config.Job.Name)
+	default:
+		config.Srun, err = slurm.FindSrun(f.env)
+	}
+	return config, err
+}
+
+func (f slurmSearch) configureUnlessDirect() (coordinator.Config, error) {
+	if f.recallDirect() {
+		return coordinator.Config{}, errDirect
+	}
+	return f.configure(f.facts())
+}
+
+// configureAnew is for a launcher that outlives the coordinator, since the job may have changed.
+func (f slurmSearch) configureAnew() (coordinator.Config, error) {
+	return f.configure(slurm.Ask(f.env, f.supervisor, f.leader))
+}
+
+// findWithoutAgents uses this host's folder, if it is known to have the ledger or the search may go no further.
+func (f slurmSearch) findWithoutAgents() (found bool, err error) {
+	if f.recallDirect() {
+		return true, nil
+	}
+	facts, err := f.facts()
+	if err != nil {
+		return false, err
+	}
+	if facts.Leader != f.leader {
+		return false, otherLeaderError{facts.Leader}
+	}
+	config := f.describe(facts)
+	dir, stale := config.Folder.Path(f.Here), config.Folder.IsStale(f.Here)
+	switch isHome := !stale && (agent.RememberedHome(dir) == f.Here || hasForked(dir)); {
+	case stale && f.reach == Look:
+		dir += ".unused"
+	case isHome || f.reach == Look:
+	case f.reach == Peek:
+		return false, ErrNoSteps
+	default:
+		return false, nil
+	}
+	f.StateDir = dir
+	return true, f.guess(config)
+}

@@ -21,7 +21,7 @@ func TestLauncherProcess(t *testing.T) {
 	}
 	file, err := Open(os.Getenv("LEDGER_TEST_DIR"), nil)
 	must(t, err)
-	_, err = file.Book(t.Context(), application(cluster(1, 3, 0), cpus, marked(uint64(os.Getpid()), 0)), nil)
+	_, err = file.Book(t.Context(), application(cluster(1, 3, 0), cpus, marked(process.StepKey(os.Getpid()), 0)), nil)
 	must(t, err)
 	time.Sleep(time.Minute)
 }
@@ -63,7 +63,7 @@ func promptly(q *queued) {
 }
 
 func TestResourcesPassOnOnlyAfterTheSweep(t *testing.T) {
-	swept, finish := make(chan uint64, 10), make(chan struct{})
+	swept, finish := make(chan process.StepKey, 10), make(chan struct{})
 	f := openFixture(t, t.TempDir(), cluster(1, 3, 0), func(key process.StepKey, _ []string) error {
 		swept <- key
 		<-finish
@@ -72,7 +72,7 @@ func TestResourcesPassOnOnlyAfterTheSweep(t *testing.T) {
 	victim := f.spawn(3)
 	waiter, pid := f.queue(1), victim.Pid
 	kill(victim)
-	if key := receive(t, swept); key != uint64(pid) {
+	if key := receive(t, swept); key != process.StepKey(pid) {
 		t.Errorf("swept key %d, want %d", key, pid)
 	}
 	f.expectWaiting(waiter) // which also shows that the lock is free
@@ -86,7 +86,7 @@ func TestResourcesPassOnOnlyAfterTheSweep(t *testing.T) {
 func TestAFailedSweepIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	var mended atomic.Bool
-	f := openFixture(t, t.TempDir(), cluster(1, 3, 0), func(uint64, []string) error {
+	f := openFixture(t, t.TempDir(), cluster(1, 3, 0), func(process.StepKey, []string) error {
 		if !mended.Load() {
 			return errors.New("node is down")
 		}
@@ -164,6 +164,6 @@ func TestWaitersTakeOverASweepThatFailed(t *testing.T) {
 	must(t, err)
 	waiter := f.queue(1)
 	must(t, proxy.Close())
-	_ = openFixture(t, f.dir, f.job, func(uint64, []string) error { return errors.New("node is down") }).Reap()
+	_ = openFixture(t, f.dir, f.job, func(process.StepKey, []string) error { return errors.New("node is down") }).Reap()
 	promptly(waiter)
 }

@@ -51,7 +51,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, job engine.Allocation) *fixture {
-	return openFixture(t, t.TempDir(), job, func(uint64, []string) error { return nil })
+	return openFixture(t, t.TempDir(), job, func(process.StepKey, []string) error { return nil })
 }
 
 func openFixture(t *testing.T, dir string, job engine.Allocation, sweep Sweeper) *fixture {

@@ -60,7 +60,7 @@ func TestAnEndedStepIsInBothHistories(t *testing.T) {
 	_, err := f.try(1, func(a *BookingRequest) { a.HistoryFile = kept + "/missing" })
 	expectError(t, err, history.Variable)
 	step := f.run(3, gpus(1), megabytes(10), func(a *BookingRequest) { a.HistoryFile = kept })
-	must(t, f.Release(step.StepID, Outcome{Status: 7, CPUTime: 1500 * time.Millisecond, PeakMemoryKB: 99}))
+	must(t, f.Release(step.StepID, Outcome{Status: 7, Usage: history.Usage{CPUTime: 1500 * time.Millisecond, PeakMemoryKB: 99}}))
 	want := []Record{{
 		Version: 1, Job: "job 1", Name: "app", Command: []string{"./app", "in put"}, Nodes: "n1", Tasks: 1, CPUs: 3, GPUs: 1,
 		MemoryMB: 10, CPUSeconds: 1.5, PeakMemoryKB: 99, Status: 7, JobCPUs: 8, JobGPUs: 4,

@@ -18,6 +18,8 @@ type Ledger interface {
 	// Book waits until the step has all its resources, and gives up when ctx ends.
 	// It calls waiting once, with the reason, if that takes more than a few seconds.
 	Book(ctx context.Context, step BookingRequest, waiting func(reason string)) (Booking, error)
+	// Rebook gives up the resources of a step none of whose tasks started, and books it again.
+	Rebook(ctx context.Context, stepID int, step BookingRequest, waiting func(reason string)) (Booking, error)
 	// Listen passes on the signals meant for a booked step, those sent earlier too, until its release.
 	Listen(stepID int, deliver func(Signal)) error
 	// Release frees a step's resources and adds it to the history.
@@ -35,7 +37,8 @@ type BookingRequest struct {
 	Key        process.StepKey // carried by all of the step's processes
 	ParentKey  process.StepKey // of the step that this launcher runs in, or 0
 	// Patience is how long the step may wait; nil means for ever.
-	Patience *time.Duration
+	Patience  *time.Duration
+	TimeLimit time.Duration // only shown
 	// HistoryFile gets the step's record too: the value of history.Variable, if any.
 	HistoryFile string
 }
@@ -48,9 +51,9 @@ type Booking struct {
 
 // Outcome is how a step ended.
 type Outcome struct {
-	Status       int
-	CPUTime      time.Duration
-	PeakMemoryKB int64
+	Status int
+	Ending history.Ending
+	history.Usage
 }
 
 // Signal is meant for a step's tasks.
@@ -58,6 +61,8 @@ type Signal struct {
 	Number syscall.Signal
 	// FromJob marks Slurm's signal to the whole job, which agents give to their own tasks themselves.
 	FromJob bool
+	// Plain asks only for its delivery: no SIGKILL is to follow.
+	Plain bool
 }
 
 // Sweeper ends every process that carries the key on the named nodes, and returns when they are gone.

@@ -5,85 +5,111 @@ package node
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
+	"glaunch/engine"
+	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/streams"
 )
 
 // taskEnds is both sides of a task's descriptors.
 type taskEnds struct {
-	files   []int     // the task's side: its descriptors 0, 1, 2 and perhaps 3
-	outputs []*output // our side; the last carries standard error
-	env     []string  // what PMI adds to the task's variables
+	files   []int               // the task's side of its streams
+	extra   []process.Placement // and of PMI
+	outputs []*output           // our side; the last carries standard error
+	env     []string            // what PMI adds to the task's variables
 }
 
-func (e *taskEnds) closeTaskSide(null int) {
+func (e *taskEnds) closeTaskSide() {
 	for index, fd := range e.files {
-		if fd != null && slices.Index(e.files, fd) == index {
+		if fd != process.Null && slices.Index(e.files, fd) == index {
 			_ = unix.Close(fd)
 		}
 	}
+	for _, placed := range e.extra {
+		_ = unix.Close(placed.FD)
+	}
 }
 
-func (s *starter) connect(task *Task) (*taskEnds, error) {
-	ends := &taskEnds{files: make([]int, 0, descriptorsPerTask)}
+func (s *starter) connect(task *engine.Task) (ends *taskEnds, err error) {
+	ends = &taskEnds{files: make([]int, 0, 3)}
 	connectStreams := s.connectStreams
 	if s.hasTerminal(task) {
 		connectStreams = s.connectTerminal
 	}
-	if err := connectStreams(task, ends); err != nil {
-		return ends, err
-	}
-	env, fd, err := s.pmi.attach(task.Rank)
-	if ends.env = env; err == nil && fd >= 0 {
-		ends.files = append(ends.files, fd)
+	if err = connectStreams(task, ends); err == nil {
+		ends.env, ends.extra, err = s.pmi.attach(task.Rank)
 	}
 	return ends, err
 }
 
-func (s *starter) connectStreams(task *Task, ends *taskEnds) error {
-	input, err := s.openInput(task.Input)
+// sink is where a task's stream goes: to a file of the node's, to the launcher, or nowhere.
+type sink struct {
+	file        *streams.File
+	destination int
+	discarded   bool
+}
+
+func (s *starter) sinkOf(task *engine.Task, stream *Stream) sink {
+	switch {
+	case !stream.Takes(task.Rank):
+		return sink{discarded: true}
+	case stream.File != nil:
+		return sink{file: s.outputs.files[s.path(task, stream)]}
+	}
+	return sink{destination: stream.Destination}
+}
+
+func (s *starter) connectStreams(task *engine.Task, ends *taskEnds) error {
+	program := &s.step.Programs[task.Component]
+	input, err := s.openInput(task, &program.Input)
 	if err != nil {
 		return err
 	}
 	ends.files = append(ends.files, input)
-	open := openPipe
-	if s.spec.Framing == streams.AtOnce {
+	open, label := openPipe, ""
+	if s.step.Framing == streams.AtOnce {
 		open = openPlainTerminal // the C library buffers what it writes to a pipe
 	}
-	if err := s.connectOutput(task, task.Output, open, ends); err != nil {
+	if program.Label {
+		label = fmt.Sprintf("%*d: ", len(strconv.Itoa(s.step.Layout.Tasks-1)), task.Rank)
+	}
+	output, errors := s.sinkOf(task, &program.Output), s.sinkOf(task, &program.Error)
+	if err := s.connectOutput(output, label, open, ends); err != nil {
 		return err
 	}
-	if task.Error == task.Output { // one pipe keeps the two in order
+	if errors == output { // one pipe keeps the two in order
 		ends.files = append(ends.files, ends.files[1])
 		return nil
 	}
-	return s.connectOutput(task, task.Error, openPipe, ends)
+	return s.connectOutput(errors, label, openPipe, ends)
 }
 
-func (s *starter) openInput(source Source) (int, error) {
+func (s *starter) openInput(task *engine.Task, stream *Stream) (int, error) {
 	switch {
-	case source.Path != "":
-		fd, err := unix.Open(source.Path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
+	case !stream.Takes(task.Rank):
+		return process.Null, nil
+	case stream.File != nil:
+		path := s.path(task, stream)
+		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
 		if err != nil {
-			return -1, fmt.Errorf("cannot open the input file %q: %w", source.Path, err)
+			return -1, fmt.Errorf("cannot open the input file %q: %w", path, err)
 		}
 		return fd, nil
-	case source.Relayed:
-		reader, writer, err := openPipe()
-		if err == nil {
-			s.inputs.addPipe(writer)
-		}
-		return reader, err
 	}
-	return s.null, nil
+	reader, writer, err := openPipe()
+	if err == nil {
+		s.inputs.addPipe(writer)
+	}
+	return reader, err
 }
 
-func (s *starter) connectOutput(task *Task, sink Sink, open func() (int, int, error), ends *taskEnds) error {
-	if sink.Kind == Discarded {
-		ends.files = append(ends.files, s.null)
+func (s *starter) connectOutput(to sink, label string, open func() (int, int, error), ends *taskEnds) error {
+	if to.discarded {
+		ends.files = append(ends.files, process.Null)
 		return nil
 	}
 	reader, writer, err := open()
@@ -91,18 +117,18 @@ func (s *starter) connectOutput(task *Task, sink Sink, open func() (int, int, er
 		return err
 	}
 	ends.files = append(ends.files, writer)
-	ends.outputs = append(ends.outputs, s.outputs.prepare(reader, sink, task.Label))
+	ends.outputs = append(ends.outputs, s.outputs.prepare(reader, to, label))
 	return nil
 }
 
-func (s *starter) connectTerminal(task *Task, ends *taskEnds) error {
+func (s *starter) connectTerminal(task *engine.Task, ends *taskEnds) error {
 	master, terminal, err := openTerminal()
 	if err != nil {
 		return err
 	}
 	ends.files = append(ends.files, terminal, terminal, terminal)
-	ends.outputs = append(ends.outputs, s.outputs.prepare(master, task.Output, ""))
-	return s.inputs.addTerminal(master, *s.spec.Terminal)
+	ends.outputs = append(ends.outputs, s.outputs.prepare(master, s.sinkOf(task, &s.step.Programs[task.Component].Output), ""))
+	return s.inputs.addTerminal(master, *s.step.Terminal)
 }
 
 func openPipe() (reader, writer int, err error) {

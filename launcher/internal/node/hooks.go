@@ -1,56 +1,66 @@
 package node
 
-// This file runs --task-prolog and --task-epilog.
+// This file runs the prologs and epilogs of a task: the site's, and inside them the user's.
 
 import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"glaunch/engine"
 	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/text"
 )
 
-// PrologMode is the first argument with which a task runs glaunch, to have its prolog run first.
+// PrologMode is the first argument with which a task runs glaunch, to have its prologs run first.
 const PrologMode = "--glaunch-task-prolog"
 
-const epilogLimit = 5 * time.Second
+const (
+	epilogLimit     = 5 * time.Second
+	siteEpilogLimit = time.Hour
+)
 
-// withProlog runs the prolog inside the task, so that it has the task's pid and binding and holds up no other.
-func withProlog(command process.Command, prolog string) process.Command {
-	if prolog != "" {
-		command.Path, command.Args = process.Self, slices.Concat([]string{"glaunch", PrologMode, prolog}, command.Args)
+// withPrologs runs them inside the task, so that they have the task's pid and binding and hold up no other.
+func withPrologs(command process.Command, site, user string) process.Command {
+	if site != "" || user != "" {
+		command.Path, command.Args = process.Self, slices.Concat([]string{"glaunch", PrologMode, site, user}, command.Args)
 	}
 	return command
 }
 
-// RunProlog is a task's first program. It returns, with the task's status, only if the command does not run.
-func RunProlog(prolog string, command []string) int {
-	script := &exec.Cmd{Path: prolog, Args: []string{prolog}, Stderr: os.Stderr, WaitDelay: time.Second}
-	script.Env = append(os.Environ(), "SLURM_SCRIPT_CONTEXT=prolog_task")
-	said, err := script.Output()
-	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		fmt.Fprintf(os.Stderr, "glaunch: error: task prolog %q: %v\n", prolog, err)
-		if script.ProcessState == nil {
+// RunPrologs is a task's first program. It returns, with the task's status, only if the command does not run.
+func RunPrologs(prologs, command []string) int {
+	supervisor, env := process.NewSupervisor(), os.Environ()
+	for _, prolog := range prologs {
+		if prolog == "" {
+			continue
+		}
+		said, err := supervisor.Output(process.Command{
+			Path: prolog, Args: []string{prolog}, Files: []int{2: 2}, KeepsSession: true,
+			Env: process.NewEnvironment(env).With([]string{"SLURM_SCRIPT_CONTEXT=prolog_task"}),
+		}, 0)
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "glaunch: error:", text.Printable(fmt.Sprintf("task prolog %q: %v", prolog, err)))
+			if failure, ran := errors.AsType[*process.Failure](err); ran {
+				return failure.Status
+			}
 			return 1
 		}
-		return process.ShellStatus(script.ProcessState.Sys().(syscall.WaitStatus))
+		env = process.NewEnvironment(env, obey(string(said))).With(nil)
 	}
-	env := process.NewEnvironment(os.Environ(), obey(string(said))).With(nil)
 	// The parent-death signal belongs to one thread, and only the thread that calls exec survives it.
 	runtime.LockOSThread()
 	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 	notRun := &process.ExecError{Path: process.Look(command[0], env, "."), Errno: unix.EINVAL}
-	errors.As(syscall.Exec(notRun.Path, command, env), &notRun.Errno)
-	fmt.Fprintln(os.Stderr, "glaunch: error:", notRun)
+	errors.As(supervisor.Exec(notRun.Path, command, env), &notRun.Errno)
+	fmt.Fprintln(os.Stderr, "glaunch: error:", text.Printable(notRun.Error()))
 	return int(notRun.Errno)
 }
 
@@ -71,28 +81,23 @@ func obey(said string) (changes []string) {
 	return changes
 }
 
-func (s *Share) runEpilog(task *Task, pid int, command process.Command) {
-	epilog := s.spec.Programs[task.Program].Epilog
+func (t *Tasks) runEpilogs(task *engine.Task, pid int, command process.Command) {
+	t.runEpilog(t.step.Programs[task.Component].Epilog, epilogLimit, task.Rank, pid, command)
+	t.runEpilog(t.step.SiteEpilog, siteEpilogLimit, task.Rank, pid, command)
+}
+
+func (t *Tasks) runEpilog(epilog string, limit time.Duration, rank, pid int, command process.Command) {
 	if epilog == "" {
 		return
 	}
 	command.Path, command.Args, command.Terminal, command.PIDVariable = epilog, []string{epilog}, false, ""
+	command.Files, command.Extra = []int{process.Null, process.Null, process.Null}, nil
 	command.Env = process.NewEnvironment(command.Env).With([]string{"SLURM_SCRIPT_CONTEXT=epilog_task", pidVariable + "=" + strconv.Itoa(pid)})
-	if err := s.runSilently(command); err != nil {
-		s.report(Report{Kind: Warning, Reason: fmt.Sprintf("%s: the epilog of task %d failed: %v", s.spec.Node, task.Rank, err)})
-	}
-}
-
-func (s *Share) runSilently(command process.Command) error {
-	null, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(null)
-	command.Files = []int{null, null, null}
-	exit, err := s.supervisor.Run(command, epilogLimit)
+	exit, err := t.supervisor.Run(command, limit)
 	if err == nil && exit.Status != 0 {
-		return fmt.Errorf("status %d", process.ShellStatus(exit.Status))
+		err = &process.Failure{Status: process.ShellStatus(exit.Status)}
 	}
-	return err
+	if err != nil {
+		t.report(Report{Kind: Warning, Reason: fmt.Sprintf("%s: the epilog of task %d failed: %v", t.part.Plan.Node, rank, err)})
+	}
 }

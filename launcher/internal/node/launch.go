@@ -5,157 +5,196 @@ package node
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"glaunch/engine"
 	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/streams"
 	"glaunch/launcher/internal/taskenv"
+	"glaunch/launcher/internal/text"
 )
 
-const descriptorsPerTask = 4 // three streams and PMI
+const pidVariable = "SLURM_TASK_PID"
 
 // starter holds what starting one task has in common with the next.
 type starter struct {
-	*Share
-	null     int
-	programs map[int]*readyProgram
+	*Tasks
+	variables taskenv.Node
+	onNode    []string
+	programs  map[int]*readyProgram
 }
 
 type readyProgram struct {
-	Program
+	*Program
+	dir     string
 	env     process.Environment
 	notices []string
 	paths   map[string]string // where each command was found
 }
 
-func (s *Share) launch() (err error) {
-	defer s.pmi.giveUp()
-	process.ReserveDescriptors(descriptorsPerTask*len(s.spec.Tasks) + len(s.spec.Files) + 24)
-	if s.poller, err = streams.NewPoller(); err != nil {
+func (t *Tasks) launch() (err error) {
+	defer t.pmi.giveUp()
+	process.ReserveDescriptors(t.descriptors + 24)
+	if t.poller, err = streams.NewPoller(); err != nil {
 		return err
 	}
-	s.outputs = newOutputs(s)
-	if err := errors.Join(s.outputs.openFiles(), s.pmi.start()); err != nil {
+	t.outputs = newOutputs(t)
+	s := &starter{Tasks: t, variables: taskenv.Node{Index: t.part.Index, Plan: &t.part.Plan, Hardware: t.hardware}, programs: map[int]*readyProgram{}}
+	for index := range t.step.Programs {
+		s.variables.Components = append(s.variables.Components, t.step.Programs[index].Component)
+	}
+	s.onNode = s.variables.Variables()
+	if err := s.prepareAll(); err != nil {
 		return err
 	}
-	null, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return fmt.Errorf("/dev/null: %w", err)
+	if err := t.pmi.start(); err != nil {
+		return err
 	}
-	defer unix.Close(null)
-	s.oom.start()
-	return (&starter{s, null, map[int]*readyProgram{}}).startAll()
-}
-
-func (s *starter) startAll() error {
-	for index := range s.spec.Tasks {
-		task := &s.spec.Tasks[index]
-		if err := s.start(task); errors.Is(err, unix.EMFILE) {
-			return fmt.Errorf("cannot start task %d: %w; a task needs %d descriptors, so raise the hard limit (ulimit -Hn) or run fewer tasks a node",
-				task.Rank, err, descriptorsPerTask)
-		} else if err != nil {
-			return fmt.Errorf("cannot start task %d: %w", task.Rank, err)
+	for local := range t.part.Plan.Tasks {
+		if err := s.start(local); err != nil {
+			return fmt.Errorf("cannot start task %d: %w", t.part.Plan.Tasks[local].Rank, err)
 		}
 	}
 	return nil
 }
 
-func (s *starter) start(task *Task) error {
+// prepareAll finds what would keep a later task from starting, before the first one does.
+func (s *starter) prepareAll() error {
+	for local := range s.part.Plan.Tasks {
+		task := &s.part.Plan.Tasks[local]
+		program := &s.step.Programs[task.Component]
+		if s.programs[task.Component] == nil {
+			ready, err := s.ready(program)
+			if err != nil {
+				return err
+			}
+			s.programs[task.Component] = ready
+		}
+		for _, stream := range [...]*Stream{&program.Output, &program.Error} {
+			if stream.File == nil {
+				continue
+			}
+			if err := s.outputs.openFile(s.path(task, stream), program.Append); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *starter) ready(program *Program) (*readyProgram, error) {
+	ready := &readyProgram{Program: program, dir: program.Dir, paths: map[string]string{}}
+	if err := unix.Access(program.Dir+"/.", unix.X_OK); err != nil && program.RequireDir {
+		return nil, fmt.Errorf("cannot enter %q: %w", program.Dir, err)
+	} else if err != nil {
+		ready.notices = []string{fmt.Sprintf("glaunch: error: cannot enter %q on %s (%v), so the task runs in /tmp", program.Dir, s.part.Plan.Node, err)}
+		ready.dir = "/tmp"
+	}
+	ready.env = process.NewEnvironment(program.Env, s.onNode, []string{pidVariable})
+	return ready, nil
+}
+
+// path names the file of a task's stream.
+func (s *starter) path(task *engine.Task, stream *Stream) string {
+	names := s.step.Names
+	names.Rank, names.Node, names.NodeIndex = task.Rank, s.part.Plan.Node, s.part.Index
+	return process.Within(s.step.Programs[task.Component].Dir, stream.File.Expand(names))
+}
+
+func (s *starter) start(local int) error {
+	task := &s.part.Plan.Tasks[local]
+	program := s.programs[task.Component]
 	ends, err := s.connect(task)
-	defer ends.closeTaskSide(s.null)
+	defer ends.closeTaskSide()
 	if err != nil {
 		return errors.Join(err, s.outputs.follow(ends.outputs))
 	}
-	program := s.program(task.Program)
-	command := s.command(task, program, ends)
-	pid, err := s.fork(task, command)
-	notices := append(program.notices[:len(program.notices):len(program.notices)], task.Notices...)
-	var notRun *process.ExecError
-	if errors.As(err, &notRun) {
-		notices, err = append(notices, "glaunch: error: "+notRun.Error()), nil
+	pid, err := s.fork(task, s.command(local, program, ends))
+	notices := slices.Concat(program.notices, s.variables.VerboseLines(local))
+	if notRun, ok := errors.AsType[*process.ExecError](err); ok {
+		notices, err = append(notices, "glaunch: error: "+text.Printable(notRun.Error())), nil
 		defer s.reportExit(task, Report{Status: syscall.WaitStatus(notRun.Errno << 8)})
 	}
-	if len(notices) > 0 && len(ends.outputs) > 0 && task.Error.Kind != Discarded {
-		text := strings.ReplaceAll(strings.Join(notices, "\n"), taskenv.PIDPlaceholder, strconv.Itoa(pid))
-		s.outputs.insert(ends.outputs[len(ends.outputs)-1], text+"\n")
+	if len(notices) > 0 && len(ends.outputs) > 0 && program.Error.Takes(task.Rank) {
+		lines := strings.ReplaceAll(strings.Join(notices, "\n"), taskenv.PIDPlaceholder, strconv.Itoa(pid))
+		s.outputs.insert(ends.outputs[len(ends.outputs)-1], lines+"\n")
 	}
 	return errors.Join(err, s.outputs.follow(ends.outputs))
 }
 
-// fork holds the share's lock, so that a signal either finds the task or keeps it from starting.
-func (s *starter) fork(task *Task, command process.Command) (int, error) {
-	s.mutex.Lock()
-	if ending := s.ending; ending != 0 {
-		s.mutex.Unlock()
-		s.reportExit(task, Report{Status: syscall.WaitStatus(ending)})
+func (s *starter) command(local int, program *readyProgram, ends *taskEnds) process.Command {
+	task, args := &s.part.Plan.Tasks[local], program.Command
+	if s.part.Commands != nil {
+		args = s.part.Commands[local]
+	}
+	env := program.env.With(append(s.variables.OfTask(local), ends.env...))
+	if _, found := program.paths[args[0]]; !found {
+		program.paths[args[0]] = process.Look(args[0], env, program.dir)
+	}
+	command := process.Command{
+		Path: program.paths[args[0]], Args: args, Env: env, Dir: program.dir, Files: ends.files, Extra: ends.extra,
+		PIDVariable: pidVariable, Umask: &s.step.Umask, Nice: s.step.Nice, Limits: s.step.Limits, Mark: s.step.Key.Mark(task.Rank),
+		OOMScore: s.runner.host.Memory.taskScore(), Terminal: s.hasTerminal(task), Traceable: true,
+	}
+	if !s.runner.host.Rehearsed {
+		command.CPUs, command.Memory, command.PreferMemory = task.CPUs, task.Memory, program.PreferMemory
+	}
+	return command
+}
+
+func (t *Tasks) hasTerminal(task *engine.Task) bool { return t.step.Terminal != nil && task.Rank == 0 }
+
+// fork holds no lock while the program loads, and afterwards makes up for the signals that came before the task.
+func (t *Tasks) fork(task *engine.Task, command process.Command) (pid int, err error) {
+	t.mutex.Lock()
+	ending := t.ending()
+	t.forking = ending == 0
+	t.mutex.Unlock()
+	if ending != 0 {
+		t.reportExit(task, Report{Status: syscall.WaitStatus(ending)})
 		return 0, nil
 	}
-	defer s.mutex.Unlock()
-	var pid int
-	var err error
-	s.running.Add(1)
-	pid, err = s.supervisor.Start(withProlog(command, s.spec.Programs[task.Program].Prolog), func(exit process.Exit) {
-		go s.taskEnded(task, &pid, command, exit)
+	listed := make(chan int, 1)
+	t.running.Add(1)
+	pid, err = t.supervisor.Start(withPrologs(command, t.step.SiteProlog, t.step.Programs[task.Component].Prolog), func(exit process.Exit) {
+		go func() { t.taskEnded(task, <-listed, command, exit) }()
 	})
-	if err != nil {
-		s.running.Done()
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.forking = false; err != nil {
+		t.running.Done()
 		return 0, err
 	}
-	s.pids[pid] = true
+	t.pids[pid] = true
+	listed <- pid
+	for _, number := range t.owed {
+		t.signalTask(pid, number)
+	}
+	if ending := t.ending(); ending != 0 {
+		t.supervisor.SignalGroup(pid, ending)
+	}
 	return pid, nil
 }
 
-func (s *starter) program(index int) *readyProgram {
-	if program := s.programs[index]; program != nil {
-		return program
-	}
-	program := &readyProgram{Program: s.spec.Programs[index], paths: map[string]string{}}
-	if err := unix.Access(program.Dir+"/.", unix.X_OK); err != nil {
-		program.notices = []string{fmt.Sprintf("glaunch: error: cannot enter %q on %s (%v), so the task runs in /tmp", program.Dir, s.spec.Node, err)}
-		program.Dir = "/tmp"
-	}
-	program.env = process.NewEnvironment(program.Env, s.spec.Env, []string{pidVariable})
-	s.programs[index] = program
-	return program
+func (t *Tasks) taskEnded(task *engine.Task, pid int, command process.Command, exit process.Exit) {
+	defer t.running.Done()
+	t.mutex.Lock()
+	delete(t.pids, pid)
+	t.lingers = t.lingers || t.wasAskedTo(exit.Status)
+	t.mutex.Unlock()
+	killedByOthers := process.ShellStatus(exit.Status) == 128+int(unix.SIGKILL) && !isClosed(t.killed)
+	outOfMemory := t.memory.outgrew(task.Rank) || killedByOthers && t.memory.claimKill()
+	t.runEpilogs(task, pid, command)
+	t.reportExit(task, Report{Status: exit.Status, OutOfMemory: outOfMemory, CPUTime: exit.CPUTime, PeakMemoryKB: exit.PeakMemoryKB})
 }
 
-const pidVariable = "SLURM_TASK_PID"
-
-func (s *starter) command(task *Task, program *readyProgram, ends *taskEnds) process.Command {
-	env := program.env.With(append(task.Env[:len(task.Env):len(task.Env)], ends.env...))
-	name := task.Command[0]
-	if _, found := program.paths[name]; !found {
-		program.paths[name] = process.Look(name, env, program.Dir)
-	}
-	return process.Command{
-		Path: program.paths[name], Args: task.Command, Env: env, Dir: program.Dir, Files: ends.files,
-		PIDVariable: pidVariable, CPUs: task.CPUs, Memory: task.Memory, PreferMemory: program.PreferMemory,
-		Umask: &s.spec.Umask, Limits: s.spec.Limits, Mark: s.spec.Mark, Terminal: s.hasTerminal(task),
-	}
-}
-
-func (s *Share) hasTerminal(task *Task) bool { return s.spec.Terminal != nil && task.Rank == 0 }
-
-// taskEnded reads pid under the lock, because a quick task ends before fork has stored it.
-func (s *Share) taskEnded(task *Task, pid *int, command process.Command, exit process.Exit) {
-	defer s.running.Done()
-	s.mutex.Lock()
-	delete(s.pids, *pid)
-	s.usage.CPUTime += exit.CPUTime
-	s.usage.PeakMemoryKB = max(s.usage.PeakMemoryKB, exit.PeakMemoryKB)
-	s.lingers = s.lingers || (exit.Status.Signaled() && s.forwarded&(1<<exit.Status.Signal()) != 0)
-	killedByOthers := exit.Status.Signaled() && exit.Status.Signal() == unix.SIGKILL && s.ending != unix.SIGKILL
-	s.mutex.Unlock()
-	s.runEpilog(task, *pid, command)
-	s.reportExit(task, Report{Status: exit.Status, OutOfMemory: killedByOthers && s.oom.rose()})
-}
-
-func (s *Share) reportExit(task *Task, report Report) {
-	s.pmi.exited(task.Rank)
+func (t *Tasks) reportExit(task *engine.Task, report Report) {
+	t.pmi.exited(task.Rank)
 	report.Kind, report.Rank = Exited, task.Rank
-	s.report(report)
+	t.report(report)
 }

@@ -26,8 +26,8 @@ type output struct {
 
 // outputs holds one piece of output at a time, so a slow reader slows the tasks and costs no memory.
 type outputs struct {
-	share *Share
-	files []*streams.File
+	tasks *Tasks
+	files map[string]*streams.File // by path
 
 	listing sync.Mutex // apart from reading, which a slow reader holds, so that tasks can still start
 	open    map[*output]bool
@@ -37,32 +37,33 @@ type outputs struct {
 	buffer  []byte
 }
 
-func newOutputs(share *Share) *outputs {
-	return &outputs{share: share, open: map[*output]bool{}, buffer: make([]byte, firstBuffer)}
+func newOutputs(tasks *Tasks) *outputs {
+	return &outputs{tasks: tasks, open: map[*output]bool{}, files: map[string]*streams.File{}, buffer: make([]byte, firstBuffer)}
 }
 
-func (o *outputs) openFiles() error {
-	for _, target := range o.share.spec.Files {
-		file, err := streams.Create(target)
-		if err != nil {
-			return err
-		}
-		o.files = append(o.files, file)
+// openFile opens a file once, however many tasks write to it.
+func (o *outputs) openFile(path string, keep bool) error {
+	if o.files[path] != nil {
+		return nil
 	}
-	return nil
+	file, err := streams.Create(streams.Target{Path: path, Append: keep, Umask: o.tasks.step.Umask, MaxBytes: o.tasks.step.MaxFileBytes})
+	if err == nil {
+		o.files[path] = file
+	}
+	return err
 }
 
-func (o *outputs) prepare(fd int, sink Sink, label string) *output {
+func (o *outputs) prepare(fd int, to sink, label string) *output {
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_NONBLOCK) // cannot fail on a descriptor just made
-	write := func(data []byte) { o.share.report(Report{Kind: Output, Destination: sink.Index, Data: data}) }
-	if sink.Kind == ToNodeFile {
+	write := func(data []byte) { o.tasks.report(Report{Kind: Output, Destination: to.destination, Data: data}) }
+	if to.file != nil {
 		write = func(data []byte) {
-			if _, err := o.files[sink.Index].Write(data); err != nil {
-				o.share.fail(1, err.Error())
+			if _, err := to.file.Write(data); err != nil {
+				o.tasks.fail(1, err.Error())
 			}
 		}
 	}
-	return &output{fd: fd, lines: streams.Lines{Label: label, Framing: o.share.spec.Framing, Write: write}}
+	return &output{fd: fd, lines: streams.Lines{Label: label, Framing: o.tasks.step.Framing, Write: write}}
 }
 
 // insert adds our own lines to a stream that is not followed yet.
@@ -77,7 +78,7 @@ func (o *outputs) follow(added []*output) (err error) {
 	defer o.listing.Unlock()
 	for _, stream := range added {
 		o.open[stream] = true
-		err = errors.Join(err, o.share.poller.Add(stream.fd, func() { o.pump(stream) }))
+		err = errors.Join(err, o.tasks.poller.Add(stream.fd, func() { o.pump(stream) }))
 	}
 	return err
 }
@@ -92,7 +93,7 @@ func (o *outputs) pump(stream *output) {
 		o.framer.Take(&stream.lines, o.buffer[:count])
 		o.adapt(stream, count)
 	case !errors.Is(err, unix.EAGAIN): // a pipe ends with 0, and a terminal with EIO
-		o.share.poller.Remove(stream.fd)
+		o.tasks.poller.Remove(stream.fd)
 		o.finish(stream)
 	}
 }
@@ -103,7 +104,7 @@ func (o *outputs) adapt(stream *output, count int) {
 	if count == len(o.buffer) && count < largestBuffer {
 		o.buffer = make([]byte, 4*count)
 	}
-	if count >= pipeCapacity/2 && !stream.widened && len(o.share.spec.Tasks) <= fewStreams {
+	if count >= pipeCapacity/2 && !stream.widened && len(o.tasks.part.Plan.Tasks) <= fewStreams {
 		stream.widened = true
 		_, _ = unix.FcntlInt(uintptr(stream.fd), unix.F_SETPIPE_SZ, largestBuffer) // only a speed-up
 	}
@@ -126,7 +127,7 @@ func (o *outputs) close() {
 	}
 	for _, file := range o.files {
 		if err := file.Close(); err != nil {
-			o.share.fail(1, err.Error())
+			o.tasks.fail(1, err.Error())
 		}
 	}
 }

@@ -21,7 +21,7 @@ import (
 const noRank = -1
 
 type pmiLink struct {
-	share    *Share
+	tasks    *Tasks
 	stateDir string
 	ready    chan struct{} // closed once server is set, or never will be
 	server   *node.Server
@@ -31,14 +31,25 @@ type pmiLink struct {
 	watched   map[int]int // descriptors, by rank
 }
 
+// MPI is how a step's ranks find each other.
+type MPI struct {
+	Name    string // never repeats on a host
+	Offer   string
+	OneHost bool
+}
+
+func newPMILink(tasks *Tasks) *pmiLink {
+	return &pmiLink{tasks: tasks, stateDir: tasks.runner.host.StateDir, ready: make(chan struct{})}
+}
+
 func (l *pmiLink) start() (err error) {
-	spec, report := &l.share.spec, l.share.report
+	step, index, report := l.tasks.step, l.tasks.part.Index, l.tasks.report
 	l.attaching, l.watched = noRank, map[int]int{}
 	l.server, err = node.Start(node.Config{
-		Job: spec.PMI, Node: spec.PMINode, Offer: spec.PMIOffer,
-		ScratchDir:  filepath.Join(l.stateDir, spec.PMI.Name+"-"+strconv.Itoa(spec.PMINode)),
+		Job: step.Layout.MPIJob(step.MPI), Node: index, Offer: step.MPI.Offer,
+		ScratchDir:  filepath.Join(l.stateDir, step.MPI.Name+"-"+strconv.Itoa(index)),
 		Send:        func(message *pmi.Message) { report(Report{Kind: FromPMI, PMI: message}) },
-		Fail:        l.share.fail,
+		Fail:        l.tasks.fail,
 		Watch:       l.watch,
 		StartHelper: l.startHelper,
 	})
@@ -53,9 +64,13 @@ func (l *pmiLink) giveUp() {
 	}
 }
 
-func (l *pmiLink) attach(rank int) ([]string, int, error) {
+func (l *pmiLink) attach(rank int) ([]string, []process.Placement, error) {
 	l.attaching = rank
-	return l.server.Attach(rank)
+	env, fd, err := l.server.Attach(rank)
+	if err != nil || fd < 0 {
+		return env, nil, err
+	}
+	return env, []process.Placement{{FD: fd, Number: l.server.Descriptor()}}, nil
 }
 
 func (l *pmiLink) watch(fd int, ready func()) {
@@ -63,7 +78,7 @@ func (l *pmiLink) watch(fd int, ready func()) {
 	l.mutex.Lock()
 	l.watched[rank] = fd
 	l.mutex.Unlock()
-	err := l.share.poller.Add(fd, func() {
+	err := l.tasks.poller.Add(fd, func() {
 		if l.unwatch(rank) && !hungUp(fd) {
 			ready()
 		}
@@ -85,7 +100,7 @@ func (l *pmiLink) unwatch(rank int) (wasWatched bool) {
 	fd, wasWatched := l.watched[rank]
 	if wasWatched {
 		delete(l.watched, rank)
-		l.share.poller.Remove(fd)
+		l.tasks.poller.Remove(fd)
 	}
 	return wasWatched
 }
@@ -124,7 +139,7 @@ func (l *pmiLink) startHelper(env []string, files []*os.File) (stop func(), err 
 	for _, file := range append([]*os.File{null, null, null}, files...) {
 		command.Files = append(command.Files, int(file.Fd()))
 	}
-	ended, supervisor := make(chan struct{}), l.share.supervisor
+	ended, supervisor := make(chan struct{}), l.tasks.supervisor
 	pid, err := supervisor.Start(command, func(process.Exit) { close(ended) })
 	return func() {
 		defer time.AfterFunc(grace, func() { supervisor.Signal(pid, unix.SIGKILL) }).Stop()

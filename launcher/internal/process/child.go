@@ -15,6 +15,7 @@ type call struct {
 	number   uintptr
 	args     [4]uintptr
 	optional bool // a failure does not stop the child
+	onOpened bool // the first argument is the descriptor that was opened last
 }
 
 // script is all that a child does. The last call is execve.
@@ -27,23 +28,34 @@ type script struct {
 
 	failedCall int // the child's answer, with errno
 	errno      syscall.Errno
+
+	exits map[int]Exit // of the unknown children that ended during the start
 }
 
 // vfork returns 0 in the child, and in the parent the child's id or a negated errno.
 func vfork() int
 
+//go:linkname entersyscall runtime.entersyscall
+func entersyscall()
+
+//go:linkname exitsyscall runtime.exitsyscall
+func exitsyscall()
+
 // spawn runs the script in a child that borrows this thread's stack until it has called exec.
+// That can take minutes on a slow file system, so the runtime is told to go on without this thread.
 //
 //go:noinline
 //go:norace
 //go:nosplit
 func (s *script) spawn() int {
+	entersyscall()
 	s.swapMask()
 	pid := vfork()
 	if pid == 0 {
 		s.run()
 	}
 	s.swapMask()
+	exitsyscall()
 	return pid
 }
 
@@ -81,15 +93,25 @@ func (s *script) swapMask() {
 //go:nosplit
 func (s *script) run() {
 	s.writePID()
+	var opened uintptr
 	for index := range s.calls {
 		next := &s.calls[index]
 		if next.number == unix.SYS_EXECVE && s.orphaned() {
 			break
 		}
-		_, _, errno := syscall.RawSyscall6(next.number, next.args[0], next.args[1], next.args[2], next.args[3], 0, 0)
+		if next.onOpened {
+			next.args[0] = opened
+		}
+		result, _, errno := syscall.RawSyscall6(next.number, next.args[0], next.args[1], next.args[2], next.args[3], 0, 0)
 		if errno != 0 && !next.optional {
 			s.failedCall, s.errno = index, errno
 			break
+		}
+		if next.number == unix.SYS_CLONE && result != 0 { // the copy goes on, as an orphan
+			break
+		}
+		if next.number == unix.SYS_OPENAT || next.number == unix.SYS_FCNTL && next.onOpened {
+			opened = result
 		}
 	}
 	for {

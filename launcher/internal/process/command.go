@@ -19,19 +19,29 @@ type Command struct {
 	Args  []string // with the program's name first
 	Env   []string
 	Dir   string
-	Files []int // become descriptors 0, 1, 2, …; all others are closed
+	Files []int       // become descriptors 0, 1, 2, …; any may be Null
+	Extra []Placement // further descriptors, by rising number; all others are closed
 
 	PIDVariable  string    // if not empty, a variable that receives the process's own id
 	CPUs         idset.Set // empty keeps the caller's affinity
 	Memory       idset.Set // NUMA nodes; empty keeps the caller's policy
 	PreferMemory bool      // Memory is a preference, not a restriction
 	Umask        *int
+	Nice         *int
 	Limits       []Limit
-	Mark         uint64 // see NewMark; 0 belongs to no step
-	Terminal     bool   // descriptor 0 becomes the controlling terminal
-	Outlives     bool   // is not killed when this process dies
-	KeepsSession bool   // stays in the caller's session and process group
+	Mark         Mark
+	OOMScore     int  // above 0, makes it a likelier victim than this process when memory runs out
+	Traceable    bool // lets the other children of this process attach, where Yama allows only ancestors
+	Terminal     bool // descriptor 0 becomes the controlling terminal
+	Outlives     bool // is not killed when this process dies
+	KeepsSession bool // stays in the caller's session and process group
 }
+
+// Null stands for /dev/null among a command's files.
+const Null = -1
+
+// Placement gives a child our descriptor FD under another number.
+type Placement struct{ FD, Number int }
 
 // Exit is how a process ended, with what it and its waited-for children used.
 type Exit struct {

@@ -41,3 +41,14 @@ func Getenv(env []string, name string) (string, bool) {
 	}
 	return "", false
 }
+
+// Within returns a path as seen from dir. It does not clean it: ".." after a link is for the kernel to follow.
+func Within(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	if path == "" {
+		return dir
+	}
+	return dir + "/" + path
+}

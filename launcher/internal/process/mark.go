@@ -1,61 +1,57 @@
 package process
 
-// A step's processes are known by a mark: a huge random soft limit on file locks. Linux does not
-// enforce that limit, and it passes through fork, exec, setsid and a cleared environment alike.
+// A step's processes are known by a mark: a huge soft limit that spells the step and the rank. It passes
+// through fork, exec, setsid and a cleared environment alike, and is too large to restrain anything.
 
 import (
-	"errors"
 	"math/rand/v2"
-	"os"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-const lowestMark = 1 << 62
+// StepKey tells a step from all others, on every node. No step has the key 0.
+type StepKey uint64
 
-// StepKey tells a step from all others, on every node.
-type StepKey = uint64
+// Mark is the value of the limit. The zero value leaves a child with its parent's.
+type Mark uint64
 
-// NewMark returns a mark that no other step has.
-func NewMark() uint64 { return lowestMark + rand.Uint64N(lowestMark) }
+// NoMark takes a child out of the step that its parent runs in.
+const NoMark Mark = unix.RLIM_INFINITY
 
-// OwnMark returns the mark of the step that this process runs in, or 0.
-func OwnMark() uint64 { return markOf(0) }
+const (
+	markBit  = 1 << 62
+	rankBits = 22
+)
 
-func markOf(pid int) uint64 {
-	var limit unix.Rlimit
-	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil || limit.Cur/lowestMark != 1 {
-		return 0
-	}
-	return limit.Cur
+// carriers are the limits that hold the mark. Either is enough, so a finite hard limit on one does no harm.
+func carriers() [2]int { return [...]int{unix.RLIMIT_LOCKS, unix.RLIMIT_RTTIME} }
+
+// NewStepKey returns a random key.
+func NewStepKey() StepKey { return StepKey(1 + rand.Uint64N(markBit>>rankBits-1)) }
+
+// Mark returns what the processes of one rank carry.
+func (k StepKey) Mark(rank int) Mark { return Mark(markBit | uint64(k)<<rankBits | uint64(rank)) }
+
+// OwnStep returns the key of the step that this process runs in, or 0.
+func OwnStep() StepKey {
+	mark, _ := markOf(0)
+	return mark.step()
 }
 
-func markLimit(mark uint64) Limit {
-	if mark == 0 {
-		mark = unix.RLIM_INFINITY
-	}
-	return Limit{unix.RLIMIT_LOCKS, mark}
-}
+func (m Mark) step() StepKey { return StepKey(m &^ markBit >> rankBits) }
 
-// HasOrphans tells whether a step whose tasks have ended may have left a process behind.
-// It spares nearly every step the search through all of the machine's processes.
-func (s *Supervisor) HasOrphans(mark uint64) bool {
-	if errors.Is(unix.Waitid(unix.P_ALL, 0, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD) {
-		return false
-	}
-	// Orphans go to the first thread. The kernel's list can skip one while others end, hence two looks.
-	for range 2 {
-		list, err := os.ReadFile("/proc/self/task/" + strconv.Itoa(s.self) + "/children")
-		if err != nil {
-			return true
+func (m Mark) rank() int { return int(m & (1<<rankBits - 1)) }
+
+// markOf returns 0 for a process without a mark, and an error for one that is gone or another user's.
+func markOf(pid int) (Mark, error) {
+	for _, resource := range carriers() {
+		var limit unix.Rlimit
+		if err := unix.Prlimit(pid, resource, nil, &limit); err != nil {
+			return 0, err
 		}
-		for word := range strings.FieldsSeq(string(list)) {
-			if pid, _ := strconv.Atoi(word); !s.isChild(pid) && markOf(pid) == mark {
-				return true
-			}
+		if limit.Cur/markBit == 1 {
+			return Mark(limit.Cur), nil
 		}
 	}
-	return false
+	return 0, nil
 }

@@ -6,17 +6,18 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine/idset"
 )
 
-var supervisor = sync.OnceValue(NewSupervisor)
+var supervisor = sync.OnceValue(func() *Supervisor { AdoptOrphans(); return NewSupervisor() })
 
 // start runs a shell script with the given settings, and returns its output.
 func start(t *testing.T, command Command, script string) (pid int, output *bufio.Reader, ended chan Exit) {
@@ -77,31 +78,6 @@ func TestAChildThatCannotBeSetUpSaysWhy(t *testing.T) {
 	}
 }
 
-func TestSweepFindsWhatLeftItsSessionAndEnvironment(t *testing.T) {
-	leave := func(mark uint64) int {
-		_, output, ended := start(t, Command{Mark: mark}, `env -i setsid sh -c 'echo $$; exec sleep 100' &`)
-		line, _ := output.ReadString('\n')
-		<-ended
-		pid, _ := strconv.Atoi(strings.TrimSpace(line))
-		t.Cleanup(func() { _ = Sweep(mark) })
-		return pid
-	}
-	mark := NewMark()
-	ours, others := leave(mark), leave(NewMark())
-	if !supervisor().HasOrphans(mark) {
-		t.Error("the orphan went unnoticed")
-	}
-	if err := errors.Join(Sweep(mark), Sweep(0)); err != nil {
-		t.Fatal(err)
-	}
-	if _, alive := readMember(ours); alive {
-		t.Error("the step's process survived")
-	}
-	if _, alive := readMember(others); !alive {
-		t.Error("another step's process was killed")
-	}
-}
-
 func TestEnvironmentLayers(t *testing.T) {
 	env := NewEnvironment([]string{"A=1", "B=2", "C=3"}, []string{"B", "A=4=5"})
 	if got := strings.Join(env.With([]string{"C", "D=", "B=6"}), " "); got != "A=4=5 B=6 D=" {
@@ -109,5 +85,84 @@ func TestEnvironmentLayers(t *testing.T) {
 	}
 	if got := strings.Join(env.With(nil), " "); got != "A=4=5 C=3" {
 		t.Error(got)
+	}
+}
+
+func shell(script string) Command {
+	return Command{Path: "/bin/sh", Args: []string{"sh", "-c", script}, Env: os.Environ()}
+}
+
+func TestFilesLandOnTheirNumbers(t *testing.T) {
+	file, err := MemoryFile([]byte("placed"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	fd := int(file.Fd())
+	command := shell(`cat /proc/$$/fd/200 /proc/$$/oom_score_adj; readlink /proc/$$/fd/0; ls /proc/$$/fd`)
+	command.Extra, command.OOMScore = []Placement{{fd, 200}}, 1000
+	if got, err := supervisor().Output(command, 0); string(got) != "placed1000\n/dev/null\n0\n1\n2\n200\n" {
+		t.Errorf("%q, %v", got, err)
+	}
+}
+
+func TestOutputTellsFailures(t *testing.T) {
+	got, err := supervisor().Output(shell("echo some; echo why >&2; exit 3"), 0)
+	if failure, _ := errors.AsType[*Failure](err); string(got) != "some\n" || failure == nil || *failure != (Failure{3, "why"}) {
+		t.Errorf("%q, %v", got, err)
+	}
+	if _, err := supervisor().Output(shell("exec sleep 100"), time.Millisecond); !errors.Is(err, ErrTimeLimit) {
+		t.Error(err)
+	}
+}
+
+// The runtime has no documented way to the limit that it raised.
+func TestChildrenGetTheLimitOnFilesThatWeWereGiven(t *testing.T) {
+	if os.Getenv("GIVEN") != "" {
+		got, _ := supervisor().Output(shell("ulimit -n"), 0)
+		fmt.Printf("limit %s", got)
+		return
+	}
+	command := shell(`ulimit -Sn 123; GIVEN=1 exec $EMULATOR "$0" -test.run=LimitOnFiles`)
+	command.Args = append(command.Args, os.Args[0])
+	if got, err := supervisor().Output(command, 0); !strings.Contains(string(got), "limit 123\n") {
+		t.Errorf("%q, %v", got, err)
+	}
+}
+
+// A lease makes execve wait, as a slow file system does.
+func TestAnExecThatHangsHoldsUpNothingElse(t *testing.T) {
+	path := t.TempDir() + "/slow"
+	if err := os.WriteFile(path, []byte("#!/bin/sh\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	supervisor()
+	lease, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		_, err = unix.FcntlInt(uintptr(lease), unix.F_SETLEASE, unix.F_WRLCK)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	ended := make(chan error)
+	go func() {
+		_, err := supervisor().Run(Command{Path: path, Args: []string{path}}, 0)
+		ended <- err
+	}()
+	for kind := unix.F_WRLCK; kind == unix.F_WRLCK; runtime.Gosched() {
+		kind, _ = unix.FcntlInt(uintptr(lease), unix.F_GETLEASE, 0)
+	}
+	runtime.GC()
+	if got, err := supervisor().Output(shell("(true &); echo other"), 0); string(got) != "other\n" {
+		t.Errorf("%q, %v", got, err)
+	}
+	select {
+	case <-ended:
+		t.Fatal("the others ran only after the lease had timed out")
+	default:
+	}
+	_ = unix.Close(lease)
+	if err := <-ended; err != nil {
+		t.Error(err)
 	}
 }

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"unsafe"
@@ -67,31 +70,75 @@ func (s *script) detach(command *Command, self int) {
 	}
 }
 
-// arrangeFiles moves the files to descriptors 0, 1, 2, …, and closes those from there up to highest.
-func (s *script) arrangeFiles(files []int, highest int) {
-	spare := len(files)
-	for _, fd := range files {
-		spare = max(spare, fd+1)
+func (s *script) mark(mark Mark) {
+	if mark != 0 {
+		for _, resource := range carriers() {
+			s.limit(Limit{resource, uint64(mark)})
+		}
 	}
-	sources := make([]int, len(files))
-	for target, fd := range files {
-		sources[target] = fd
-		if fd < target { // it would be overwritten before its turn
-			s.must(unix.SYS_DUP3, uintptr(fd), uintptr(spare), unix.O_CLOEXEC)
-			sources[target] = spare
+}
+
+func (s *script) open(path string, flags uintptr) {
+	s.try(unix.SYS_OPENAT, 0, s.text(path), flags|unix.O_CLOEXEC) // the path is absolute
+}
+
+// onOpened has the latest call work on the file that was opened last.
+func (s *script) onOpened() { s.calls[len(s.calls)-1].onOpened = true }
+
+func (s *script) adjustOOMScore(score int) {
+	if score > 0 {
+		digits := strconv.Itoa(score)
+		s.open("/proc/self/oom_score_adj", unix.O_WRONLY)
+		s.try(unix.SYS_WRITE, 0, s.text(digits), uintptr(len(digits)))
+		s.onOpened()
+	}
+}
+
+// arrangeFiles moves the files to their numbers and closes the rest: without close_range, up to highest.
+func (s *script) arrangeFiles(command *Command, highest int) {
+	moves := make([]Placement, 0, len(command.Files)+len(command.Extra))
+	for number, fd := range command.Files {
+		moves = append(moves, Placement{fd, number})
+	}
+	moves = append(moves, command.Extra...)
+	s.stepAside(moves)
+	if slices.Contains(command.Files, Null) {
+		s.open(os.DevNull, unix.O_RDWR)
+		s.calls[len(s.calls)-1].optional = false
+		s.must(unix.SYS_FCNTL, 0, unix.F_DUPFD_CLOEXEC, uintptr(len(command.Files))) // out of the others' way
+		s.onOpened()
+	}
+	next := 0
+	for _, move := range moves {
+		if move.FD == move.Number {
+			s.must(unix.SYS_FCNTL, uintptr(move.FD), unix.F_SETFD, 0)
+		} else if s.must(unix.SYS_DUP3, uintptr(move.FD), uintptr(move.Number), 0); move.FD == Null {
+			s.onOpened()
+		}
+	}
+	for _, move := range append(moves, Placement{Number: math.MaxInt32}) {
+		if next < move.Number {
+			s.try(unix.SYS_CLOSE_RANGE, uintptr(next), uintptr(move.Number-1), 0)
+		}
+		for ; next < move.Number && next <= highest; next++ {
+			s.try(unix.SYS_CLOSE, uintptr(next))
+		}
+		next = move.Number + 1
+	}
+}
+
+// stepAside copies each file that would be overwritten before its turn to a number that no move uses.
+func (s *script) stepAside(moves []Placement) {
+	spare := 0
+	for index, move := range moves {
+		if !slices.ContainsFunc(moves[:index], func(earlier Placement) bool { return earlier.Number == move.FD }) {
+			continue
+		}
+		for slices.ContainsFunc(moves, func(other Placement) bool { return other.FD == spare || other.Number == spare }) {
 			spare++
 		}
-	}
-	for target, fd := range sources {
-		if fd == target {
-			s.must(unix.SYS_FCNTL, uintptr(fd), unix.F_SETFD, 0)
-		} else {
-			s.must(unix.SYS_DUP3, uintptr(fd), uintptr(target), 0)
-		}
-	}
-	s.try(unix.SYS_CLOSE_RANGE, uintptr(len(files)), math.MaxUint32, 0)
-	for fd := len(files); fd <= highest; fd++ {
-		s.try(unix.SYS_CLOSE, uintptr(fd))
+		s.must(unix.SYS_DUP3, uintptr(move.FD), uintptr(spare), unix.O_CLOEXEC)
+		moves[index].FD = spare
 	}
 }
 
@@ -109,7 +156,7 @@ func (s *script) bind(command *Command) {
 	}
 }
 
-func (s *script) settle(command *Command, openFiles Limit) {
+func (s *script) settle(command *Command, inherited ...Limit) {
 	if command.Terminal {
 		s.must(unix.SYS_IOCTL, 0, unix.TIOCSCTTY, 0)
 	}
@@ -119,11 +166,17 @@ func (s *script) settle(command *Command, openFiles Limit) {
 	if command.Umask != nil {
 		s.must(unix.SYS_UMASK, uintptr(*command.Umask))
 	}
-	s.limit(openFiles)
+	if command.Nice != nil {
+		s.try(unix.SYS_SETPRIORITY, unix.PRIO_PROCESS, 0, uintptr(*command.Nice))
+	}
+	for _, limit := range inherited {
+		if !slices.ContainsFunc(command.Limits, func(own Limit) bool { return own.Resource == limit.Resource }) {
+			s.limit(limit)
+		}
+	}
 	for _, limit := range command.Limits {
 		s.limit(limit)
 	}
-	s.limit(markLimit(command.Mark))
 }
 
 // limit sets a soft limit, as far as the hard one allows.

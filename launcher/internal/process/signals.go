@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -39,7 +40,7 @@ func catch(numbers ...syscall.Signal) {
 	_ = unix.PthreadSigmask(unix.SIG_UNBLOCK, &caught, nil) // the caller may have blocked them; one thread is enough
 }
 
-// Notify has deliver, which must not block, called for each of these signals. It may be called once.
+// Notify has deliver, which must not block, called for each of these signals. A later call replaces deliver.
 func (s *Supervisor) Notify(deliver func(syscall.Signal), numbers ...syscall.Signal) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -74,11 +75,27 @@ func (s *Supervisor) dispatch(pipe *os.File) {
 		deliver := s.deliver
 		s.mutex.Unlock()
 		for _, number := range numbers[:count] {
-			if syscall.Signal(number) == unix.SIGCHLD {
-				s.reap()
-			} else {
+			if syscall.Signal(number) != unix.SIGCHLD {
 				deliver(syscall.Signal(number))
 			}
 		}
+		s.reap() // whatever came, since a full pipe drops signals
 	}
+}
+
+// ContinueAfter has the kernel send this process SIGCONT once the time has passed, so that being stopped cannot make it late.
+func ContinueAfter(delay time.Duration) (cancel func()) {
+	event := struct { // the kernel's struct sigevent
+		value          uintptr
+		number, notify int32
+		_              [48]byte
+	}{number: int32(unix.SIGCONT)}
+	var timer int32
+	if _, _, errno := unix.RawSyscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&timer))); errno != 0 {
+		return func() {}
+	}
+	// It repeats, since a background process that touches its terminal is stopped again.
+	times := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(delay)), Interval: unix.Timespec{Sec: 1}}
+	_, _, _ = unix.RawSyscall6(unix.SYS_TIMER_SETTIME, uintptr(timer), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0)
+	return func() { _, _, _ = unix.RawSyscall(unix.SYS_TIMER_DELETE, uintptr(timer), 0, 0) }
 }

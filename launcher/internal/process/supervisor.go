@@ -1,36 +1,41 @@
 package process
 
 import (
-	"errors"
 	"os"
 	"os/signal"
 	"sync"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// Supervisor starts this process's children and waits for all of them, and for their orphans.
-// A process has at most one, and while it has children nothing else may wait for a child.
+// Supervisor starts this process's children, waits for all of them and for their orphans, and takes
+// its signals. A process has at most one, and starts no child in any other way.
 type Supervisor struct {
 	self         int
 	openFiles    Limit
+	processes    Limit
 	highest      int
 	staysIgnored syscall.Signal // SIGHUP under nohup
+	threads      sync.Once
 
-	starting  sync.RWMutex // read-held from a fork until the child is listed
+	reaping sync.Mutex
+
 	mutex     sync.Mutex
 	children  map[int]func(Exit)
-	reaping   bool // there are children, or one is on its way
+	starting  map[*script]bool
 	listening bool
 	deliver   func(syscall.Signal)
 }
 
-// NewSupervisor makes this process the parent of its descendants' orphans.
+// NewSupervisor notes what this process was started with, which is what its children get.
 func NewSupervisor() *Supervisor {
-	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // cannot fail since Linux 3.4
-	s := &Supervisor{self: os.Getpid(), openFiles: callerOpenFiles(), highest: highestToClose(), children: map[int]func(Exit){}}
+	s := &Supervisor{
+		self: os.Getpid(), openFiles: callerOpenFiles(), processes: raise(unix.RLIMIT_NPROC), highest: highestToClose(),
+		children: map[int]func(Exit){}, starting: map[*script]bool{},
+	}
 	if signal.Ignored(unix.SIGHUP) {
 		s.staysIgnored = unix.SIGHUP
 	}
@@ -38,15 +43,11 @@ func NewSupervisor() *Supervisor {
 }
 
 // Start runs a command and returns its id. Unless it fails, onExit is called once, and must not block.
+// It returns when the program has been loaded, which on a slow file system holds up only its caller.
 func (s *Supervisor) Start(command Command, onExit func(Exit)) (int, error) {
-	steps := &script{calls: make([]call, 0, 48)}
-	steps.detach(&command, s.self)
-	steps.arrangeFiles(command.Files, s.highest)
-	steps.bind(&command)
-	steps.settle(&command, s.openFiles)
+	steps := s.prepare(&command, s.highest)
 	steps.resetSignals(s.staysIgnored)
 	steps.exec(&command)
-
 	pid, err := s.create(steps, (*script).spawn, onExit)
 	if err != nil {
 		return 0, err
@@ -54,17 +55,18 @@ func (s *Supervisor) Start(command Command, onExit func(Exit)) (int, error) {
 	return pid, steps.failure(&command)
 }
 
-// Run starts a command and waits for it. After a limit other than 0 it kills the command's process group.
-func (s *Supervisor) Run(command Command, limit time.Duration) (Exit, error) {
-	ended := make(chan Exit, 1)
-	pid, err := s.Start(command, func(exit Exit) { ended <- exit })
-	if err != nil {
-		return Exit{}, err
+func (s *Supervisor) prepare(command *Command, highest int) *script {
+	steps := &script{calls: make([]call, 0, 56)}
+	steps.detach(command, s.self)
+	steps.mark(command.Mark)
+	steps.adjustOOMScore(command.OOMScore)
+	steps.arrangeFiles(command, highest)
+	steps.bind(command)
+	if command.Traceable {
+		steps.try(unix.SYS_PRCTL, unix.PR_SET_PTRACER, uintptr(s.self))
 	}
-	if limit > 0 {
-		defer time.AfterFunc(limit, func() { s.SignalGroup(pid, unix.SIGKILL) }).Stop()
-	}
-	return <-ended, nil
+	steps.settle(command, s.openFiles, s.processes)
+	return steps
 }
 
 // Signal sends a signal to a child that has not ended yet.
@@ -87,74 +89,73 @@ func (s *Supervisor) isChild(pid int) bool {
 	return s.children[pid] != nil
 }
 
-// create makes a child and lists it. One that could not be set up is listed only to be reaped.
+// create makes a child and lists it. One that could not be set up is left to be reaped like an orphan.
 func (s *Supervisor) create(steps *script, makeChild func(*script) int, onExit func(Exit)) (int, error) {
-	s.starting.RLock()
-	defer s.starting.RUnlock()
 	s.mutex.Lock()
 	err := s.listen()
-	s.reaping = true
+	if err == nil {
+		s.starting[steps] = true
+	}
 	s.mutex.Unlock()
 	if err != nil {
 		return 0, err
 	}
 	pid, err := steps.start(makeChild)
-	if err != nil {
-		return 0, err
-	}
-	if steps.errno != 0 {
-		onExit = func(Exit) {}
-	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.children[pid] = onExit
-	return pid, nil
+	delete(s.starting, steps)
+	switch exit, ended := steps.exits[pid]; {
+	case err != nil || steps.errno != 0 && ended:
+	case steps.errno != 0:
+		s.children[pid] = func(Exit) {}
+	case ended:
+		go onExit(exit)
+	default:
+		s.children[pid] = onExit
+	}
+	return pid, err
 }
 
 func (s *Supervisor) reap() {
-	s.mutex.Lock()
-	reaping := s.reaping
-	s.mutex.Unlock()
-	for reaping {
+	for s.hasAny() {
 		var status syscall.WaitStatus
 		var usage syscall.Rusage
-		pid, err := syscall.Wait4(-1, &status, unix.WNOHANG, &usage)
-		if errors.Is(err, unix.ECHILD) {
-			s.rest()
-		}
-		if pid <= 0 {
+		s.reaping.Lock()
+		pid, _ := syscall.Wait4(-1, &status, unix.WNOHANG, &usage)
+		if s.reaping.Unlock(); pid <= 0 {
 			return
 		}
-		s.ended(pid, Exit{status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), usage.Maxrss})
+		if status.Stopped() { // a process that this one traces
+			continue
+		}
+		exit := Exit{status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), usage.Maxrss}
+		if onExit := s.forget(pid, exit); onExit != nil {
+			onExit(exit)
+		}
 	}
 }
 
-// rest lets os/exec wait for children of its own again.
-func (s *Supervisor) rest() {
-	if s.starting.TryLock() {
-		s.mutex.Lock()
-		s.reaping = len(s.children) > 0
-		s.mutex.Unlock()
-		s.starting.Unlock()
-	}
+// hasAny lets os/exec wait for its own children while there are no others.
+func (s *Supervisor) hasAny() bool {
+	var adopts int32
+	_ = unix.Prctl(unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&adopts)), 0, 0, 0)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return len(s.children)+len(s.starting) > 0 || adopts != 0
 }
 
-func (s *Supervisor) ended(pid int, exit Exit) {
-	onExit := s.forget(pid)
-	if onExit == nil { // an orphan, or a child that was quicker than its Start
-		s.starting.Lock()
-		onExit = s.forget(pid)
-		s.starting.Unlock()
-	}
-	if onExit != nil {
-		onExit(exit)
-	}
-}
-
-func (s *Supervisor) forget(pid int) func(Exit) {
+// forget leaves an unknown child's end with the starts under way, since it may have been quicker than its own.
+func (s *Supervisor) forget(pid int, exit Exit) func(Exit) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	onExit := s.children[pid]
-	delete(s.children, pid)
+	if delete(s.children, pid); onExit == nil {
+		for steps := range s.starting {
+			if steps.exits == nil {
+				steps.exits = map[int]Exit{}
+			}
+			steps.exits[pid] = exit
+		}
+	}
 	return onExit
 }

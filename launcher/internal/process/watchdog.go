@@ -23,14 +23,17 @@ func (s *Supervisor) StartWatchdog(args []string) (*Watchdog, error) {
 		return nil, fmt.Errorf("pipe: %w", err)
 	}
 	defer unix.Close(lifeline[0])
-	command := Command{Path: Self, Args: args, Env: os.Environ(), Outlives: true}
-	steps := &script{}
-	steps.detach(&command, s.self)
-	// Holding the caller's output open would keep its readers waiting, so all three are the lifeline.
-	steps.arrangeFiles([]int{lifeline[0], lifeline[0], lifeline[0]}, highestToClose())
-	steps.settle(&command, s.openFiles)
+	command := Command{Path: Self, Args: args, Env: os.Environ(), Files: []int{lifeline[0], Null, Null}, Mark: NoMark, Outlives: true}
+	steps := s.prepare(&command, highestToClose())
 	steps.must(unix.SYS_READ, 0, address(steps, new(byte)), 1)
-	steps.exec(&command) // signals stay blocked: it must survive whatever ends its parent
+	// Its signals are blocked, so that it survives whatever ends its parent. Ignoring one drops it if it is pending.
+	ignore := address(steps, &action{handler: 1})
+	for number := unix.SIGHUP; number <= unix.SIGSYS; number++ {
+		if number != unix.SIGCHLD {
+			steps.try(unix.SYS_RT_SIGACTION, uintptr(number), ignore, 0, signalSetBytes)
+		}
+	}
+	steps.exec(&command)
 
 	ended := make(chan struct{})
 	pid, err := s.create(steps, (*script).fork, func(Exit) { close(ended) })

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"glaunch/launcher/internal/helpers"
+	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/slurm"
 )
 
@@ -62,11 +63,12 @@ func Run(ctx context.Context, probe []string, progress func(Step)) (Report, erro
 	}
 	srun, srunErr := slurm.FindSrun(env)
 	glaunch, glaunchErr := helpers.Find("glaunch")
-	facts, factsErr := slurm.Ask(env)
+	supervisor := process.NewSupervisor()
+	facts, factsErr := slurm.Ask(env, supervisor, env.LeaderID())
 	if err := errors.Join(srunErr, glaunchErr, factsErr); err != nil {
 		return Report{}, err
 	}
-	survey, answered := slurm.SurveySite()
+	survey, answered := slurm.SurveySite(env, supervisor)
 	if !answered || !facts.Confirmed {
 		return Report{}, fmt.Errorf("scontrol does not show job %s and the site's settings; check needs it on PATH, and the job running", env.JobID())
 	}

@@ -52,9 +52,6 @@ func (e Env) LeaderID() string {
 	return e.first("SLURM_JOB_ID_HET_GROUP_0", "SLURM_JOB_ID", "SLURM_JOBID")
 }
 
-// Run names this run of the job: a requeued job keeps its id.
-func (e Env) Run() string { return e.LeaderID() + "." + strconv.Itoa(e.Number("SLURM_RESTART_COUNT")) }
-
 // NodeName is Slurm's name for this machine.
 func (e Env) NodeName() string {
 	if name := e.Get("SLURMD_NODENAME"); name != "" {
@@ -69,8 +66,10 @@ func (e Env) nodeList() string { return e.first("SLURM_JOB_NODELIST", "SLURM_NOD
 
 func (e Env) heterogeneous() bool { return e.Number("SLURM_HET_SIZE") > 1 }
 
-// IsOnly tells whether the environment shows a job with that node and no other.
-func (e Env) IsOnly(node string) bool { return e.nodeList() == node && !e.heterogeneous() }
+// IsOutside tells salloc's shell from a process that Slurm has started on a node. The host's name cannot.
+func (e Env) IsOutside() bool {
+	return e.Get("SLURMD_NODENAME") == "" && e.Get("SLURM_SUBMIT_HOST") != ""
+}
 
 // shares returns what the environment tells of each node, for when scontrol does not answer.
 func (e Env) shares() (all []NodeAllocation, err error) {

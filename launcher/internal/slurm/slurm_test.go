@@ -13,6 +13,7 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
+	"glaunch/launcher/internal/process"
 )
 
 func envOf(settings ...string) Env {
@@ -103,11 +104,11 @@ func TestSite(t *testing.T) {
 
 func TestEnvironmentStandsInForTheController(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	facts, err := Ask(envOf("SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[1-3]", "SLURM_JOB_CPUS_PER_NODE=4(x2),1", "SLURM_MEM_PER_CPU=10"))
+	facts, err := Ask(envOf("SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[1-3]", "SLURM_JOB_CPUS_PER_NODE=4(x2),1", "SLURM_MEM_PER_CPU=10"), process.NewSupervisor(), "7")
 	if err != nil || facts.Confirmed || len(facts.Nodes) != 3 || facts.Nodes[1].MemoryMB != 40 || facts.Nodes[2].CPUs != 1 {
 		t.Errorf("%+v, %v", facts, err)
 	}
-	if _, err := Ask(envOf("SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[1-9999999999]")); err == nil {
+	if _, err := Ask(envOf("SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[1-9999999999]"), nil, "7"); err == nil {
 		t.Error("an endless node list was accepted")
 	}
 }
@@ -154,7 +155,7 @@ func TestFindSrunSkipsGlaunch(t *testing.T) {
 func TestAgentsInheritNoRequest(t *testing.T) {
 	kept := []string{"PATH=/bin", "SLURM_JOB_ID=7", "SLURM_CONF=/x"}
 	dropped := []string{"SLURM_CPUS_PER_TASK=4", "SRUN_CPUS_PER_TASK=4", "SLURM_MEM_PER_GPU=1", "CUDA_VISIBLE_DEVICES=3", "_SLURM_SPANK_OPTION_a_b=c"}
-	if got := AgentEnvironment(slices.Concat(dropped, kept)); !slices.Equal(got, kept) {
+	if got := AgentEnvironment(slices.Concat(dropped, kept), "7"); !slices.Equal(got, append(kept, "SLURM_JOBID=7", "SLURM_OOM_KILL_STEP=0")) {
 		t.Error(got)
 	}
 }

@@ -4,7 +4,9 @@ package slurm
 
 import (
 	"bytes"
+	"debug/buildinfo"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +14,9 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"glaunch/engine/hostlist"
+	"glaunch/launcher/internal/process"
 )
 
 const srunVariable = "GLAUNCH_SRUN"
@@ -44,15 +49,17 @@ func isRealSrun(path string) bool {
 }
 
 // AgentEnvironment drops the script's requests, which could shrink the agents' step, and its view of the first node.
-func AgentEnvironment(environ []string) []string {
-	return slices.DeleteFunc(slices.Clone(environ), func(setting string) bool {
+// It also keeps one task that runs out of memory from taking the step with it.
+func AgentEnvironment(environ []string, leader string) []string {
+	kept := slices.DeleteFunc(slices.Clone(environ), func(setting string) bool {
 		name, _, _ := strings.Cut(setting, "=")
 		return shapesAStep(name) && !identifiesTheJob(name)
 	})
+	return process.NewEnvironment(kept).With([]string{"SLURM_JOB_ID=" + leader, "SLURM_JOBID=" + leader, "SLURM_OOM_KILL_STEP=0"})
 }
 
 func shapesAStep(name string) bool {
-	return hasAnyPrefix(name, "SLURM", "_SLURM", "SRUN_") ||
+	return hasAnyPrefix(name, "SLURM", "_SLURM", "SRUN_", "PMI_", "PMIX_") ||
 		strings.HasSuffix(name, "_VISIBLE_DEVICES") || name == "GPU_DEVICE_ORDINAL" || name == "ZE_AFFINITY_MASK"
 }
 
@@ -65,19 +72,46 @@ func hasAnyPrefix(name string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// ReportsFailedTask recognises "srun: error: n2: task 1: Exited with exit code 2".
-func ReportsFailedTask(line string) bool {
-	return strings.HasPrefix(line, "srun: error: ") && strings.Contains(line, ": task")
+// FailedNodes reads "srun: error: n[2-3]: tasks 1-2: Exited with exit code 2".
+func FailedNodes(line string) []string {
+	rest, isError := strings.CutPrefix(line, "srun: error: ")
+	list, _, isOfTasks := strings.Cut(rest, ": task")
+	if !isError || !isOfTasks {
+		return nil
+	}
+	nodes, _ := hostlist.Expand(list)
+	return nodes
+}
+
+// CancelledStep reads "*** STEP 7.0 ON n1 CANCELLED AT ...", and returns the step's id.
+func CancelledStep(line string) string {
+	_, rest, _ := strings.Cut(line, "*** STEP ")
+	step, rest, _ := strings.Cut(rest, " ")
+	if _, cause, _ := strings.Cut(rest, " DUE "); !strings.Contains(rest, " CANCELLED ") || cause != "" && !strings.Contains(cause, "SIGNAL") {
+		return ""
+	}
+	return step
 }
 
 // isGlaunch also knows a copy, another release, and a script that only runs glaunch.
 func isGlaunch(path string) bool {
-	self, _ := os.Stat("/proc/self/exe")
+	self, _ := os.Stat(process.Self)
 	if info, _ := os.Stat(path); os.SameFile(self, info) {
 		return true
 	}
-	content, _ := os.ReadFile(path)
-	return slices.ContainsFunc([]string{"glaunch/launcher/internal/", `glaunch "$@"`, `glaunch" "$@"`}, func(sign string) bool {
-		return bytes.Contains(content, []byte(sign))
-	})
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 64<<10))
+	if bytes.HasPrefix(start, []byte("\x7fELF")) {
+		return isBuiltFromGlaunch(file)
+	}
+	return bytes.Contains(start, []byte(`glaunch "$@"`)) || bytes.Contains(start, []byte(`glaunch" "$@"`))
+}
+
+func isBuiltFromGlaunch(program io.ReaderAt) bool {
+	build, err := buildinfo.Read(program)
+	return err == nil && build.Main.Path == "glaunch"
 }

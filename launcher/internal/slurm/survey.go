@@ -2,6 +2,8 @@ package slurm
 
 // This file describes the site to someone who asks whether glaunch suits it.
 
+import "glaunch/launcher/internal/process"
+
 // Survey is what the controller's settings mean for glaunch.
 type Survey struct {
 	Version     string
@@ -9,7 +11,7 @@ type Survey struct {
 }
 
 // SurveySite returns false if scontrol does not answer.
-func SurveySite() (Survey, bool) {
-	c := parseConfig(scontrol("show", "config"))
+func SurveySite(env Env, supervisor *process.Supervisor) (Survey, bool) {
+	c := parseConfig(controller{env, supervisor}.show("show", "config"))
 	return Survey{c["SLURM_VERSION"], unknownKeys(c)}, len(c) > 0
 }

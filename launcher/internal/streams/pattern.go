@@ -2,11 +2,16 @@ package streams
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-const widestPadding = 10
+const (
+	widestPadding = 10
+	nodeFields    = "tnNu"
+	fields        = nodeFields + "jsJAabrxS"
+)
 
 // Names are the values of a file name's % patterns.
 type Names struct {
@@ -18,69 +23,92 @@ type Names struct {
 	Node                      string
 }
 
+// Pattern is a file's name, in pieces of plain text and fields.
+type Pattern []Piece
+
+// Piece is text, or else the letter of a field.
+type Piece struct {
+	Text  string
+	Field byte
+	Width int
+}
+
+// ParsePattern finds a name's % fields. A backslash anywhere turns them off, and is dropped.
+func ParsePattern(name string) (pattern Pattern) {
+	if strings.Contains(name, `\`) {
+		return Pattern{{Text: strings.ReplaceAll(name, `\`, "")}}
+	}
+	for text := ""; ; {
+		before, after, found := strings.Cut(name, "%")
+		if text += before; !found {
+			return append(pattern, Piece{Text: text})
+		}
+		rest := strings.TrimLeft(after, "0123456789")
+		width, _ := strconv.Atoi(after[:len(after)-len(rest)]) // none gives 0, and too many the maximum
+		switch {
+		case strings.HasPrefix(rest, "%"):
+			text, name = text+"%", rest[1:]
+		case rest != "" && strings.IndexByte(fields, rest[0]) >= 0:
+			pattern = append(pattern, Piece{Text: text}, Piece{Field: rest[0], Width: min(width, widestPadding)})
+			text, name = "", rest[1:]
+		default:
+			text, name = text+"%", after
+		}
+	}
+}
+
+// MapText returns the pattern with its plain text rewritten. What rewrite puts in stays plain text.
+func (p Pattern) MapText(rewrite func(string) string) Pattern {
+	p = slices.Clone(p)
+	for index := range p {
+		p[index].Text = rewrite(p[index].Text)
+	}
+	return p
+}
+
 // PerTask tells whether a pattern can name different files for different tasks, which the nodes then open.
-func PerTask(pattern string) bool {
-	names := Names{Rank: 1, NodeIndex: 1, Node: "node", User: "user"}
-	return Expand(pattern, names) != Expand(pattern, Names{})
+func (p Pattern) PerTask() bool {
+	return slices.ContainsFunc(p, func(piece Piece) bool { return strings.IndexByte(nodeFields, piece.Field) >= 0 })
 }
 
-// Expand fills in a file name's patterns. A backslash anywhere turns them off, and is dropped.
-func Expand(pattern string, names Names) string {
-	if strings.Contains(pattern, `\`) {
-		return strings.ReplaceAll(pattern, `\`, "")
-	}
+// Expand fills in the fields.
+func (p Pattern) Expand(names Names) string {
 	var name strings.Builder
-	for {
-		before, after, found := strings.Cut(pattern, "%")
-		name.WriteString(before)
-		if !found {
-			return name.String()
-		}
-		letter := strings.TrimLeft(after, "0123456789")
-		width, _ := strconv.Atoi(after[:len(after)-len(letter)]) // none gives 0, and too many the maximum
-		value, known := names.value(letter, min(width, widestPadding))
-		if known {
-			pattern = letter[1:]
-		} else {
-			value, pattern = "%", after
-		}
-		name.WriteString(value)
+	for _, piece := range p {
+		name.WriteString(piece.Text + names.value(piece.Field, piece.Width))
 	}
+	return name.String()
 }
 
-func (n Names) value(letter string, width int) (value string, known bool) {
+func (n Names) value(field byte, width int) string {
 	padded := func(number string) string { return fmt.Sprintf("%0*s", width, number) }
-	switch letter[:min(1, len(letter))] {
-	case "%":
-		return "%", true
-	case "\x00": // how a farm's line holds a backslash; no command line can spell it
-		return `\`, true
-	case "j":
-		return padded(n.Job), true
-	case "s":
-		return padded(strconv.Itoa(n.Step)), true
-	case "J":
-		return padded(n.Job) + "." + strconv.Itoa(n.Step), true
-	case "A":
-		return padded(n.ArrayJob), true
-	case "a":
-		return padded(n.ArrayIndex), true
-	case "b":
-		return padded(n.ArrayIndex[max(0, len(n.ArrayIndex)-1):]), true
-	case "t":
-		return padded(strconv.Itoa(n.Rank)), true
-	case "n":
-		return padded(strconv.Itoa(n.NodeIndex)), true
-	case "r":
-		return padded(n.Restarts), true
-	case "N":
-		return n.Node, true
-	case "u":
-		return n.User, true
-	case "x":
-		return n.JobName, true
-	case "S":
-		return n.UniqueJob, true
+	switch field {
+	case 'j':
+		return padded(n.Job)
+	case 's':
+		return padded(strconv.Itoa(n.Step))
+	case 'J':
+		return padded(n.Job) + "." + strconv.Itoa(n.Step)
+	case 'A':
+		return padded(n.ArrayJob)
+	case 'a':
+		return padded(n.ArrayIndex)
+	case 'b':
+		return padded(n.ArrayIndex[max(0, len(n.ArrayIndex)-1):])
+	case 't':
+		return padded(strconv.Itoa(n.Rank))
+	case 'n':
+		return padded(strconv.Itoa(n.NodeIndex))
+	case 'r':
+		return padded(n.Restarts)
+	case 'N':
+		return n.Node
+	case 'u':
+		return n.User
+	case 'x':
+		return n.JobName
+	case 'S':
+		return n.UniqueJob
 	}
-	return "", false
+	return ""
 }

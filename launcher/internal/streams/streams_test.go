@@ -95,12 +95,12 @@ func TestFileNamePatterns(t *testing.T) {
 		"%j.%s-%t": "47.3-5", "%4J": "0047.3", "%A_%a_%b": "40_27_7", "%N.%2n.%u": "n2.01.me", "%x": "a%t",
 		"100%%t": "100%t", "%q%": "%q%", "%3": "%3", `a\%t`: "a%t", "%99999999999999999999t": "0000000005",
 	} {
-		if got := Expand(pattern, names); got != want {
+		if got := ParsePattern(pattern).Expand(names); got != want {
 			t.Errorf("%q gave %q, want %q", pattern, got, want)
 		}
 	}
 	for pattern, want := range map[string]bool{"o.%t": true, "%3n": true, "%u": true, "o.%j": false, "%%t": false, `\%t`: false} {
-		if PerTask(pattern) != want {
+		if ParsePattern(pattern).PerTask() != want {
 			t.Errorf("PerTask(%q) is not %v", pattern, want)
 		}
 	}
@@ -109,8 +109,8 @@ func TestFileNamePatterns(t *testing.T) {
 func FuzzExpand(f *testing.F) {
 	f.Add("out-%4j.%t%%")
 	f.Fuzz(func(t *testing.T, text string) {
-		Expand(text, Names{})
-		if got := Expand(strings.ReplaceAll(text, "%", "%%"), Names{}); got != text && !strings.Contains(text, `\`) {
+		ParsePattern(text).Expand(Names{})
+		if got := ParsePattern(strings.ReplaceAll(text, "%", "%%")).Expand(Names{}); got != text && !strings.Contains(text, `\`) {
 			t.Errorf("%q, escaped, gave %q", text, got)
 		}
 	})

@@ -15,9 +15,10 @@ import (
 // File writes to a descriptor, one whole piece at a time. Unlike os.File it leaves the
 // descriptor's flags alone, and a closed pipe gives an error instead of ending the process.
 type File struct {
-	name  string
-	fd    int
-	mutex *sync.Mutex
+	name     string
+	fd       int
+	mutex    *sync.Mutex
+	maxBytes uint64
 }
 
 // Inherit wraps a descriptor that the caller opened.
@@ -35,6 +36,9 @@ func (f *File) TakeTurns(other *File) {
 type Target struct {
 	Path   string
 	Append bool
+	// These let an agent open the file as its caller would.
+	Umask    int
+	MaxBytes uint64 // 0 means no limit
 }
 
 // Create opens an output file, making its folders as needed.
@@ -44,21 +48,25 @@ func Create(target Target) (*File, error) {
 	if !target.Append {
 		flags |= unix.O_TRUNC
 	}
-	fd, err := unix.Open(target.Path, flags, 0o644)
+	mode := uint32(0o644 &^ target.Umask)
+	fd, err := unix.Open(target.Path, flags, mode)
 	if errors.Is(err, unix.ENOENT) {
-		if err = os.MkdirAll(filepath.Dir(target.Path), 0o755); err == nil {
-			fd, err = unix.Open(target.Path, flags, 0o644)
+		if err = os.MkdirAll(filepath.Dir(target.Path), os.FileMode(0o755&^target.Umask)); err == nil {
+			fd, err = unix.Open(target.Path, flags, mode)
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the output file %q: %w", target.Path, err)
 	}
-	return Inherit(fd, target.Path), nil
+	return &File{name: target.Path, fd: fd, mutex: new(sync.Mutex), maxBytes: target.MaxBytes}, nil
 }
 
 func (f *File) Write(data []byte) (int, error) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
+	if f.wouldOutgrow(len(data)) {
+		return 0, fmt.Errorf("cannot write to %s: %w (ulimit -f)", f.name, unix.EFBIG)
+	}
 	piecewise := len(data) > shortLine && f.isPipe()
 	for written := 0; written < len(data); {
 		piece := data[written:]
@@ -76,6 +84,11 @@ func (f *File) Write(data []byte) (int, error) {
 		}
 	}
 	return len(data), nil
+}
+
+func (f *File) wouldOutgrow(added int) bool {
+	var stat unix.Stat_t
+	return f.maxBytes > 0 && unix.Fstat(f.fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && uint64(stat.Size)+uint64(added) > f.maxBytes
 }
 
 func (f *File) isPipe() bool {

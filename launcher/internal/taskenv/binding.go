@@ -13,13 +13,13 @@ import (
 const PIDPlaceholder = "\x00pid\x00"
 
 // describeCPUBinding reports the binding as srun does: a list as it was given, and a unit as the masks it came to.
-func (s *Step) describeCPUBinding(own *variables, share *engine.NodePlan) {
-	report := s.componentOf(&share.Tasks[0]).CPUBind
+func (s *Node) describeCPUBinding(own *variables) {
+	report := s.componentOf(&s.Plan.Tasks[0]).CPUBind
 	if !reportedAsGiven(report.Kind) {
-		digits := s.maskDigits(share)
-		report.Kind, report.List = "mask_cpu", share.Tasks[0].CPUs.Hex(digits)
-		if share.Binding != engine.BindNone && len(share.Tasks) > 1 {
-			report.List = joinTasks(share.Tasks, func(task *engine.Task) string { return task.CPUs.Hex(digits) })
+		digits := s.maskDigits()
+		report.Kind, report.List = "mask_cpu", s.Plan.Tasks[0].CPUs.Hex(digits)
+		if s.Plan.Binding != engine.BindNone && len(s.Plan.Tasks) > 1 {
+			report.List = joinTasks(s.Plan.Tasks, func(task *engine.Task) string { return task.CPUs.Hex(digits) })
 		}
 	}
 	own.setBinding("SLURM_CPU_BIND", report, "")
@@ -28,23 +28,23 @@ func (s *Step) describeCPUBinding(own *variables, share *engine.NodePlan) {
 func reportedAsGiven(kind string) bool { return kind == "none" || strings.Contains(kind, "_") }
 
 // maskDigits is the width of a mask that covers the whole machine.
-func (s *Step) maskDigits(share *engine.NodePlan) int {
+func (s *Node) maskDigits() int {
 	highest := 0
-	for _, core := range s.nodeOf(share).Machine.Cores {
+	for _, core := range s.Hardware.Machine.Cores {
 		highest = max(highest, core.CPUs.Last())
 	}
 	return highest/4 + 1
 }
 
-func (s *Step) describeMemoryBinding(own *variables, share *engine.NodePlan) {
-	component := s.componentOf(&share.Tasks[0])
+func (s *Node) describeMemoryBinding(own *variables) {
+	component := s.componentOf(&s.Plan.Tasks[0])
 	report := component.MemoryBind
 	switch {
 	case report.Kind == "" && !report.Verbose:
 		if s.inherits("SLURM_MEM_BIND") {
 			own.unset("SLURM_MEM_BIND", "SLURM_MEM_BIND_VERBOSE", "SLURM_MEM_BIND_TYPE", "SLURM_MEM_BIND_LIST", "SLURM_MEM_BIND_PREFER")
 		}
-	case component.Request.MemoryBind.Prefer:
+	case component.PreferMemory:
 		own.setBinding("SLURM_MEM_BIND", report, ",prefer")
 		own.set("SLURM_MEM_BIND_PREFER", "prefer")
 	default:
@@ -73,29 +73,28 @@ func (v *variables) setBinding(name string, report options.BindReport, modifier 
 }
 
 // VerboseLines returns what a task prints about its bindings before it starts, without line ends.
-func (s Step) VerboseLines(node, local int) (lines []string) {
-	share := &s.Plan.Nodes[node]
-	task := &share.Tasks[local]
+func (s *Node) VerboseLines(local int) (lines []string) {
+	task := &s.Plan.Tasks[local]
 	component := s.componentOf(task)
 	if component.CPUBind.Verbose {
-		lines = append(lines, bindLine("cpu-bind", cpuLabel(component.CPUBind.Kind), share, local, task.CPUs))
+		lines = append(lines, s.bindLine("cpu-bind", cpuLabel(component.CPUBind.Kind), local, task.CPUs))
 	}
 	if component.MemoryBind.Verbose {
-		lines = append(lines, bindLine("mem-bind", memoryLabel(component.MemoryBind.Kind), share, local, s.memoryOf(share, task)))
+		lines = append(lines, s.bindLine("mem-bind", memoryLabel(component.MemoryBind.Kind), local, s.memoryOf(task)))
 	}
 	if component.GPUBindVerbose && !task.GPUs.Empty() {
-		lines = append(lines, s.gpuLine(share, task))
+		lines = append(lines, s.gpuLine(s.Plan, task))
 	}
 	return lines
 }
 
-func bindLine(what, label string, share *engine.NodePlan, local int, mask idset.Set) string {
+func (s *Node) bindLine(what, label string, local int, mask idset.Set) string {
 	action := " set"
 	if label == "NONE" {
 		action = ""
 	}
 	return fmt.Sprintf("%s=%s - %s, task %2d %2d [%s]: mask %s%s",
-		what, label, share.Node, share.Tasks[local].Rank, local, PIDPlaceholder, strings.ToLower(mask.Hex(1)), action)
+		what, label, s.Plan.Node, s.Plan.Tasks[local].Rank, local, PIDPlaceholder, strings.ToLower(mask.Hex(1)), action)
 }
 
 func cpuLabel(kind string) string {
@@ -129,12 +128,12 @@ func memoryLabel(kind string) string {
 }
 
 // memoryOf returns the NUMA nodes that the task can use: all of them when it is unbound.
-func (s *Step) memoryOf(share *engine.NodePlan, task *engine.Task) idset.Set {
+func (s *Node) memoryOf(task *engine.Task) idset.Set {
 	if !task.Memory.Empty() {
 		return task.Memory
 	}
 	var all []int
-	for _, core := range s.nodeOf(share).Machine.Cores {
+	for _, core := range s.Hardware.Machine.Cores {
 		all = append(all, core.NUMA)
 	}
 	return idset.Of(all...)

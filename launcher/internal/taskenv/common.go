@@ -7,21 +7,22 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
+	"glaunch/launcher/internal/process"
 )
 
 const loopback = "127.0.0.1"
 
 // describeJob fills in what sbatch would have exported, for programs that take it for granted:
 // Open MPI 4 runs as singletons without a job id and a node list.
-func (s *Step) describeJob(own *variables) {
-	id, _ := lookup(s.Caller, "SLURM_JOB_ID")
+func (s *Placed) describeJob(own *variables) {
+	id, _ := process.Getenv(s.Caller, "SLURM_JOB_ID")
 	if id == "" {
 		id = s.JobID
 		own.set("SLURM_JOB_ID", id)
 		own.set("GLAUNCH_JOB_ID", id) // tells a nested glaunch that this job is not Slurm's
 	}
 	fill := func(name string, value func() string) {
-		if !s.inherits(name) {
+		if _, set := process.Getenv(s.Caller, name); !set {
 			own.setUnlessHuge(name, value())
 		}
 	}
@@ -33,7 +34,7 @@ func (s *Step) describeJob(own *variables) {
 	fill("SLURM_JOB_NAME", s.programName)
 }
 
-func (s *Step) programName() string {
+func (s *Placed) programName() string {
 	first := &s.Invocation.Components[0]
 	command := first.Command
 	if first.MultiProg != nil {
@@ -45,7 +46,7 @@ func (s *Step) programName() string {
 	return path.Base(command[0])
 }
 
-func (s *Step) jobNodeList() string {
+func (s *Placed) jobNodeList() string {
 	names := make([]string, len(s.Allocation.Nodes))
 	for at := range names {
 		names[at] = s.Allocation.Nodes[at].Name
@@ -53,7 +54,7 @@ func (s *Step) jobNodeList() string {
 	return hostlist.Compress(names)
 }
 
-func (s *Step) jobCPUsPerNode() string {
+func (s *Placed) jobCPUsPerNode() string {
 	counts := make([]int, len(s.Allocation.Nodes))
 	for at := range counts {
 		counts[at] = s.Allocation.Nodes[at].CPUs.Len()
@@ -62,7 +63,7 @@ func (s *Step) jobCPUsPerNode() string {
 }
 
 // describeStep gives the totals, which span all components.
-func (s *Step) describeStep(own *variables) {
+func (s *Placed) describeStep(own *variables) {
 	names, counts := make([]string, len(s.Plan.Nodes)), make([]int, len(s.Plan.Nodes))
 	for at := range s.Plan.Nodes {
 		names[at], counts[at] = s.Plan.Nodes[at].Node, len(s.Plan.Nodes[at].Tasks)
@@ -81,7 +82,7 @@ func (s *Step) describeStep(own *variables) {
 	own.set("SLURM_LAUNCH_NODE_IPADDR", s.addressOf(s.Host))
 }
 
-func (s *Step) describeComponent(own *variables, component int) {
+func (s *Placed) describeComponent(own *variables, component int) {
 	asked, placed := &s.Invocation.Components[component], &s.Plan.Components[component]
 	*own = append(*own, asked.Variables...)
 	if placed.TasksPerNode > 0 {
@@ -108,8 +109,8 @@ func spellDistribution(nodes engine.Order, asked engine.Distribution) string {
 
 // addressOf returns how all of the step's tasks can reach a node. A node's name may
 // not resolve on a desktop, and in a rehearsal is made up, so loopback serves where it can.
-func (s *Step) addressOf(node string) string {
-	if cluster, _ := lookup(s.Caller, "GLAUNCH_CLUSTER"); cluster != "" || len(s.Plan.Nodes) == 1 && s.Plan.Nodes[0].Node == node {
+func (s *Placed) addressOf(node string) string {
+	if cluster, _ := process.Getenv(s.Caller, "GLAUNCH_CLUSTER"); cluster != "" || len(s.Plan.Nodes) == 1 && s.Plan.Nodes[0].Node == node {
 		return loopback
 	}
 	return node
@@ -117,7 +118,7 @@ func (s *Step) addressOf(node string) string {
 
 // describeMaster gives torch.distributed a meeting point. Steps of one job take consecutive ports, from
 // a start that the job's id scatters, in a range below both PyTorch's default and the ephemeral ports.
-func (s *Step) describeMaster(own *variables) {
+func (s *Placed) describeMaster(own *variables) {
 	const firstPort, ports = 10000, 19000
 	scatter := fnv.New32a()
 	_, _ = scatter.Write([]byte(s.JobID + "."))

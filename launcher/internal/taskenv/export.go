@@ -3,10 +3,12 @@ package taskenv
 import (
 	"slices"
 	"strings"
+
+	"glaunch/launcher/internal/process"
 )
 
 // exported returns what --export lets through of the caller's environment, and what it adds.
-func (s *Step) exported(component int) []string {
+func (s *Placed) exported(component int) []string {
 	export := s.Invocation.Components[component].Export
 	if !export.Minimal && len(export.Named) == 0 {
 		return s.Caller
@@ -31,26 +33,10 @@ func alwaysExported(entry string) bool {
 	return strings.HasPrefix(entry, "SLURM") || strings.HasPrefix(entry, "_SLURM_SPANK_OPTION_") || strings.HasPrefix(entry, "GLAUNCH_")
 }
 
-// userValue returns a variable as --export passes it to a component's tasks.
-func (s *Step) userValue(component int, name string) (string, bool) {
-	export := s.Invocation.Components[component].Export
-	value, set := lookup(s.Caller, name)
-	if set && !export.Minimal {
-		return value, true
-	}
-	if assigned, found := lookup(export.Named, name); found {
-		return assigned, true
-	}
-	if slices.Contains(export.Named, name) {
-		return value, set
-	}
-	return "", false
-}
-
 // preserveCounts is -E: the caller's counts stand, where it has them.
-func (s *Step) preserveCounts(own *variables) {
+func (s *Placed) preserveCounts(own *variables) {
 	for _, name := range [...]string{"SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_TASKS_PER_NODE", "SLURM_THREADS_PER_CORE"} {
-		if value, set := lookup(s.Caller, name); set {
+		if value, set := process.Getenv(s.Caller, name); set {
 			own.set(name, value)
 		}
 	}

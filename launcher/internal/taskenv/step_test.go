@@ -11,6 +11,7 @@ import (
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/process"
 )
 
 // twoNodes has nodes of 2 sockets, 2 cores each and 2 threads a core, with siblings numbered last.
@@ -32,16 +33,16 @@ func renumbered(vendor topology.Vendor) []topology.GPU {
 
 func parse(t testing.TB, caller []string, line string) *options.Invocation {
 	t.Helper()
-	invocation, err := options.Parse(strings.Fields(line+" /bin/app"), func(name string) (string, bool) { return lookup(caller, name) })
+	invocation, err := options.Parse(strings.Fields(line+" /bin/app"), func(name string) (string, bool) { return process.Getenv(caller, name) })
 	if err != nil {
 		t.Fatalf("%s: %v", line, err)
 	}
 	return invocation
 }
 
-func place(t testing.TB, allocation engine.Allocation, caller []string, line string) Step {
+func place(t testing.TB, allocation engine.Allocation, caller []string, line string) Placed {
 	t.Helper()
-	step := Step{JobID: "7", StepID: 3, Allocation: allocation, Invocation: parse(t, caller, line), Caller: caller, Host: "n1"}
+	step := Placed{JobID: "7", StepID: 3, Allocation: allocation, Invocation: parse(t, caller, line), Caller: caller, Host: "n1"}
 	var requests []engine.Request
 	for _, component := range step.Invocation.Components {
 		requests = append(requests, component.Request)
@@ -53,13 +54,22 @@ func place(t testing.TB, allocation engine.Allocation, caller []string, line str
 	return step
 }
 
+func onNode(step Placed, index int) *Node {
+	plan := &step.Plan.Nodes[index]
+	node := &Node{Index: index, Plan: plan, Hardware: &step.Allocation.Nodes[plan.Index]}
+	for component := range step.Invocation.Components {
+		node.Components = append(node.Components, step.Component(component))
+	}
+	return node
+}
+
 // lastTask returns the environment of the last task on the last node.
-func lastTask(t *testing.T, step Step) (environ []string) {
+func lastTask(t *testing.T, step Placed) (environ []string) {
 	t.Helper()
 	node := len(step.Plan.Nodes) - 1
 	local := len(step.Plan.Nodes[node].Tasks) - 1
 	common, all := step.Common(step.Plan.Nodes[node].Tasks[local].Component), map[string]string{}
-	for at, entry := range slices.Concat(common, step.OnNode(node), step.OfTask(node, local)) {
+	for at, entry := range slices.Concat(common, onNode(step, node).Variables(), onNode(step, node).OfTask(local)) {
 		name := nameOf(entry)
 		if at < len(common) && (all[name] != "" || name == entry) {
 			t.Errorf("Common has %s twice, or bare", name)
@@ -76,7 +86,7 @@ func expect(t *testing.T, what string, environ []string, want string) {
 	t.Helper()
 	for _, entry := range strings.Fields(want) {
 		name, value, wanted := strings.Cut(entry, "=")
-		if got, set := lookup(environ, name); got != value || set != wanted {
+		if got, set := process.Getenv(environ, name); got != value || set != wanted {
 			t.Errorf("%s: %s is %.80q (set: %t), want %s", what, name, got, set, entry)
 		}
 	}
@@ -135,10 +145,10 @@ func TestVerboseLines(t *testing.T) {
 	want := `cpu-bind=MASK - n1, task  1  1 [PID]: mask 0xcc set
 mem-bind=LOC - n1, task  1  1 [PID]: mask 0x2 set
 gpu-bind: usable_gres=0x1; bit_alloc=0xC; local_inx=2; global_list=2; local_list=0`
-	if got := strings.ReplaceAll(strings.Join(step.VerboseLines(0, 1), "\n"), PIDPlaceholder, "PID"); got != want {
+	if got := strings.ReplaceAll(strings.Join(onNode(step, 0).VerboseLines(1), "\n"), PIDPlaceholder, "PID"); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	if lines := place(t, twoNodes(), nil, "--cpu-bind=cores").VerboseLines(0, 0); lines != nil {
+	if lines := onNode(place(t, twoNodes(), nil, "--cpu-bind=cores"), 0).VerboseLines(0); lines != nil {
 		t.Errorf("a quiet step prints %q", lines)
 	}
 }
@@ -180,7 +190,7 @@ func TestMasterAddress(t *testing.T) {
 	})
 	step, taken := place(t, twoNodes(), nil, "--master-addr"), map[int]bool{}
 	for step.StepID = range 19000 {
-		text, _ := lookup(step.Common(0), "MASTER_PORT")
+		text, _ := process.Getenv(step.Common(0), "MASTER_PORT")
 		port, _ := strconv.Atoi(text)
 		if port < 1024 || port >= 32768 || taken[port] {
 			t.Fatalf("step %d has port %q", step.StepID, text)
@@ -205,13 +215,13 @@ func TestNestedStepsInheritOnlyWhatTheUserExported(t *testing.T) {
 		if got := bindings(inside(inside(strings.Fields(exported), outer), outer)); got != users {
 			t.Errorf("two levels of %s turn the script's %v into %v", outer, users, got)
 		}
-		if got := bindings(append(strings.Fields(exported)[:3], inside(nil, outer)...)); [3]int(got[:3]) != [3]int(users[:3]) {
+		if got := bindings(append(inside(nil, outer), strings.Fields(exported)[:3]...)); [3]int(got[:3]) != [3]int(users[:3]) {
 			t.Errorf("%s turns its task's %v into %v", outer, users, got)
 		}
 	}
 }
 
-func wideStep(t testing.TB, tasks int) Step {
+func wideStep(t testing.TB, tasks int) Placed {
 	machine := &topology.Machine{}
 	for core := range 2000 {
 		machine.Cores = append(machine.Cores, topology.Core{CPUs: idset.Of(core)})
@@ -238,16 +248,17 @@ func BenchmarkOneTask(b *testing.B) {
 	step := place(b, twoNodes(), strings.Fields("HOME=/ PATH=/bin"), "-n1 -c1")
 	b.ReportAllocs()
 	for b.Loop() {
-		_, _, _ = step.Common(0), step.OnNode(0), step.OfTask(0, 0)
+		_, _, _ = step.Common(0), onNode(step, 0).Variables(), onNode(step, 0).OfTask(0)
 	}
 }
 
 func BenchmarkWideNode(b *testing.B) {
 	step := wideStep(b, 2000)
 	for b.Loop() {
-		step.OnNode(0)
+		node := onNode(step, 0)
+		node.Variables()
 		for local := range 2000 {
-			step.OfTask(0, local)
+			node.OfTask(local)
 		}
 	}
 }

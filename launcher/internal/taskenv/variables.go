@@ -29,29 +29,6 @@ func (v *variables) setUnlessHuge(name, value string) {
 	v.set(name, value)
 }
 
-// unsetInherited removes what the caller's own step or job left behind.
-func (s *Step) unsetInherited(own *variables, names ...string) {
-	for _, name := range names {
-		if s.inherits(name) {
-			own.unset(name)
-		}
-	}
-}
-
-func (s *Step) inherits(name string) bool {
-	_, set := lookup(s.Caller, name)
-	return set
-}
-
-func lookup(environ []string, name string) (string, bool) {
-	for _, entry := range environ {
-		if len(entry) > len(name) && entry[len(name)] == '=' && entry[:len(name)] == name {
-			return entry[len(name)+1:], true
-		}
-	}
-	return "", false
-}
-
 func nameOf(entry string) string {
 	name, _, _ := strings.Cut(entry, "=")
 	return name

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"glaunch/launcher/internal/codec"
 )
 
@@ -38,26 +40,55 @@ func newLink(conn, raw net.Conn) *Link {
 	return &Link{conn: conn, raw: raw, reader: bufio.NewReader(conn)}
 }
 
-// Send queues what pointer points to. It never blocks, so two ends that answer each other
+// Send queues what the pointers point to. It never blocks, so two ends that answer each other
 // cannot deadlock; whoever sends in bulk waits for acknowledgements. A failure shows in Receive.
-func (l *Link) Send(pointer any) {
-	l.enqueue(func(queued []byte) []byte { return codec.Encode(queued, pointer) })
+func (l *Link) Send(pointers ...any) {
+	l.enqueue(func(queued []byte) []byte {
+		for _, pointer := range pointers {
+			queued = appendFrame(queued, func(framed []byte) []byte { return codec.Encode(framed, pointer) })
+		}
+		return queued
+	})
 }
 
-func (l *Link) enqueue(appendFrame func([]byte) []byte) {
+func appendFrame(queued []byte, appendBody func([]byte) []byte) []byte {
+	start := len(queued)
+	queued = appendBody(append(queued, make([]byte, headerSize)...))
+	binary.BigEndian.PutUint32(queued[start:], uint32(min(len(queued)-start-headerSize, MaxFrame+1)))
+	return queued
+}
+
+func (l *Link) enqueue(appendFrames func([]byte) []byte) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.closed {
 		return
 	}
-	start := len(l.queued)
-	l.queued = appendFrame(append(l.queued, make([]byte, headerSize)...))
-	binary.BigEndian.PutUint32(l.queued[start:], uint32(min(len(l.queued)-start-headerSize, MaxFrame+1)))
-	if !l.writing {
+	if l.queued = appendFrames(l.queued); l.writing {
+		return
+	}
+	if l.writeAtOnce(); len(l.queued) > 0 {
 		l.writing = true
 		go l.write()
 	}
 }
+
+// writeAtOnce gives a local socket what it has room for. That much arrives even if this process dies next.
+func (l *Link) writeAtOnce() {
+	local, isLocal := l.conn.(*net.UnixConn)
+	if !isLocal {
+		return
+	}
+	if raw, err := local.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // the writer meets any failure again
+			written, _ := unix.Write(int(fd), l.queued)
+			l.queued = l.queued[:copy(l.queued, l.queued[max(written, 0):])]
+		})
+	}
+}
+
+// IsLocal tells whether the other end is on this machine.
+func (l *Link) IsLocal() bool { return l.PeerAddress() == "" }
 
 func (l *Link) write() {
 	for batch := l.nextBatch(nil); batch != nil; batch = l.nextBatch(batch) {
@@ -81,6 +112,11 @@ func (l *Link) Receive(pointer any) error {
 	if err == nil {
 		return codec.Decode(frame, pointer)
 	}
+	return l.explain(err)
+}
+
+// explain prefers the reason for which the link was broken off.
+func (l *Link) explain(err error) error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.cause != nil {
@@ -142,7 +178,9 @@ func (l *Link) Finish() {
 func Splice(a, b *Link) {
 	pass := func(from, to *Link) {
 		for frame, err := from.readFrame(); err == nil; frame, err = from.readFrame() {
-			to.enqueue(func(queued []byte) []byte { return append(queued, frame...) })
+			to.enqueue(func(queued []byte) []byte {
+				return appendFrame(queued, func(framed []byte) []byte { return append(framed, frame...) })
+			})
 		}
 		a.Close()
 		b.Close()

@@ -17,6 +17,9 @@ const SilenceLimit = 10 * time.Second
 
 const heartbeat = 2 * time.Second
 
+// ErrSilence is the end of a link whose other machine has not answered for SilenceLimit.
+const ErrSilence = unix.ETIMEDOUT
+
 // IsSilence tells a machine that does not answer from one that has hung up.
 func IsSilence(err error) bool {
 	var timeout net.Error
@@ -42,7 +45,7 @@ func (l *Link) checkLater(raw syscall.RawConn) {
 			return
 		}
 		if err == nil && isSilent(info) {
-			l.breakOff(unix.ETIMEDOUT)
+			l.breakOff(ErrSilence)
 		}
 		l.checkLater(raw)
 	})

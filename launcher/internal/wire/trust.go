@@ -65,7 +65,8 @@ func (s Secret) config(key *ecdsa.PrivateKey) *tls.Config {
 	}
 }
 
-// Dial opens a link to HOST:PORT, or to a local socket named @NAME.
+// Dial opens a link to HOST:PORT, or to a local socket named @NAME. It waits for
+// a peer that is only slow or suspended, since a machine that has gone shows as silence.
 func (s Secret) Dial(address string) (*Link, error) {
 	conn, err := Connect(address)
 	if err != nil {
@@ -76,19 +77,30 @@ func (s Secret) Dial(address string) (*Link, error) {
 
 // Connect reaches an address, and proves nothing.
 func Connect(address string) (net.Conn, error) {
-	network := "tcp"
-	if strings.HasPrefix(address, "@") {
-		network = "unix"
+	if !strings.HasPrefix(address, "@") {
+		return (&net.Dialer{Timeout: connectLimit, KeepAlive: -1}).Dial("tcp", address)
 	}
-	return (&net.Dialer{Timeout: connectLimit, KeepAlive: -1}).Dial(network, address)
+	for ; ; time.Sleep(heartbeat / 100) {
+		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
+		if err == nil {
+			return conn, nil
+		}
+		if !errors.Is(err, unix.EAGAIN) { // the queue of callers is full
+			return nil, err
+		}
+	}
 }
 
 // Admit opens a link on an accepted connection, or closes it.
-func (s Secret) Admit(conn net.Conn) (*Link, error) { return s.authenticate(conn, tls.Server) }
+func (s Secret) Admit(conn net.Conn) (*Link, error) {
+	if _, isLocal := conn.(*net.UnixConn); !isLocal {
+		_ = conn.SetDeadline(time.Now().Add(HandshakeLimit)) // fails only on a closed connection
+		defer func() { _ = conn.SetDeadline(time.Time{}) }()
+	}
+	return s.authenticate(conn, tls.Server)
+}
 
-// authenticate leaves the handshake's time limit in force, until the caller's next Expect.
 func (s Secret) authenticate(conn net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) (link *Link, err error) {
-	_ = conn.SetDeadline(time.Now().Add(HandshakeLimit)) // fails only on a closed connection
 	switch conn := conn.(type) {
 	case *net.UnixConn:
 		link, err = newLink(conn, conn), checkUser(conn)
@@ -108,13 +120,15 @@ func (s Secret) secure(conn *net.TCPConn, side func(net.Conn, *tls.Config) *tls.
 		return nil, err
 	}
 	secured := side(conn, s.config(key))
-	if err := secured.Handshake(); err != nil {
-		return nil, err
-	}
 	link := newLink(secured, conn)
 	link.watchForSilence(conn)
+	if err := secured.Handshake(); err != nil {
+		return nil, link.explain(err)
+	}
 	return link, nil
 }
+
+var errStranger = errors.New("the other end belongs to another user")
 
 func checkUser(conn *net.UnixConn) error {
 	raw, err := conn.SyscallConn()
@@ -126,7 +140,7 @@ func checkUser(conn *net.UnixConn) error {
 		return closed
 	}
 	if err == nil && int(peer.Uid) != os.Geteuid() {
-		return fmt.Errorf("the other end belongs to another user (uid %d)", peer.Uid)
+		return fmt.Errorf("%w (uid %d)", errStranger, peer.Uid)
 	}
 	return err
 }

@@ -1,0 +1,97 @@
+package job
+
+// This file is the last resort of a one-node Slurm job in which no agent can be started,
+// as in a container without Slurm's commands: the launcher forks the tasks itself.
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"glaunch/engine"
+	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/codec"
+	"glaunch/launcher/internal/lockfile"
+	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/statedir"
+)
+
+const (
+	directFile = "/direct"
+	// directFor is how long the script's later steps follow that decision before they try the agents again.
+	directFor = time.Minute
+)
+
+var errDirect = errors.New("the job's steps are forked directly")
+
+// direct is that decision, with the job as the script saw it.
+type direct struct {
+	Site slurm.Site
+	Job  engine.Allocation
+	Seen engine.Holding // before Slurm's word was applied
+	Made time.Time
+}
+
+func hasForked(stateDir string) bool {
+	_, err := os.Stat(stateDir + directFile)
+	return err == nil
+}
+
+func (f slurmSearch) readDirect() (known direct, dir string, found bool) {
+	dir = f.folder(slurm.Run{Restarts: f.env.Number("SLURM_RESTART_COUNT")}).Path(f.Here)
+	if f.env.IsOutside() || statedir.Check(dir) != nil {
+		return known, dir, false
+	}
+	data, _ := os.ReadFile(dir + directFile) // a missing one does not decode
+	return known, dir, codec.Decode(data, &known) == nil
+}
+
+// recallDirect always holds for a nested step, which could see only its parent's part of the node.
+func (f slurmSearch) recallDirect() bool {
+	known, dir, found := f.readDirect()
+	if !found || !f.nested() && (time.Since(known.Made) > directFor || !f.seesTheSame(known, dir)) {
+		return false
+	}
+	f.Site, f.Allocation, f.StateDir = known.Site, known.Job, dir
+	return true
+}
+
+func (f slurmSearch) seesTheSame(known direct, dir string) bool {
+	f.StateDir = dir
+	seen, err := f.thisNode()
+	return err == nil && seen.CPUs.Equal(known.Seen.CPUs) && seen.GPUs.Equal(known.Seen.GPUs)
+}
+
+// fallBack returns cause unless this process is truly inside the job, and this node is all of it.
+func (f slurmSearch) fallBack(cause error) error {
+	facts, err := f.facts()
+	if err != nil || f.env.IsOutside() || len(facts.Nodes) != 1 || facts.Nodes[0].Node != f.Here {
+		return cause
+	}
+	config := f.describe(facts)
+	if f.reach == Look {
+		f.StateDir = config.Folder.Path(f.Here)
+		return f.guess(config)
+	}
+	if f.StateDir, err = config.Folder.Open(f.Here); err != nil {
+		return err
+	}
+	if home := agent.RememberedHome(f.StateDir); home != "" && (home != f.Here || f.nested()) {
+		return cause // the ledger is elsewhere, or the caller sees only its own step's part of the node
+	}
+	found, err := f.thisNode()
+	if err != nil {
+		return err
+	}
+	f.Site, f.Allocation = facts.Site, config.Job
+	f.Allocation.Nodes = []engine.Node{facts.Nodes[0].Apply(found)}
+	if facts.Confirmed && !facts.Over {
+		f.Warnings = append(f.Warnings, "the tasks are forked from the script, where the job's signals do not reach them: "+cause.Error())
+	}
+	if known, _, found := f.readDirect(); found && time.Since(known.Made) < directFor && size(known.Job) > size(f.Allocation) {
+		return nil // this caller is only bound to a part
+	}
+	return lockfile.Replace(f.StateDir+directFile, codec.Encode(nil, &direct{f.Site, f.Allocation, engine.Holding{CPUs: found.CPUs, GPUs: found.GPUs}, time.Now()}))
+}
+
+func size(job engine.Allocation) int { return job.Nodes[0].CPUs.Len() + job.Nodes[0].GPUs.Len() }

@@ -1,0 +1,161 @@
+package node
+
+// This file holds steps to their memory by sampling, since a user has no cgroup to make, and tells who ran out of it.
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/process"
+)
+
+const (
+	samplePause = 250 * time.Millisecond
+	// sampleShare keeps the sampling to that part of one core, however many processes the node has.
+	sampleShare = 100
+	// countDelay puts the first count of kills off, since it costs more than a short step's whole launch.
+	countDelay = 10 * time.Millisecond
+)
+
+// memoryWatch looks at all limited steps in one pass.
+type memoryWatch struct {
+	control MemoryControl
+
+	mutex    sync.Mutex
+	limited  map[process.StepKey]*watchedStep
+	sampling bool
+	claimed  int // the kills up to this count have been put down to someone
+}
+
+type watchedStep struct {
+	*memoryWatch
+	tracker process.Tracker
+	limitKB int64
+	counter *time.Timer
+
+	killsBefore int // -1 until counted
+	victims     map[int]bool
+}
+
+func (w *memoryWatch) watch(tracker process.Tracker, limitMB int64) *watchedStep {
+	s := &watchedStep{memoryWatch: w, tracker: tracker, limitKB: max(limitMB*int64(cmp.Or(w.control.Percent, 100))/100, w.control.LeastMB) << 10, killsBefore: -1}
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.control.Kills != nil {
+		s.counter = time.AfterFunc(countDelay, s.countKills)
+	}
+	if !w.control.Confined || limitMB == 0 {
+		return s
+	}
+	if !w.sampling {
+		w.sampling, w.limited = true, map[process.StepKey]*watchedStep{}
+		go w.sampleWhileNeeded()
+	}
+	s.victims, w.limited[tracker.Key] = map[int]bool{}, s
+	return s
+}
+
+func (s *watchedStep) stop() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if delete(s.limited, s.tracker.Key); s.counter != nil {
+		s.counter.Stop()
+	}
+}
+
+func (s *watchedStep) countKills() {
+	count := s.control.Kills()
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.killsBefore = count
+}
+
+// claimKill tells whether the kernel has killed for memory since the step began. One kill explains one death.
+func (s *watchedStep) claimKill() bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	explained := max(s.claimed, s.killsBefore)
+	if s.killsBefore < 0 || s.control.Kills() <= explained {
+		return false
+	}
+	s.claimed = explained + 1
+	return true
+}
+
+// outgrew tells whether a process of the rank was killed for the step's limit.
+func (s *watchedStep) outgrew(rank int) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.victims[rank]
+}
+
+func (w *memoryWatch) sampleWhileNeeded() {
+	for pause := samplePause; ; {
+		time.Sleep(pause)
+		began := time.Now()
+		if !w.sample() {
+			return
+		}
+		pause = min(max(samplePause, sampleShare*time.Since(began)), 8*samplePause)
+	}
+}
+
+func (w *memoryWatch) sample() (needed bool) {
+	w.mutex.Lock()
+	limited := maps.Clone(w.limited)
+	w.sampling = len(limited) > 0
+	if w.mutex.Unlock(); len(limited) == 0 {
+		return false
+	}
+	found, _ := process.Census(func(key process.StepKey, rank int) bool {
+		return limited[key] != nil && limited[key].tracker.Tracks(key, rank)
+	})
+	byStep := map[process.StepKey][]process.Process{}
+	for _, member := range found {
+		byStep[member.Step] = append(byStep[member.Step], member)
+	}
+	for key, members := range byStep {
+		limited[key].enforce(members)
+	}
+	return true
+}
+
+// enforce kills the largest process, as the kernel would in a cgroup of the step's own.
+func (s *watchedStep) enforce(members []process.Process) {
+	var resident, charged, most int64
+	for _, member := range members {
+		resident += member.ResidentKB
+	}
+	if resident <= s.limitKB {
+		return
+	}
+	var largest process.Process
+	for _, member := range members {
+		size := chargedKB(member.PID)
+		if charged += size; size > most {
+			largest, most = member, size
+		}
+	}
+	if charged > s.limitKB {
+		s.mutex.Lock()
+		s.victims[largest.Rank] = true
+		s.mutex.Unlock()
+		largest.Signal(unix.SIGKILL)
+	}
+}
+
+// chargedKB leaves out cached files, which the kernel would take back, and counts a shared page once among its users.
+func chargedKB(pid int) int64 {
+	table, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/smaps_rollup")
+	if !bytes.Contains(table, []byte("Pss_Anon:")) { // before Linux 5.3
+		return min(numberAfter("Pss:", table), numberAfter("Anonymous:", table))
+	}
+	return numberAfter("Pss_Anon:", table) + numberAfter("Pss_Shmem:", table)
+}

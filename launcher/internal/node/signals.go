@@ -1,0 +1,170 @@
+package node
+
+// This file holds the one rule by which a signal reaches each task once.
+//
+// Slurm sends a job's signal either to its own task alone, which is the shim, or to every process of its steps: the
+// shim, the agent, the tasks and perhaps the launcher too. So the shim's signal is passed on unless the agent has had
+// it as well, and the launcher's is passed on unless it is an echo of the job's.
+
+import (
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Cause is where a signal comes from.
+type Cause int
+
+// The causes.
+const (
+	ByStep     Cause = iota // the step's own rules, a key or glaunchctl
+	ToLauncher              // the launcher got it
+	ToShim                  // the shim got it
+	ToAgent                 // the agent got it
+)
+
+const (
+	// agentLag is how much later than the shim the agent may get the same signal.
+	agentLag = 100 * time.Millisecond
+	// shimLag is the other way round, on a busy node. Slurm signals children first.
+	shimLag = time.Second
+	// EchoWindow is how far apart a job's signal may reach the script and the agents.
+	EchoWindow = 400 * time.Millisecond
+)
+
+// signalTarget is a step's processes on a node.
+type signalTarget interface {
+	// give sends a signal to the tasks, also to those yet to start.
+	give(syscall.Signal)
+	// giveAll is give for every process of the step, as a request to end.
+	giveAll(syscall.Signal)
+	// noteGiven says that all running processes have had a signal from Slurm, so only later tasks lack it.
+	noteGiven(syscall.Signal)
+	// noteJobSignal comes once for each of the job's signals.
+	noteJobSignal(syscall.Signal)
+	kill()
+}
+
+type signalRule struct {
+	target   signalTarget
+	killWait time.Duration
+	echo     time.Duration // 0 outside Slurm
+
+	mutex  sync.Mutex
+	states map[syscall.Signal]*signalState
+	timers []*time.Timer
+}
+
+type signalState struct {
+	fromJob    time.Time   // when the job had it last
+	atAgent    time.Time   // when the agent had it, until the shim has too
+	atShim     *time.Timer // runs out unless the agent gets it too
+	atLauncher *time.Timer // runs out unless the job gets it too
+	terminated bool        // the tasks have had it as a request to end
+}
+
+func (r *signalRule) state(number syscall.Signal) *signalState {
+	if r.states == nil {
+		r.states = map[syscall.Signal]*signalState{}
+	}
+	if r.states[number] == nil {
+		r.states[number] = &signalState{}
+	}
+	return r.states[number]
+}
+
+// hear takes a Signal or a Terminate order.
+func (r *signalRule) hear(order Order) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	number, state := order.Signal, r.state(order.Signal)
+	if order.Kind == Terminate {
+		r.killAfter(r.killWait)
+	}
+	switch echoes := time.Since(state.fromJob) < r.echo; {
+	case order.Cause == ToAgent:
+		if r.target.noteGiven(number); !cancel(&state.atShim) {
+			state.atAgent = time.Now()
+			r.noteJobSignal(number, state)
+		}
+	case order.Cause == ToShim && time.Since(state.atAgent) < shimLag:
+		state.atAgent = time.Time{}
+	case order.Cause == ToShim:
+		r.noteJobSignal(number, state)
+		r.hold(&state.atShim, agentLag, func() { r.passJobSignal(number) })
+	case echoes && (order.Cause == ToLauncher || order.Kind == Terminate):
+		state.terminated = state.terminated || order.Kind == Terminate
+	case order.Cause == ToLauncher && r.echo > 0:
+		r.hold(&state.atLauncher, r.echo, func() { r.pass(order, state) })
+	default:
+		r.pass(order, state)
+	}
+}
+
+func (r *signalRule) noteJobSignal(number syscall.Signal, state *signalState) {
+	state.fromJob = time.Now()
+	cancel(&state.atLauncher)
+	r.target.noteJobSignal(number)
+}
+
+// passJobSignal sets no time for the end. If the job is ending Slurm does, and otherwise the tasks may go on.
+func (r *signalRule) passJobSignal(number syscall.Signal) {
+	if number == unix.SIGTERM {
+		r.target.giveAll(number)
+	} else {
+		r.target.give(number)
+	}
+}
+
+func (r *signalRule) pass(order Order, state *signalState) {
+	switch {
+	case order.Kind != Terminate:
+		r.target.give(order.Signal)
+	case !state.terminated:
+		state.terminated = true
+		r.target.giveAll(order.Signal)
+	}
+}
+
+// loseLauncher kills the tasks. But Slurm kills the launcher with the script, so after the job's SIGTERM they keep their time.
+func (r *signalRule) loseLauncher() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.hold(new(*time.Timer), r.echo, func() { r.killAfter(r.killWait - min(time.Since(r.state(unix.SIGTERM).fromJob), r.killWait)) })
+}
+
+// hold acts later, unless the slot is cancelled. Like the kernel, it drops a signal that is pending already.
+func (r *signalRule) hold(slot **time.Timer, delay time.Duration, act func()) {
+	if *slot != nil {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(delay, func() {
+		r.mutex.Lock()
+		defer r.mutex.Unlock()
+		if *slot == timer {
+			*slot = nil
+			act()
+		}
+	})
+	*slot = timer
+}
+
+func cancel(slot **time.Timer) (wasHeld bool) {
+	wasHeld, *slot = *slot != nil, nil
+	return wasHeld
+}
+
+func (r *signalRule) killAfter(delay time.Duration) {
+	r.timers = append(r.timers, time.AfterFunc(delay, r.target.kill))
+}
+
+func (r *signalRule) stop() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, timer := range r.timers {
+		timer.Stop()
+	}
+}

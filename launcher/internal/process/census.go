@@ -1,0 +1,145 @@
+package process
+
+// This file lists the processes of steps, from /proc.
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Process is a living process of a step.
+type Process struct {
+	PID, Parent int
+	Step        StepKey
+	Rank        int
+	ResidentKB  int64
+
+	group int
+	birth string // its start time, which tells it from a later process with the same id
+}
+
+// Census lists the marked processes that wanted accepts.
+//
+// A listing of /proc misses the child of a process that forks and ends meanwhile. So whenever a process
+// that might have been wanted is gone before it was read, the ids that are new since then are read too.
+func Census(wanted func(step StepKey, rank int) bool) (found []Process, err error) {
+	const mostListings = 100 // short processes of others can keep coming
+	seen := map[int]bool{}
+	for listings, missed := 0, true; missed && listings < mostListings; listings++ {
+		pids, err := allPIDs()
+		if err != nil {
+			return nil, err
+		}
+		missed = false
+		for _, pid := range slices.Backward(pids) { // the youngest are the likeliest to end
+			if seen[pid] {
+				continue
+			}
+			seen[pid] = true
+			mark, err := markOf(pid)
+			if mark == 0 || !wanted(mark.step(), mark.rank()) {
+				missed = missed || errors.Is(err, unix.ESRCH)
+			} else if process, alive := read(pid); alive {
+				process.Step, process.Rank = mark.step(), mark.rank()
+				found = append(found, process)
+			} else {
+				missed = true
+			}
+		}
+	}
+	return found, nil
+}
+
+// withDescendants adds what the processes have started under another mark, such as a nested step's tasks.
+func withDescendants(roots []Process) (family []Process) {
+	if len(roots) == 0 {
+		return nil
+	}
+	seen := map[int]bool{os.Getpid(): true}
+	for _, root := range roots {
+		if !seen[root.PID] {
+			seen[root.PID], family = true, append(family, root)
+		}
+	}
+	children := map[int][]Process{}
+	pids, _ := allPIDs() // the roots came from there
+	for _, pid := range pids {
+		if seen[pid] || errors.Is(unix.Kill(pid, 0), unix.EPERM) {
+			continue
+		}
+		if process, alive := read(pid); alive {
+			children[process.Parent] = append(children[process.Parent], process)
+		}
+	}
+	for index := 0; index < len(family); index++ {
+		parent := family[index]
+		for _, child := range children[parent.PID] {
+			child.Step, child.Rank = parent.Step, parent.Rank
+			family = append(family, child)
+		}
+	}
+	return family
+}
+
+func allPIDs() ([]int, error) {
+	var names []string
+	dir, err := os.Open("/proc")
+	if err == nil {
+		names, err = dir.Readdirnames(0)
+		_ = dir.Close()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot look for a step's processes: %w", err)
+	}
+	pids := make([]int, 0, len(names))
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, nil
+}
+
+func read(pid int) (process Process, alive bool) {
+	const state, parent, group, threads, birth, resident = 0, 1, 2, 17, 19, 21 // fields after the command's name
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= resident {
+		return Process{}, false
+	}
+	number := func(field int) int {
+		value, _ := strconv.Atoi(string(fields[field]))
+		return value
+	}
+	process = Process{
+		PID: pid, Parent: number(parent), ResidentKB: int64(number(resident) * (os.Getpagesize() >> 10)),
+		group: number(group), birth: string(fields[birth]),
+	}
+	// A process shows as a zombie once its first thread has ended, while others may run on.
+	ended := (fields[state][0] == 'Z' || fields[state][0] == 'X') && number(threads) <= 1
+	return process, !ended
+}
+
+func (p Process) alive() bool {
+	now, alive := read(p.PID)
+	return alive && now.birth == p.birth
+}
+
+// Signal takes a handle before it checks who has the id, so that a reused id is never signalled.
+func (p Process) Signal(number syscall.Signal) {
+	handle, err := os.FindProcess(p.PID)
+	if err != nil {
+		return
+	}
+	if p.alive() {
+		_ = handle.Signal(number) // it may be ending just now
+	}
+	_ = handle.Release()
+}

@@ -1,0 +1,67 @@
+package process
+
+// This file deals with the descendants whose own parents have ended.
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// AdoptOrphans makes this process their parent.
+func AdoptOrphans() {
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // cannot fail since Linux 3.4
+}
+
+// HasOrphans tells whether a step whose tasks have ended may have left a process behind.
+// It spares nearly every step the search through all of the machine's processes.
+func (s *Supervisor) HasOrphans(step Tracker) bool {
+	if !hasChildren() {
+		return false
+	}
+	s.reaping.Lock() // then no child leaves the list, and one that ends still shows its mark
+	defer s.reaping.Unlock()
+	pids, err := s.adopted()
+	for _, pid := range pids {
+		if s.isChild(pid) {
+			continue
+		}
+		if mark, _ := markOf(pid); step.Tracks(mark.step(), mark.rank()) {
+			return true
+		}
+	}
+	return err != nil
+}
+
+// KillOrphans ends a generation at a time: the children of the dead become ours.
+func (s *Supervisor) KillOrphans() {
+	for deadline := time.Now().Add(sweepLimit); hasChildren() && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		s.reaping.Lock()
+		pids, err := s.adopted()
+		for _, pid := range pids {
+			_ = unix.Kill(pid, unix.SIGKILL)
+		}
+		if s.reaping.Unlock(); err != nil {
+			return
+		}
+	}
+}
+
+func hasChildren() bool {
+	return !errors.Is(unix.Waitid(unix.P_ALL, 0, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD)
+}
+
+// adopted lists the first thread's children, among which the kernel puts every orphan.
+func (s *Supervisor) adopted() (pids []int, err error) {
+	list, err := os.ReadFile("/proc/self/task/" + strconv.Itoa(s.self) + "/children")
+	for word := range strings.FieldsSeq(string(list)) {
+		if pid, err := strconv.Atoi(word); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}

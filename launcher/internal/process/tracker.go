@@ -1,0 +1,85 @@
+package process
+
+// This file finds and ends a step's processes, whoever their parent is by now.
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// sweepLimit bounds the wait for killed processes, which can be stuck in a driver or a file system.
+	sweepLimit   = time.Minute
+	longestPause = 50 * time.Millisecond
+)
+
+// Tracker knows the processes of one step under this kernel.
+type Tracker struct {
+	Key StepKey
+	// Ranks, if not nil, are the only ones that count, in rising order. Several nodes
+	// can share a kernel, as in containers and rehearsals, and each must find only its own.
+	Ranks []int
+}
+
+// Tracks tells whether a rank of a step is one of its own.
+func (t Tracker) Tracks(step StepKey, rank int) bool {
+	if step != t.Key || t.Ranks == nil {
+		return step == t.Key
+	}
+	_, found := slices.BinarySearch(t.Ranks, rank)
+	return found
+}
+
+// Processes lists the living ones, each with its rank.
+func (t Tracker) Processes() ([]Process, error) {
+	marked, err := Census(t.Tracks)
+	return withDescendants(marked), err
+}
+
+// Sweep kills them all, and waits until they are gone.
+func (t Tracker) Sweep() error {
+	deadline := time.Now().Add(sweepLimit)
+	var doomed []Process
+	for pause := 200 * time.Microsecond; ; pause = min(2*pause, longestPause) {
+		marked, err := Census(t.Tracks)
+		doomed = withDescendants(append(marked, slices.DeleteFunc(doomed, func(p Process) bool { return !p.alive() })...))
+		if err != nil || len(doomed) == 0 {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("process %d is still there %v after SIGKILL", doomed[0].PID, sweepLimit)
+		}
+		for _, process := range doomed {
+			process.Signal(unix.SIGKILL)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// Await waits until none is left, or until stop is closed.
+func (t Tracker) Await(stop <-chan struct{}) {
+	for pause := time.Millisecond; ; pause = min(2*pause, 4*longestPause) {
+		if marked, _ := Census(t.Tracks); len(marked) == 0 { // Sweep reports a missing /proc
+			return
+		}
+		select {
+		case <-stop:
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// SignalStrays signals those that are in none of the given process groups.
+func (t Tracker) SignalStrays(groups map[int]bool, number syscall.Signal) {
+	marked, _ := Census(t.Tracks)
+	for _, process := range marked {
+		if !groups[process.group] {
+			process.Signal(number)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package process
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// leave runs a task that leaves a process with no session or environment of the task's.
+func leave(t *testing.T, key StepKey, rank int, before string) int {
+	_, output, ended := start(t, Command{Mark: key.Mark(rank)}, `exec bash -c '`+before+` env -i setsid sh -c "echo \$\$; exec sleep 100" &'`)
+	line, _ := output.ReadString('\n')
+	<-ended
+	pid, _ := strconv.Atoi(strings.TrimSpace(line))
+	t.Cleanup(func() { _ = Tracker{Key: key}.Sweep() })
+	return pid
+}
+
+func TestATrackerKnowsItsOwnProcessesAndTheirRanks(t *testing.T) {
+	const highestRank = 1<<22 - 1
+	key := NewStepKey()
+	ours := map[int]int{leave(t, key, 0, ""): 0, leave(t, key, highestRank, "ulimit -x 100;"): highestRank}
+	others := []int{leave(t, key, 7, ""), leave(t, NewStepKey(), 0, "")}
+	tracker := Tracker{key, []int{0, highestRank}}
+	found, err := tracker.Processes()
+	if err != nil || len(found) != 2 || slices.ContainsFunc(found, func(p Process) bool { rank, known := ours[p.PID]; return !known || rank != p.Rank }) {
+		t.Errorf("got %+v, %v; want %v", found, err, ours)
+	}
+	if !supervisor().HasOrphans(tracker) || supervisor().HasOrphans(Tracker{Key: NewStepKey()}) {
+		t.Error("the orphans were miscounted")
+	}
+	for _, swept := range []Tracker{tracker, {}} {
+		if err := swept.Sweep(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for pid := range ours {
+		if _, alive := read(pid); alive {
+			t.Error("the step's process survived")
+		}
+	}
+	for _, pid := range others {
+		if _, alive := read(pid); !alive {
+			t.Error("another node's or step's process was killed")
+		}
+	}
+}
+
+func TestAProcessThatForksAndEndsHidesNoChild(t *testing.T) {
+	for range 50 {
+		tracker := Tracker{Key: NewStepKey()}
+		_, output, ended := start(t, Command{Mark: tracker.Key.Mark(0)}, `((((sleep 100 &) &) &) &) &`)
+		if <-ended; !supervisor().HasOrphans(tracker) {
+			t.Error("no orphan was seen")
+		}
+		if err := tracker.Sweep(); err != nil {
+			t.Fatal(err)
+		}
+		if left, _ := tracker.Processes(); len(left) > 0 {
+			t.Fatalf("%+v is left", left)
+		}
+		_, _ = output.ReadString('\n')
+	}
+}

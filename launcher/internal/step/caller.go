@@ -1,0 +1,92 @@
+package step
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/streams"
+)
+
+// Caller is what tasks take over from the process that ran glaunch.
+type Caller struct {
+	Env    []string
+	Host   string
+	Dir    string
+	Umask  int
+	Nice   int
+	Limits []process.Limit
+	Step   process.StepKey // that it runs in, or 0
+}
+
+// ReadCaller reads this process.
+func ReadCaller(supervisor *process.Supervisor) Caller {
+	c := Caller{Env: os.Environ(), Umask: unix.Umask(0o077), Step: process.OwnStep()}
+	unix.Umask(c.Umask)
+	c.Limits = supervisor.CallerLimits([]int{
+		unix.RLIMIT_AS, unix.RLIMIT_CORE, unix.RLIMIT_CPU, unix.RLIMIT_DATA, unix.RLIMIT_FSIZE,
+		unix.RLIMIT_MEMLOCK, unix.RLIMIT_NOFILE, unix.RLIMIT_NPROC, unix.RLIMIT_RSS, unix.RLIMIT_STACK,
+	})
+	if chosen, err := strconv.ParseUint(c.Getenv("SLURM_UMASK"), 8, 9); err == nil {
+		c.Umask = int(chosen)
+	}
+	if priority, err := unix.Getpriority(unix.PRIO_PROCESS, 0); err == nil {
+		c.Nice = 20 - priority // the system call counts down from 40
+	}
+	var system unix.Utsname
+	_ = unix.Uname(&system)
+	c.Host = unix.ByteSliceToString(system.Nodename[:])
+	var err error
+	if c.Dir, err = unix.Getwd(); err != nil {
+		c.Dir = "." // it was removed: tasks that this process forks can still start there
+	}
+	return c
+}
+
+// Getenv returns one of the caller's variables, or "".
+func (c *Caller) Getenv(name string) string {
+	value, _ := process.Getenv(c.Env, name)
+	return value
+}
+
+// maxFileBytes is the caller's ulimit -f, or 0 for none.
+func (c *Caller) maxFileBytes() uint64 {
+	at := slices.IndexFunc(c.Limits, func(l process.Limit) bool { return l.Resource == unix.RLIMIT_FSIZE && l.Soft != unix.RLIM_INFINITY })
+	if at < 0 {
+		return 0
+	}
+	return max(c.Limits[at].Soft, 1)
+}
+
+// limits returns those that the tasks take: the ones that --propagate names, or else that the site does.
+func (s *step) limits() []process.Limit {
+	return slices.DeleteFunc(slices.Clone(s.Caller.Limits), func(limit process.Limit) bool {
+		if s.request.PropagateGiven {
+			return !slices.Contains(s.request.Propagate, limit.Resource)
+		}
+		return slices.Contains(s.Site.UnpropagatedLimits, limit.Resource)
+	})
+}
+
+func (s *step) nice() *int {
+	if s.Site.PropagatesPriority {
+		return &s.Caller.Nice
+	}
+	return nil
+}
+
+// FileNames returns the values of a step's % fields, but for those of a task.
+func (s *Setting) FileNames(request *Request, stepID int) streams.Names {
+	get := s.Caller.Getenv
+	return streams.Names{
+		Job: s.JobID, Step: stepID, UniqueJob: cmp.Or(get("SLURM_JOB_SLUID"), s.JobID),
+		ArrayJob: cmp.Or(get("SLURM_ARRAY_JOB_ID"), s.JobID), ArrayIndex: cmp.Or(get("SLURM_ARRAY_TASK_ID"), "0"),
+		Restarts: cmp.Or(get("SLURM_RESTART_COUNT"), "0"),
+		JobName:  cmp.Or(get("SLURM_JOB_NAME"), request.Name, "glaunch"),
+		User:     cmp.Or(get("SLURM_JOB_USER"), get("USER"), get("LOGNAME"), strconv.Itoa(os.Getuid())),
+	}
+}

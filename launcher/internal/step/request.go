@@ -1,0 +1,70 @@
+// Package step runs one step from its booking to its status: it routes the streams, follows the nodes, and holds the rules for ending it.
+package step
+
+// This file is what a step asks for and what becomes of it, as plain data.
+
+import (
+	"cmp"
+	"syscall"
+
+	"glaunch/engine"
+	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/streams"
+)
+
+// Request is a step to run. A command line makes one, and a farm one for each item.
+type Request struct {
+	options.Step
+	Components []Component
+	// KeepsWaiting has signals dropped while the step waits, where they would cancel it.
+	KeepsWaiting bool
+}
+
+// Component is one program of a step.
+type Component struct {
+	options.Component
+	Stdin, Stdout, Stderr streams.Route
+	RequireDir            bool // a node that lacks Dir fails the step, instead of using /tmp
+}
+
+// NewRequest reads a command line's streams.
+func NewRequest(invocation *options.Invocation) *Request {
+	request := &Request{Step: invocation.Step, Components: make([]Component, len(invocation.Components))}
+	for index, given := range invocation.Components {
+		request.Components[index] = Component{
+			Component: given, Stdin: streams.ParseRoute(given.Input),
+			Stdout: streams.ParseRoute(given.Output), Stderr: streams.ParseRoute(cmp.Or(given.Error, given.Output)),
+		}
+	}
+	return request
+}
+
+// Resources returns what the engine is to place.
+func (r *Request) Resources() []engine.Request {
+	all := make([]engine.Request, len(r.Components))
+	for index := range all {
+		all[index] = r.Components[index].Request
+	}
+	return all
+}
+
+// CheckPrograms tells whether there is a program for every rank of a plan.
+func (r *Request) CheckPrograms(plan *engine.Plan) error {
+	if roles := r.Components[0].MultiProg; roles != nil {
+		return roles.Check(plan.Tasks)
+	}
+	return nil
+}
+
+// Result is how a step went. With an error, it holds what was known by then.
+type Result struct {
+	ledger.Outcome
+	StepID  int
+	Nodes   []string // empty if the step was never booked
+	Started bool     // its nodes were told to start the tasks
+	// Errno is what kept a node from starting a task, such as EAGAIN.
+	Errno syscall.Errno
+	// JobSignals are the job's signals that reached the tasks, each once.
+	JobSignals []syscall.Signal
+}

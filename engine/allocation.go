@@ -14,6 +14,8 @@ type Allocation struct {
 	// ThreadsPerCore is the job's limit on the threads that count as CPUs; 0 means all.
 	ThreadsPerCore int
 	Defaults       SiteDefaults
+	// EnforceBinding is the job's --gres-flags=enforce-binding: every step keeps to the cores near its GPUs.
+	EnforceBinding bool
 }
 
 // Node is a job's part of one machine.
@@ -24,10 +26,14 @@ type Node struct {
 	GPUs    idset.Set // positions in Machine.GPUs
 	// ImpliedGPUs is how many GPUs a step that names none takes here: those that
 	// the job asked for, not those that merely came with an exclusive node.
-	ImpliedGPUs int
-	MemoryMB    int64
-	Features    []string // nil when unknown
-	HetGroup    int
+	ImpliedGPUs    int
+	MemoryMB       int64
+	Features       []string // nil when unknown
+	HetGroup       int
+	ImpliedGPUType string // the GRES label that the job asked for; empty for any
+	// CPULimit is how many CPUs the job has here, if that is fewer than its cores offer, and otherwise 0.
+	// Under CR_CPU a job of five CPUs runs on three cores of two threads.
+	CPULimit int
 }
 
 // SiteDefaults are the cluster's settings that change a placement.

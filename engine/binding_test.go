@@ -165,11 +165,17 @@ func TestAGRESLabelBeatsTheModelsName(t *testing.T) {
 	of := func(label string) Request { return Request{GPUs: GPURequest{Total: typed(1), Type: label}} }
 	wantPlan(t, "n1:0/1", job, Usage{}, of("ampere"))
 	wantRefusal(t, `of type "a100"`, job, Usage{}, of("a100"))
+	job.Nodes[0].ImpliedGPUs, job.Nodes[0].ImpliedGPUType = 1, "ampere"
+	wantPlan(t, "n1:0/1", job, Usage{}, Request{})
+	wantPlan(t, "n1:0/0", job, Usage{}, of(""))
 }
 
 func TestCoresAsCPUs(t *testing.T) {
 	job := jobOf(1, machineOf(2, 2, 2))
 	job.Nodes[0].Machine.CoresAreCPUs = true
+	if cpus := job.Nodes[0].Machine.CountCPUs(ids("0-1,4")); cpus != 2 {
+		t.Errorf("two cores count as %d CPUs", cpus)
+	}
 	pair := Request{Tasks: typed(2), CPUsPerTask: typed(2)}
 	wantPlan(t, "n1:0-1,4-5 2-3,6-7", job, Usage{}, pair)
 	pair.CPUBind.Mode = BindAuto
@@ -222,6 +228,22 @@ func TestEnforcedLocality(t *testing.T) {
 	wantBusy(t, job, holding("n1", "4", ""), request)
 	request.CPUsPerTask = typed(5)
 	wantWarning(t, "gives way", wantPlan(t, "n1:0,4-7/0", job, Usage{}, request))
+}
+
+func TestAJobsEnforcedLocalityHoldsForEveryStep(t *testing.T) {
+	job := jobOf(1, machineOf(2, 4, 1, "4-7"))
+	job.EnforceBinding = true
+	wantPlan(t, "n1:4-7/0", job, Usage{}, Request{})
+	wantPlan(t, "n1:0-7", job, Usage{}, Request{GPUs: GPURequest{None: true}})
+	wantPlan(t, "n1:0-7/0", job, Usage{}, Request{Sharing: ExternalLauncher})
+	wantRefusal(t, "near its GPUs", job, Usage{}, Request{Tasks: typed(1), CPUsPerTask: typed(5), GPUs: GPURequest{EnforceBinding: true}})
+}
+
+func TestAJobMayCountFewerCPUsThanItsCoresHave(t *testing.T) {
+	job := jobOf(2, machineOf(1, 2, 2))
+	job.Nodes[0].CPULimit = 3
+	wantPlan(t, "n1:0,2 n2:0,2 1,3", job, Usage{}, Request{CPUsPerTask: typed(2)})
+	wantRefusal(t, "needs 8 CPUs, but job 4711 has 7", job, Usage{}, Request{Tasks: typed(8)})
 }
 
 func TestClosestSaysWhenLocalityIsUnknown(t *testing.T) {

@@ -51,7 +51,7 @@ func (d *demand) widenForPacking() {
 		return
 	}
 	if fewest := d.nodesWhenPacked(); max(d.MinNodes.Value, d.MaxNodes) < fewest && fewest <= len(d.candidates) {
-		d.warn(fmt.Sprintf("%s is too few for %s, so packing takes %d nodes", option{"-N ", d.MinNodes}, plural(d.Tasks.Value, "task"), fewest))
+		d.warn(fmt.Sprintf("%s is too few for %s, so packing takes %d nodes", d.option("nodes", d.MinNodes), plural(d.Tasks.Value, "task"), fewest))
 		d.MinNodes, d.MaxNodes = Count{Value: fewest, Variable: packedNodes}, 0
 	}
 }
@@ -87,7 +87,7 @@ func (d *demand) settleCounts() error {
 	}
 	if limit := d.TasksPerNode; limit.Given() && d.sizing == tasksInAll && d.tasks > limit.Value*d.maxNodes {
 		d.warn(fmt.Sprintf("ignoring %s, which is too few for %s on %s",
-			option{"--ntasks-per-node=", limit}, plural(d.tasks, "task"), plural(d.maxNodes, "node")))
+			d.option("ntasks-per-node", limit), plural(d.tasks, "task"), plural(d.maxNodes, "node")))
 		d.TasksPerNode = Count{}
 	}
 	d.mostOnNode = max(d.TasksPerNode.Value, 0)
@@ -113,7 +113,7 @@ func (d *demand) warnOfWaivedLimit(chosen []offer) {
 	for _, o := range chosen {
 		if d.TasksPerNode.Given() && o.tasksTaken > d.TasksPerNode.Value {
 			d.warn(fmt.Sprintf("not every node has room for %s, so %s runs %d tasks",
-				option{"--ntasks-per-node=", d.TasksPerNode}, d.job.Nodes[o.node].Name, o.tasksTaken))
+				d.option("ntasks-per-node", d.TasksPerNode), d.job.Nodes[o.node].Name, o.tasksTaken))
 			return
 		}
 	}
@@ -138,7 +138,7 @@ func (d *demand) settleListedCounts() error {
 	case len(d.Hosts) == 0:
 		return errors.New("-m arbitrary needs a node for each task; list them with -w or in SLURM_HOSTFILE")
 	case d.Tasks.isOwn() && d.Tasks.Value != len(d.Hosts):
-		return fmt.Errorf("-m arbitrary has %s for -n %d; list one for each task, or drop -n", plural(len(d.Hosts), "node"), d.Tasks.Value)
+		return fmt.Errorf("-m arbitrary has %s for %s; list one for each task, or drop -n", plural(len(d.Hosts), "node"), d.option("ntasks", d.Tasks))
 	case d.MinNodes.isOwn():
 		return errors.New("-m arbitrary takes its nodes from the list; drop -N")
 	}
@@ -184,8 +184,8 @@ func (d *demand) settleNodeCount() error {
 	}
 	switch {
 	case d.minNodes > len(d.candidates):
-		return fmt.Errorf("-N %d needs %s, but %s has %d%s; lower -N",
-			d.MinNodes.Value, plural(d.minNodes, "node"), d.job.Name, len(d.candidates), d.filters())
+		return fmt.Errorf("%s needs %s, but %s has %d%s; lower -N",
+			d.option("nodes", d.MinNodes), plural(d.minNodes, "node"), d.job.Name, len(d.candidates), d.filters())
 	case d.named > d.maxNodes:
 		return fmt.Errorf("the node list names %d nodes, but the step's counts allow %d; name fewer, or raise -N and -n", d.named, d.maxNodes)
 	}

@@ -73,7 +73,7 @@ func (s *step) demandOf(component int, placed []NodePlan) (*demand, error) {
 func externalLauncher(r Request) Request {
 	kept := Request{
 		MinNodes: r.MinNodes, MaxNodes: r.MaxNodes, Hosts: r.Hosts, Excluded: r.Excluded, Relative: r.Relative,
-		Feature: r.Feature, HetGroups: r.HetGroups, CPUBind: CPUBind{Mode: BindNone},
+		Feature: r.Feature, HetGroups: r.HetGroups, Spellings: r.Spellings, CPUBind: CPUBind{Mode: BindNone},
 	}
 	if r.Tasks.isOwn() && !r.MinNodes.isOwn() {
 		kept.MinNodes, kept.MaxNodes = Count{Value: r.Tasks.Value, Variable: "--ntasks"}, 0
@@ -95,8 +95,8 @@ func (d *demand) validate() error {
 	}
 	switch limit := d.job.ThreadsPerCore; {
 	case limit > 0 && d.ThreadsPerCore.isOwn() && d.ThreadsPerCore.Value > limit:
-		return fmt.Errorf("--threads-per-core=%d is more than the %d that %s was given; lower it, or raise it for the job",
-			d.ThreadsPerCore.Value, limit, d.job.Name)
+		return fmt.Errorf("%s is more than the %d that %s was given; lower it, or raise it for the job",
+			d.option("threads-per-core", d.ThreadsPerCore), limit, d.job.Name)
 	case d.lacksList():
 		return errors.New("a map or mask binding needs a list with at least one entry")
 	}

@@ -86,15 +86,15 @@ func (a account) whyTasks() string {
 	case a.sizing == tasksAsListed:
 		return because + "-m arbitrary runs one on each entry of the node list"
 	case a.countsTasksByGPUs():
-		return because + option{"--ntasks-per-gpu=", r.GPUs.TasksPerGPU}.origin()
+		return because + a.option("ntasks-per-gpu", r.GPUs.TasksPerGPU).origin()
 	case a.sizing == tasksThatFit:
-		return because + "without -n as many run as fit at " + option{"-c ", r.CPUsPerTask}.String()
+		return because + "without -n as many run as fit at " + a.option("cpus-per-task", r.CPUsPerTask).String()
 	case r.Tasks.isOwn():
 		return ""
 	case r.Tasks.Given():
-		return because + option{"-n ", r.Tasks}.origin()
+		return because + a.option("ntasks", r.Tasks).origin()
 	case r.TasksPerNode.Given():
-		return because + option{"--ntasks-per-node=", r.TasksPerNode}.origin()
+		return because + a.option("ntasks-per-node", r.TasksPerNode).origin()
 	case a.sizing == tasksInAll:
 		return because + "-G and --gpus-per-task divide to that"
 	case a.tasks > 1:
@@ -116,7 +116,7 @@ func (a account) whyNodes() string {
 	case nodes == a.named:
 		return because + "of -w"
 	case a.MinNodes.Value == nodes:
-		return because + option{"-N ", a.MinNodes}.origin()
+		return because + a.option("nodes", a.MinNodes).origin()
 	case nodes == a.result.Tasks && nodes < len(a.candidates):
 		return because + "each node needs a task"
 	case nodes == a.gpus.total && nodes < len(a.candidates):
@@ -136,9 +136,9 @@ func (a account) whyExact() string {
 	case r.Exact:
 		return "exact, because of --exact or --exclusive"
 	case r.CPUsPerTask.Given() && !r.Overcommit:
-		return "exact, because " + option{"-c ", r.CPUsPerTask}.origin()
+		return "exact, because " + a.option("cpus-per-task", r.CPUsPerTask).origin()
 	case r.GPUs.CPUsPerGPU.Given():
-		return "exact, because " + option{"--cpus-per-gpu=", r.GPUs.CPUsPerGPU}.origin()
+		return "exact, because " + a.option("cpus-per-gpu", r.GPUs.CPUsPerGPU).origin()
 	}
 	return "exact, because the components share nodes"
 }
@@ -162,15 +162,15 @@ func (a account) whyGPUs() string {
 	case gpus == 0 || r.isOwn():
 		return ""
 	case a.gpus.perTask > 0:
-		return because + option{"--gpus-per-task=", r.PerTask}.origin()
+		return because + a.option("gpus-per-task", r.PerTask).origin()
 	case a.gpus.perNode > 0:
-		return because + option{"--gpus-per-node=", r.PerNode}.origin()
+		return because + a.option("gpus-per-node", r.PerNode).origin()
 	case r.Total.Given():
-		return because + option{"-G ", r.Total}.origin()
+		return because + a.option("gpus", r.Total).origin()
 	case a.gpus.repeats == everyGPU && !r.TasksPerGPU.Given():
 		return because + "a GPU binding without a count takes them all"
 	case a.gpus.repeats == impliedGPUs:
 		return because + "a step that names none repeats the job's request"
 	}
-	return because + option{"--ntasks-per-gpu=", a.GPUs.TasksPerGPU}.origin()
+	return because + a.option("ntasks-per-gpu", a.GPUs.TasksPerGPU).origin()
 }

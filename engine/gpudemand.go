@@ -90,7 +90,7 @@ func (d *demand) settleTasksPerGPU() error {
 		d.gpus.repeats = everyGPU
 	case d.Tasks.Value%ratio.Value != 0:
 		return fmt.Errorf("%s is not a multiple of %s; change one, or count the GPUs with -G",
-			option{"-n ", d.Tasks}, option{"--ntasks-per-gpu=", ratio})
+			d.option("ntasks", d.Tasks), d.option("ntasks-per-gpu", ratio))
 	default:
 		d.gpus.repeats, d.gpus.total = noRepetition, d.Tasks.Value/ratio.Value
 	}
@@ -127,8 +127,8 @@ func (d *demand) fitNodesToGPUs() error {
 	d.capNodes(most)
 	if d.gpus.perNode > 0 {
 		if d.gpus.total != d.maxNodes*d.gpus.perNode {
-			return fmt.Errorf("-G %d does not match %s on each of %s; drop one of the two",
-				d.gpus.total, plural(d.gpus.perNode, "GPU"), plural(d.maxNodes, "node"))
+			return fmt.Errorf("%s does not match %s on each of %s; drop one of the two",
+				d.option("gpus", d.GPUs.Total), d.option("gpus-per-node", d.GPUs.PerNode), plural(d.maxNodes, "node"))
 		}
 		d.minNodes = d.maxNodes
 	}

@@ -14,13 +14,16 @@ import (
 
 // freeGPUs are the job's GPUs of the wanted type that no step holds.
 func (d *demand) freeGPUs(node *Node, load load) idset.Set {
-	free := node.GPUs.Without(load.gpus)
-	if d.GPUs.Type == "" && free.Last() < len(node.Machine.GPUs) {
+	free, wanted := node.GPUs.Without(load.gpus), d.GPUs.Type
+	if d.gpus.repeats == impliedGPUs && wanted == "" {
+		wanted = node.ImpliedGPUType
+	}
+	if wanted == "" && free.Last() < len(node.Machine.GPUs) {
 		return free
 	}
 	var matching idset.Builder
 	for id := range free.All() {
-		if id < len(node.Machine.GPUs) && isOfType(&node.Machine.GPUs[id], d.GPUs.Type) {
+		if id < len(node.Machine.GPUs) && isOfType(&node.Machine.GPUs[id], wanted) {
 			matching.Add(id)
 		}
 	}
@@ -82,7 +85,7 @@ func (n *nodePlacer) pickGPUs(count int) idset.Set {
 		return n.load.visitorsOfGPU(id)*unlimited - min(room, n.cpusWanted)
 	}
 	slices.SortStableFunc(ids, func(a, b int) int { return cmp.Compare(rank(a), rank(b)) })
-	if (n.binding == BindAuto || n.enforcesLocality()) && len(n.load.visitors) == 0 && len(n.cores) > 0 {
+	if (n.binding == BindAuto || n.enforcesLocality() && n.exact) && len(n.load.visitors) == 0 && len(n.cores) > 0 {
 		ids = n.roomiestFirst(ids, count)
 	}
 	return idset.Of(ids[:count]...)

@@ -110,7 +110,7 @@ func (n *nodePlacer) keepAllowedCores() error {
 		near := cpusNear(n.node, n.part.GPUs)
 		n.keepCores(func(c *core) bool { return c.owned.Meets(near) })
 		if cpus := countCPUs(n.cores); cpus < n.cpusWanted && !n.Overcommit {
-			return fmt.Errorf("%s needs %s near its GPUs, but %s has %d on %s; ask for fewer, or drop --gres-flags=enforce-binding",
+			return fmt.Errorf("%s needs %s near its GPUs, but %s has %d on %s; ask for fewer, or submit the job without --gres-flags=enforce-binding",
 				n.spelled(), plural(n.cpusWanted, "CPU"), n.job.Name, cpus, n.node.Name)
 		}
 	}

@@ -73,6 +73,14 @@ func (d *demand) waitsForIdleNodes() bool {
 
 // freeCapacity counts the CPUs of the free cores, and the tasks that they take.
 func (d *demand) freeCapacity(node *Node, load load, gpus idset.Set) (cpus, tasks int) {
+	cpus, tasks = d.capacityOfCores(node, load, gpus)
+	if node.CPULimit > 0 {
+		return min(cpus, node.CPULimit), min(tasks, node.CPULimit/d.cpusPerTask)
+	}
+	return cpus, tasks
+}
+
+func (d *demand) capacityOfCores(node *Node, load load, gpus idset.Set) (cpus, tasks int) {
 	threads := d.threadsOn(node)
 	if threads == unlimited && !d.wholeCores && !d.enforcesLocality() && load.cpus.Empty() {
 		cpus = node.CPUs.Len()
@@ -93,11 +101,12 @@ func (d *demand) freeCapacity(node *Node, load load, gpus idset.Set) (cpus, task
 }
 
 func (d *demand) enforcesLocality() bool {
-	return d.GPUs.EnforceBinding && d.exact && !d.GPUs.None && d.binding != BindCPUList
+	asked := d.GPUs.EnforceBinding && d.exact || d.job.EnforceBinding && d.Sharing != ExternalLauncher
+	return asked && !d.GPUs.None && d.binding != BindCPUList
 }
 
 func (d *demand) waiveLocality() {
-	if d.enforcesLocality() {
+	if d.enforcesLocality() && !d.job.EnforceBinding {
 		d.GPUs.EnforceBinding = false
 		d.warn("--gres-flags=enforce-binding gives way to the step's counts, so some of its cores may be far from its GPUs")
 	}

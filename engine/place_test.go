@@ -3,6 +3,8 @@ package engine
 import (
 	"fmt"
 	"testing"
+
+	"glaunch/engine/idset"
 )
 
 func TestSpreadingOverUnevenNodes(t *testing.T) {
@@ -183,6 +185,33 @@ func TestSiteDefaults(t *testing.T) {
 	mustPlace(t, with(SiteDefaults{OneTaskPerCore: true}), Usage{}, Request{Tasks: typed(32)})
 }
 
+// A small step's cost should follow the holdings that it is told of, and hardly the size of the job.
+func BenchmarkSmallStep(b *testing.B) {
+	machine, request := machineOf(2, 64, 2), Request{Tasks: typed(1), CPUsPerTask: typed(1)}
+	for _, nodes := range []int{10, 10000} {
+		job := jobOf(nodes, machine)
+		request.MinNodes = inherited(nodes)
+		run := func(name string, holdings int, cpus func(int) idset.Set) {
+			var usage Usage
+			for index := range holdings {
+				usage.Held = append(usage.Held, Holding{Node: job.Nodes[index%nodes].Name, CPUs: cpus(index / nodes)})
+			}
+			b.Run(fmt.Sprintf("%d nodes, %d %s", nodes, holdings, name), func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					if _, err := Place(job, []Request{request}, usage); isFinal(err) {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
+		for _, holdings := range []int{0, 1000, 10000} {
+			run("cores held", holdings, func(core int) idset.Set { return machine.Cores[core%100].CPUs })
+		}
+		run("nodes held", nodes, func(int) idset.Set { return job.Nodes[0].CPUs })
+	}
+}
+
 func BenchmarkPlace(b *testing.B) {
 	machine := machineOf(2, 64, 2, "0-63,128-191", "0-63,128-191", "64-127,192-255", "64-127,192-255")
 	run := func(name string, job Allocation, request Request) {
@@ -196,7 +225,6 @@ func BenchmarkPlace(b *testing.B) {
 		})
 	}
 	run("one task", jobOf(1, machine), Request{Tasks: typed(1), CPUsPerTask: typed(1), Exact: true, GPUs: GPURequest{None: true}})
-	run("one task among 8000 nodes", jobOf(8000, machine), Request{Tasks: typed(1), CPUsPerTask: typed(1)})
 	for _, nodes := range []int{800, 8000} {
 		tasks := typed(125 * nodes)
 		name := fmt.Sprintf("%d tasks on %d nodes", tasks.Value, nodes)

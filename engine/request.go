@@ -47,7 +47,12 @@ type Request struct {
 	GPUs         GPURequest
 	GPUBind      GPUBind
 	Memory       MemoryRequest
+
+	Spellings []Spelling // for messages only
 }
+
+// Spelling is how the command line gave a count or a size: "gpus-per-node" as "--gres=gpu:3".
+type Spelling struct{ Option, Text string }
 
 // Sharing says how a step stands to the job's other steps.
 type Sharing int
@@ -153,7 +158,7 @@ type GPURequest struct {
 	PerTask     Count
 	TasksPerGPU Count
 	CPUsPerGPU  Count
-	// EnforceBinding allows only cores that are near the step's GPUs.
+	// EnforceBinding allows an exact step only cores that are near its GPUs, if the job has enough of those.
 	EnforceBinding bool
 }
 

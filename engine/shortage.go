@@ -159,14 +159,14 @@ func (s *shortage) describeMemory(offers []offer, tasks, gpus int) string {
 	if !s.exact {
 		cpus = s.cpusOf(offers)
 	}
-	needed, way := fmt.Sprintf("--mem needs %d MB on each node", s.Memory.PerNodeMB), "lower it"
+	needed, way := fmt.Sprintf("%s needs %d MB on each node", asTyped(s.Spellings, "mem", "--mem"), s.Memory.PerNodeMB), "lower it"
 	switch {
 	case s.Memory.PerNodeMB > 0:
 	case s.Memory.PerCPUMB > 0:
-		needed = fmt.Sprintf("--mem-per-cpu needs %d MB for each of %s", s.Memory.PerCPUMB, plural(cpus, "CPU"))
+		needed = fmt.Sprintf("%s needs %d MB for each of %s", asTyped(s.Spellings, "mem-per-cpu", "--mem-per-cpu"), s.Memory.PerCPUMB, plural(cpus, "CPU"))
 		way = "lower it, or take fewer CPUs with -n and -c"
 	default:
-		needed = fmt.Sprintf("--mem-per-gpu needs %d MB for each of %s", s.Memory.PerGPUMB, plural(gpus, "GPU"))
+		needed = fmt.Sprintf("%s needs %d MB for each of %s", asTyped(s.Spellings, "mem-per-gpu", "--mem-per-gpu"), s.Memory.PerGPUMB, plural(gpus, "GPU"))
 	}
 	return fmt.Sprintf("%s, but %s has %d MB on %s; %s", needed, s.job.Name, has, s.namesOf(offers), way)
 }

@@ -87,12 +87,12 @@ func (d *demand) spreadGPUs(chosen []offer) {
 	if d.gpus.perTask > 0 {
 		if left != 0 && d.gpus.total > 0 {
 			d.warn(fmt.Sprintf("the step takes %s, because %s overrides %s", plural(d.gpus.total-left, "GPU"),
-				option{"--gpus-per-task=", d.GPUs.PerTask}, option{"-G ", d.GPUs.Total}))
+				d.option("gpus-per-task", d.GPUs.PerTask), d.option("gpus", d.GPUs.Total)))
 		}
 		return
 	}
 	if d.hasNodesWithoutGPUs() {
-		d.warn(fmt.Sprintf("%s leaves some of the step's %d nodes without a GPU; -N takes fewer nodes", option{"-G ", d.GPUs.Total}, len(chosen)))
+		d.warn(fmt.Sprintf("%s leaves some of the step's %d nodes without a GPU; -N takes fewer nodes", d.option("gpus", d.GPUs.Total), len(chosen)))
 	}
 	for index := range chosen {
 		o := &chosen[index]

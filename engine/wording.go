@@ -10,36 +10,60 @@ import (
 	"glaunch/engine/hostlist"
 )
 
-// An option is a count with its spelling, up to the value.
+// An option is a count with what it takes to quote it.
 type option struct {
-	spelling string
-	count    Count
+	name      string // the long one
+	count     Count
+	spellings []Spelling
 }
+
+func (r *Request) option(name string, count Count) option { return option{name, count, r.Spellings} }
 
 func (o option) String() string {
-	if o.count.Inherited() {
-		return fmt.Sprintf("%s%d (from %s)", o.spelling, o.count.Value, o.count.Variable)
+	plain := "--" + o.name + "="
+	switch o.name {
+	case "nodes":
+		plain = "-N "
+	case "ntasks":
+		plain = "-n "
+	case "cpus-per-task":
+		plain = "-c "
+	case "gpus":
+		plain = "-G "
 	}
-	return o.spelling + strconv.Itoa(o.count.Value)
+	plain += strconv.Itoa(o.count.Value)
+	if o.count.Inherited() {
+		return plain + " (from " + o.count.Variable + ")"
+	}
+	return asTyped(o.spellings, o.name, plain)
 }
 
-func (d *demand) countOptions() [14]option {
+func asTyped(spellings []Spelling, name, otherwise string) string {
+	for _, spelling := range spellings {
+		if spelling.Option == name {
+			return spelling.Text
+		}
+	}
+	return otherwise
+}
+
+func (r *Request) countOptions() [14]option {
 	return [...]option{
-		{"-N ", d.MinNodes}, {"-n ", d.Tasks}, {"-c ", d.CPUsPerTask},
-		{"--ntasks-per-node=", d.TasksPerNode}, {"--ntasks-per-socket=", d.TasksPerSocket}, {"--ntasks-per-core=", d.TasksPerCore},
-		{"--sockets-per-node=", d.SocketsPerNode}, {"--cores-per-socket=", d.CoresPerSocket}, {"--threads-per-core=", d.ThreadsPerCore},
-		{"-G ", d.GPUs.Total}, {"--gpus-per-node=", d.GPUs.PerNode}, {"--gpus-per-task=", d.GPUs.PerTask},
-		{"--ntasks-per-gpu=", d.GPUs.TasksPerGPU}, {"--cpus-per-gpu=", d.GPUs.CPUsPerGPU},
+		r.option("nodes", r.MinNodes), r.option("ntasks", r.Tasks), r.option("cpus-per-task", r.CPUsPerTask),
+		r.option("ntasks-per-node", r.TasksPerNode), r.option("ntasks-per-socket", r.TasksPerSocket), r.option("ntasks-per-core", r.TasksPerCore),
+		r.option("sockets-per-node", r.SocketsPerNode), r.option("cores-per-socket", r.CoresPerSocket), r.option("threads-per-core", r.ThreadsPerCore),
+		r.option("gpus", r.GPUs.Total), r.option("gpus-per-node", r.GPUs.PerNode), r.option("gpus-per-task", r.GPUs.PerTask),
+		r.option("ntasks-per-gpu", r.GPUs.TasksPerGPU), r.option("cpus-per-gpu", r.GPUs.CPUsPerGPU),
 	}
 }
 
 // spelled returns the request's counts as options, saying which were inherited.
 func (d *demand) spelled() string {
 	var words []string
-	for position, option := range d.countOptions() {
-		isJobsOnlyNode := position == 0 && option.count.Inherited() && len(d.job.Nodes) == 1
+	for _, option := range d.countOptions() {
+		isJobsOnlyNode := option.name == "nodes" && option.count.Inherited() && len(d.job.Nodes) == 1
 		if option.count.Given() && !isJobsOnlyNode {
-			words = append(words, option.String())
+			words = appendNew(words, option.String()) // -B and --tres-per-task each give several counts
 		}
 	}
 	if len(words) == 0 {

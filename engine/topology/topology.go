@@ -27,6 +27,19 @@ func (m *Machine) HasLayoutOf(other *Machine) bool {
 		m.MemoryOnly.Equal(other.MemoryOnly) && m.CoresAreCPUs == other.CoresAreCPUs
 }
 
+// CountCPUs is how many CPUs the hardware threads are to Slurm.
+func (m *Machine) CountCPUs(threads idset.Set) (count int) {
+	if !m.CoresAreCPUs {
+		return threads.Len()
+	}
+	for index := range m.Cores {
+		if m.Cores[index].CPUs.Meets(threads) {
+			count++
+		}
+	}
+	return count
+}
+
 // Core is one physical core.
 type Core struct {
 	CPUs   idset.Set // its online hardware threads, by the operating system's ids

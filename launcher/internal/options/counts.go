@@ -13,27 +13,35 @@ import (
 func (r *reader) readCounts() {
 	request := &r.component.Request
 	r.either(optCPUsPerTask, optCPUsPerGPU)
-	request.Tasks = r.count(optTasks)
-	request.CPUsPerTask = r.count(optCPUsPerTask)
-	request.GPUs.CPUsPerGPU = r.count(optCPUsPerGPU)
-	request.TasksPerNode = r.count(optTasksPerNode)
-	request.TasksPerSocket = r.count(optTasksPerSocket)
-	request.TasksPerCore = r.count(optTasksPerCore)
-	request.SocketsPerNode = r.count(optSocketsPerNode)
-	request.CoresPerSocket = r.count(optCoresPerSocket)
-	request.ThreadsPerCore = r.count(optThreadsPerCore)
+	request.Tasks = r.count(optTasks, "ntasks")
+	request.CPUsPerTask = r.count(optCPUsPerTask, "cpus-per-task")
+	request.GPUs.CPUsPerGPU = r.count(optCPUsPerGPU, "cpus-per-gpu")
+	request.TasksPerNode = r.count(optTasksPerNode, "ntasks-per-node")
+	request.TasksPerSocket = r.count(optTasksPerSocket, "ntasks-per-socket")
+	request.TasksPerCore = r.count(optTasksPerCore, "ntasks-per-core")
+	request.SocketsPerNode = r.count(optSocketsPerNode, "sockets-per-node")
+	request.CoresPerSocket = r.count(optCoresPerSocket, "cores-per-socket")
+	request.ThreadsPerCore = r.count(optThreadsPerCore, "threads-per-core")
 	r.readNodeShape()
 	r.readNodeCount()
 	r.exportPerTask()
 }
 
 // count reads a positive number. An inherited zero is how Slurm spells "not given".
-func (r *reader) count(id id) engine.Count {
+func (r *reader) count(id id, name string) engine.Count {
 	s := r.get(id)
 	if !s.given() || s.origin == inherited && s.text == "0" {
 		return engine.Count{}
 	}
+	r.noteSpelling(name, s)
 	return engine.Count{Value: valueOf(r, id, parseCount), Variable: s.variable}
+}
+
+// noteSpelling lets the engine's messages quote an option in the words that gave it.
+func (r *reader) noteSpelling(name string, s setting) {
+	if request := &r.component.Request; s.onCommandLine() {
+		request.Spellings = append(request.Spellings, engine.Spelling{Option: name, Text: s.String()})
+	}
 }
 
 func parseCount(text string) (int, error) {
@@ -49,6 +57,7 @@ func (r *reader) readNodeCount() {
 	if span.least > 0 {
 		r.component.Request.MinNodes = engine.Count{Value: span.least, Variable: r.get(optNodes).variable}
 		r.component.Request.MaxNodes = span.most
+		r.noteSpelling("nodes", r.get(optNodes))
 	}
 	r.checkSegment()
 }
@@ -98,6 +107,7 @@ func (r *reader) readNodeShape() {
 			span, err := parseNodeRange(field)
 			r.check(s, err)
 			*counts[at] = engine.Count{Value: span.least}
+			r.noteSpelling([...]string{"sockets-per-node", "cores-per-socket", "threads-per-core"}[at], s)
 		}
 	}
 	if request.CPUBind.Mode == engine.BindUnnamed {

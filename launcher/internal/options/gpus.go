@@ -12,12 +12,12 @@ func (r *reader) readGPUs() {
 	r.keepGPUsOfGres()
 	r.settleGPUCounts()
 	request := &r.component.Request.GPUs
-	request.Total = r.gpuCount(optGPUs)
-	request.PerTask = r.gpuCount(optGPUsPerTask)
-	if request.PerNode = r.gpuCount(optGPUsPerNode); r.has(optGres) {
-		request.PerNode = r.gpuCount(optGres)
+	request.Total = r.gpuCount(optGPUs, "gpus")
+	request.PerTask = r.gpuCount(optGPUsPerTask, "gpus-per-task")
+	if request.PerNode = r.gpuCount(optGPUsPerNode, "gpus-per-node"); r.has(optGres) {
+		request.PerNode = r.gpuCount(optGres, "gpus-per-node")
 	}
-	request.TasksPerGPU = r.count(optTasksPerGPU)
+	request.TasksPerGPU = r.count(optTasksPerGPU, "ntasks-per-gpu")
 	if request.None {
 		*request = engine.GPURequest{None: true}
 	}
@@ -44,7 +44,7 @@ func (r *reader) settleGPUCounts() {
 }
 
 // gpuCount reads one count. An inherited type is left out: it is the site's name for GPUs that the job already has.
-func (r *reader) gpuCount(id id) engine.Count {
+func (r *reader) gpuCount(id id, name string) engine.Count {
 	s, request := r.get(id), &r.component.Request.GPUs
 	if !s.given() {
 		return engine.Count{}
@@ -60,6 +60,7 @@ func (r *reader) gpuCount(id id) engine.Count {
 		}
 		request.Type = gpus.model
 	}
+	r.noteSpelling(name, s)
 	return engine.Count{Value: gpus.count, Variable: s.variable}
 }
 
@@ -132,7 +133,7 @@ func withCount(gpus string) string {
 }
 
 func (r *reader) noteOtherResource(s setting, item string) {
-	if s.onCommandLine() && item != "" && !strings.HasSuffix(item, ":0") {
+	if item != "" && !strings.HasSuffix(item, ":0") {
 		r.invocation.needSlurm(s.String() + " needs Slurm's daemons for what is not a GPU")
 	}
 }

@@ -62,7 +62,16 @@ func (i *Invocation) readParts(parts []part, getenv environment) error {
 			}
 		}
 	}
+	i.orderByGroup()
 	return nil
+}
+
+// orderByGroup numbers ranks as srun does, by rising --het-group whatever the order on the line.
+// A component without one counts by its position, so they must all have one.
+func (i *Invocation) orderByGroup() {
+	if !slices.ContainsFunc(i.Components, func(c Component) bool { return c.Request.HetGroups == nil }) {
+		slices.SortStableFunc(i.Components, func(a, b Component) int { return a.Request.HetGroups[0] - b.Request.HetGroups[0] })
+	}
 }
 
 func namedGroups(s setting) ([]int, error) {

@@ -100,7 +100,7 @@ func TestComponents(t *testing.T) {
 		{Exact: true, Excluded: excluded, Memory: perNode, Tasks: from("SLURM_NTASKS", 6)},
 		{Exact: true, Excluded: excluded, Memory: engine.MemoryRequest{PerCPUMB: 7}, Tasks: from("SLURM_NTASKS", 3)},
 	}
-	if diff := cmp.Diff(want, requests) + cmp.Diff([]string{"b 1", "b 1", "c"}, commands); diff != "" {
+	if diff := cmp.Diff(want, requests, lessSpellings) + cmp.Diff([]string{"b 1", "b 1", "c"}, commands, lessSpellings); diff != "" {
 		t.Error(diff)
 	}
 	if invocation.Step.TimeLimit != 2*time.Minute {
@@ -118,14 +118,18 @@ func TestEachNamedGroupIsAComponentWithItsOwnVariables(t *testing.T) {
 
 func TestWhatIsLeftToSlurm(t *testing.T) {
 	for line, want := range map[string]string{
-		"--bcast":                 "--bcast needs",
-		"-M other":                "-M needs",
-		"--mpi=cray_shasta":       "--mpi=cray_shasta needs",
-		"--gres=gpu:1,shard:2":    "shard:2 needs",
-		"--gpus=a100:1,v100:1":    "several types",
-		"SLURM_CPU_FREQ_REQ=high": "SLURM_CPU_FREQ_REQ needs",
-		"SLURM_PROFILE=task":      "SLURM_PROFILE needs",
-		"SLURM_TRES_PER_TASK=gres/shard=1 SLURM_PROFILE=None SLURM_CLUSTERS=a SLURM_NETWORK= SLURMD_DEBUG=2 --mpi=openmpi": "",
+		"--bcast":                                    "--bcast needs",
+		"-M other":                                   "-M needs",
+		"--mpi=cray_shasta":                          "--mpi=cray_shasta needs",
+		"--gres=gpu:1,shard:2":                       "shard:2 needs",
+		"--gpus=a100:1,v100:1":                       "several types",
+		"SLURM_CPU_FREQ_REQ=high":                    "SLURM_CPU_FREQ_REQ needs",
+		"SLURM_PROFILE=task":                         "SLURM_PROFILE needs",
+		"SLURM_TRES_PER_TASK=gres/nic=1":             "gres/nic=1 needs",
+		"SLURM_TRES_BIND=gres/nic:closest":           "gres/nic:closest needs",
+		"SLURM_GRES=gpu:1,mps:50":                    "mps:50 needs",
+		"SLURM_TRES_PER_TASK=gres/nic=1 --gres=none": "",
+		"SLURM_TRES_PER_TASK=cpu=1,license/a=1 SLURM_PROFILE=None SLURM_CLUSTERS=a SLURM_NETWORK= SLURMD_DEBUG=2 --mpi=openmpi": "",
 	} {
 		if got := strings.Join(mustParse(t, line+" app").NeedsSlurm, ";"); !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", line, got, want)

@@ -1,18 +1,23 @@
 package options
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"glaunch/engine"
 	"glaunch/engine/idset"
+	"glaunch/engine/topology"
 )
 
 type (
 	request = engine.Request
 	gpus    = engine.GPURequest
 )
+
+var lessSpellings = cmpopts.IgnoreFields(request{}, "Spellings")
 
 func own(value int) engine.Count { return engine.Count{Value: value} }
 
@@ -30,8 +35,30 @@ func singles(ids ...int) (sets []idset.Set) {
 func checkRequests(t *testing.T, cases map[string]request) {
 	t.Helper()
 	for line, want := range cases {
-		if diff := cmp.Diff(want, mustParse(t, line+" app").Components[0].Request); diff != "" {
+		if diff := cmp.Diff(want, mustParse(t, line+" app").Components[0].Request, lessSpellings); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", line, diff)
+		}
+	}
+}
+
+func TestRefusalsQuoteOptionsAsTyped(t *testing.T) {
+	machine := &topology.Machine{Cores: []topology.Core{{CPUs: idset.Of(0)}}}
+	job := engine.Allocation{Nodes: []engine.Node{{Name: "n1", Machine: machine, CPUs: idset.Of(0), MemoryMB: 100}}}
+	for _, line := range []string{
+		"--gres=gpu:3", "--gpus=a100:2", "-G 2", "--gpus-per-node=3", "--tres-per-task=cpu=2,gres/gpu=1",
+		"--ntasks=2", "-n 2 --cpus-per-task=3", "--nodes=2-3", "-B 2:2:1", "--mem=1G", "--mem-per-cpu=1G",
+	} {
+		_, err := engine.Place(job, []request{mustParse(t, line+" app").Components[0].Request}, engine.Usage{})
+		if err == nil || !strings.HasPrefix(err.Error(), line+" needs") {
+			t.Errorf("%s: %v", line, err)
+		}
+	}
+}
+
+func TestRanksFollowTheOrderOfGroups(t *testing.T) {
+	for line, want := range map[string]string{"--het-group=1 a : --het-group=0 b": "b", "--het-group=1 a : b": "a"} {
+		if first := mustParse(t, line).Components[0].Command[0]; first != want {
+			t.Errorf("%s: rank 0 runs %s", line, first)
 		}
 	}
 }

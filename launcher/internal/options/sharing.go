@@ -57,6 +57,11 @@ func (r *reader) readMemory() {
 	r.either(optMemPerGPU, optMemPerCPU)
 	r.either(optMemPerGPU, optMem)
 	r.either(optMemPerCPU, optMem)
+	for _, id := range [...]id{optMem, optMemPerCPU, optMemPerGPU} {
+		if s := r.get(id); s.given() {
+			r.noteSpelling(s.option.name, s)
+		}
+	}
 	r.component.Request.Memory = engine.MemoryRequest{
 		PerNodeMB: valueOf(r, optMem, parseMegabytes),
 		PerCPUMB:  valueOf(r, optMemPerCPU, parseMegabytes),

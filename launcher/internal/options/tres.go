@@ -21,9 +21,14 @@ func (r *reader) splitTresPerTask() {
 		}
 	}
 	if s := r.inherited(optTresPerTask); s.given() {
-		perTask, _ := parseTresPerTask(s.text) // what else the job has per task is not the step's concern
+		perTask, _ := parseTresPerTask(s.text) // Slurm has checked the job's
 		r.standIn(s, optCPUsPerTask, perTask.cpus)
 		r.standIn(s, optGPUsPerTask, perTask.gpus)
+		for _, item := range perTask.others {
+			if strings.HasPrefix(item, "gres") && !strings.EqualFold(r.text(optGres), "none") {
+				r.noteOtherResource(s, item)
+			}
+		}
 	}
 }
 

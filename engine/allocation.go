@@ -14,7 +14,7 @@ type Allocation struct {
 	// ThreadsPerCore is the job's limit on the threads that count as CPUs; 0 means all.
 	ThreadsPerCore int
 	Defaults       SiteDefaults
-	// EnforceBinding is the job's --gres-flags=enforce-binding: every step keeps to the cores near its GPUs.
+	// EnforceBinding is the job's --gres-flags=enforce-binding: every step keeps to the cores near its GPUs, if it can.
 	EnforceBinding bool
 }
 

@@ -236,7 +236,7 @@ func TestAJobsEnforcedLocalityHoldsForEveryStep(t *testing.T) {
 	wantPlan(t, "n1:4-7/0", job, Usage{}, Request{})
 	wantPlan(t, "n1:0-7", job, Usage{}, Request{GPUs: GPURequest{None: true}})
 	wantPlan(t, "n1:0-7/0", job, Usage{}, Request{Sharing: ExternalLauncher})
-	wantRefusal(t, "near its GPUs", job, Usage{}, Request{Tasks: typed(1), CPUsPerTask: typed(5), GPUs: GPURequest{EnforceBinding: true}})
+	wantWarning(t, "gives way", mustPlace(t, job, Usage{}, Request{Tasks: typed(1), CPUsPerTask: typed(5)}))
 }
 
 func TestAJobMayCountFewerCPUsThanItsCoresHave(t *testing.T) {

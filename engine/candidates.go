@@ -105,3 +105,37 @@ func (d *demand) findNamedNodes() error {
 }
 
 func (d *demand) isNamed(node int) bool { return d.mentions != nil && d.mentions[node] > 0 }
+
+// A directory finds nodes by name.
+type directory struct {
+	nodes  []Node
+	byName map[string]int // nil while a search costs less than making it
+}
+
+func newDirectory(job *Allocation, lookups int) directory {
+	const worthAMap = 16
+	names := directory{nodes: job.Nodes}
+	if min(lookups, len(job.Nodes)) >= worthAMap {
+		names.byName = make(map[string]int, len(job.Nodes))
+		for index := range job.Nodes {
+			names.byName[job.Nodes[index].Name] = index
+		}
+	}
+	return names
+}
+
+// find returns a node's position, or -1.
+func (d directory) find(name string) int {
+	if d.byName != nil {
+		if index, known := d.byName[name]; known {
+			return index
+		}
+		return -1
+	}
+	for index := range d.nodes {
+		if d.nodes[index].Name == name {
+			return index
+		}
+	}
+	return -1
+}

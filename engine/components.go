@@ -29,11 +29,13 @@ func (s *step) withSiblings(others loads, component int, placed []NodePlan) load
 	if s.layout != sharedNodes || len(placed) == 0 {
 		return others
 	}
-	all := make(loads, len(s.job.Nodes))
-	copy(all, others)
+	all := loads{}
+	for name, load := range others {
+		*all.of(name) = *load
+	}
 	stacked := s.sharing != Booked || slices.ContainsFunc(s.requests, func(r Request) bool { return r.Overcommit })
 	for _, part := range placed {
-		load := &all[part.Index]
+		load := all.of(part.Node)
 		load.visitors = append(slices.Clip(load.visitors), part.Holding)
 		load.memoryMB += part.MemoryMB
 		if !stacked {

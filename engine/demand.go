@@ -24,6 +24,7 @@ type demand struct {
 	wholeCores  bool        // no two tasks share a core
 	binding     CPUBindMode // named or implied; BindUnnamed leaves it to each node
 	gpus        gpuDemand
+	anyCores    bool // enforce-binding is waived
 
 	candidates []int // positions of the nodes that the step may use
 	mentions   []int // by position, how often Hosts names a node; nil without Hosts
@@ -63,7 +64,7 @@ func (s *step) demandOf(component int, placed []NodePlan) (*demand, error) {
 	if s.waivesWishes {
 		d.waiveTasksPerNode()
 	}
-	if s.waivesWishes || d.sizing == tasksThatFit {
+	if s.waivesWishes || d.sizing == tasksThatFit && !d.job.EnforceBinding { // srun counts these tasks without the step's own flag
 		d.waiveLocality()
 	}
 	return d, nil

@@ -52,12 +52,14 @@ func drawJob(t *rapid.T) Allocation {
 	for index := range upTo(t, 1, 3) {
 		node := jobOf(1, drawMachine(t)).Nodes[0]
 		node.Name, node.CPUs, node.GPUs = fmt.Sprint("n", index+1), drawPart(t, node.CPUs), drawPart(t, node.GPUs)
+		node.Machine.CoresAreCPUs = oneIn(t, 6)
 		node.ImpliedGPUs = node.GPUs.Len() * upTo(t, 0, 1)
 		job.Nodes = append(job.Nodes, node)
 	}
 	if oneIn(t, 6) {
 		job.ThreadsPerCore = 1
 	}
+	job.EnforceBinding = oneIn(t, 12)
 	if oneIn(t, 4) {
 		job.Defaults = SiteDefaults{oneIn(t, 2), oneIn(t, 2), oneIn(t, 2), oneIn(t, 4), CPUBindMode(upTo(t, 0, 5)), CPUBindMode(upTo(t, 0, 5))}
 	}

@@ -11,14 +11,24 @@ type load struct {
 	visitors   []Holding // open to this step, but better avoided
 }
 
-// loads are by position in the allocation; nil stands for an idle job.
-type loads []load
+// loads are by the node's name, so that they cost nothing for idle nodes. nil stands for an idle job.
+type loads map[string]*load
 
-func (l loads) on(node int) load {
-	if l == nil {
-		return load{}
+func (l loads) on(node *Node) load {
+	if found := l[node.Name]; found != nil {
+		return *found
 	}
-	return l[node]
+	return load{}
+}
+
+// of returns a node's load for changing.
+func (l loads) of(name string) *load {
+	found := l[name]
+	if found == nil {
+		found = &load{}
+		l[name] = found
+	}
+	return found
 }
 
 func loadsOf(job *Allocation, usage Usage, sharing Sharing) loads {
@@ -26,44 +36,43 @@ func loadsOf(job *Allocation, usage Usage, sharing Sharing) loads {
 	if holdings == 0 {
 		return nil
 	}
-	all, names := make(loads, len(job.Nodes)), newDirectory(job, holdings)
+	all := make(loads, min(holdings, len(job.Nodes)))
 	if sharing == Booked {
-		all.close(usage.Held, names)
+		all.close(usage.Held)
 	} else {
-		all.visit(usage.Held, names)
+		all.visit(usage.Held)
 	}
-	all.visit(usage.Shared, names)
+	all.visit(usage.Shared)
 	return all
 }
 
-func (l loads) close(holdings []Holding, names directory) {
+func (l loads) close(holdings []Holding) {
 	for _, holding := range holdings {
-		if index := names.find(holding.Node); index >= 0 {
-			load := &l[index]
-			load.cpus, load.gpus = load.cpus.Union(holding.CPUs), load.gpus.Union(holding.GPUs)
-			load.memoryMB += holding.MemoryMB
-		}
+		load := l.of(holding.Node)
+		load.cpus, load.gpus = load.cpus.Union(holding.CPUs), load.gpus.Union(holding.GPUs)
+		load.memoryMB += holding.MemoryMB
 	}
 }
 
-func (l loads) visit(holdings []Holding, names directory) {
+func (l loads) visit(holdings []Holding) {
 	for _, holding := range holdings {
-		if index := names.find(holding.Node); index >= 0 {
-			l[index].visitors = append(l[index].visitors, holding)
-		}
+		load := l.of(holding.Node)
+		load.visitors = append(load.visitors, holding)
 	}
 }
 
 // block reports whether the plan needs anything that is closed.
 func (l loads) block(job *Allocation, plan Plan) bool {
 	for _, part := range plan.Nodes {
-		load, memoryMB := l.on(part.Index), job.Nodes[part.Index].MemoryMB
+		load, memoryMB := l.on(&job.Nodes[part.Index]), job.Nodes[part.Index].MemoryMB
 		if load.cpus.Meets(part.CPUs) || load.gpus.Meets(part.GPUs) || memoryMB > 0 && part.MemoryMB > max(memoryMB-load.memoryMB, 0) {
 			return true
 		}
 	}
 	return false
 }
+
+func (d *demand) loadOn(node int) load { return d.loads.on(&d.job.Nodes[node]) }
 
 func (l load) isIdle() bool { return l.cpus.Empty() && l.gpus.Empty() && len(l.visitors) == 0 }
 
@@ -92,38 +101,4 @@ func (l load) visitorsOfGPU(gpu int) (count int) {
 		}
 	}
 	return count
-}
-
-// A directory finds nodes by name.
-type directory struct {
-	nodes  []Node
-	byName map[string]int // nil while a search costs less than making it
-}
-
-func newDirectory(job *Allocation, lookups int) directory {
-	const worthAMap = 16
-	names := directory{nodes: job.Nodes}
-	if min(lookups, len(job.Nodes)) >= worthAMap {
-		names.byName = make(map[string]int, len(job.Nodes))
-		for index := range job.Nodes {
-			names.byName[job.Nodes[index].Name] = index
-		}
-	}
-	return names
-}
-
-// find returns a node's position, or -1.
-func (d directory) find(name string) int {
-	if d.byName != nil {
-		if index, known := d.byName[name]; known {
-			return index
-		}
-		return -1
-	}
-	for index := range d.nodes {
-		if d.nodes[index].Name == name {
-			return index
-		}
-	}
-	return -1
 }

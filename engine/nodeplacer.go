@@ -53,7 +53,7 @@ func (d *demand) fillParts(parts []NodePlan, chosen []offer) error {
 
 func (d *demand) areAlike(a, b offer) bool {
 	return a.tasksTaken == b.tasksTaken && a.gpusTaken == b.gpusTaken &&
-		d.loads.on(a.node).isIdle() && d.loads.on(b.node).isIdle() && d.job.Nodes[a.node].isLike(&d.job.Nodes[b.node])
+		d.loadOn(a.node).isIdle() && d.loadOn(b.node).isIdle() && d.job.Nodes[a.node].isLike(&d.job.Nodes[b.node])
 }
 
 func (n *Node) isLike(other *Node) bool {
@@ -69,7 +69,7 @@ func (p *NodePlan) imitate(model *NodePlan) {
 }
 
 func (d *demand) fillPart(part *NodePlan, gpus int) error {
-	n := nodePlacer{demand: d, node: &d.job.Nodes[part.Index], load: d.loads.on(part.Index), part: part}
+	n := nodePlacer{demand: d, node: &d.job.Nodes[part.Index], load: d.loadOn(part.Index), part: part}
 	tasks := len(part.Tasks)
 	n.cpusWanted = max(tasks*d.cpusPerTask, gpus*d.GPUs.CPUsPerGPU.Value)
 	n.cpusEach = n.cpusWanted / tasks
@@ -110,7 +110,7 @@ func (n *nodePlacer) keepAllowedCores() error {
 		near := cpusNear(n.node, n.part.GPUs)
 		n.keepCores(func(c *core) bool { return c.owned.Meets(near) })
 		if cpus := countCPUs(n.cores); cpus < n.cpusWanted && !n.Overcommit {
-			return fmt.Errorf("%s needs %s near its GPUs, but %s has %d on %s; ask for fewer, or submit the job without --gres-flags=enforce-binding",
+			return fmt.Errorf("%s needs %s near its GPUs, but %s has %d on %s; ask for fewer, or drop --gres-flags=enforce-binding",
 				n.spelled(), plural(n.cpusWanted, "CPU"), n.job.Name, cpus, n.node.Name)
 		}
 	}

@@ -4,6 +4,7 @@ package engine
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 )
 
@@ -21,22 +22,75 @@ func (d *demand) chooseNodes(nextNode *int) ([]offer, error) {
 }
 
 func (d *demand) findNodes(nextNode int) []offer {
+	if chosen := d.firstThatDo(nextNode); chosen != nil {
+		return chosen
+	}
 	return d.chooseFrom(d.offersInSearchOrder(nextNode))
 }
 
-// offersInSearchOrder lists the usable offers. Steps rotate through the job, unless -r or -x says where to begin.
-func (d *demand) offersInSearchOrder(nextNode int) []offer {
+// firstThatDo spares a small step the offers of a whole large job. It returns what chooseFrom would, or else nil:
+// the first idle nodes that take an average part of the tasks, or the first busy ones if none is idle.
+func (d *demand) firstThatDo(nextNode int) []offer {
+	if d.named > 0 || d.fewestNodes || d.Relative != nil || d.maxNodes == len(d.candidates) {
+		return nil
+	}
+	chosen, usable := d.firstAmong(nextNode, func(node *Node, load load) bool {
+		return !load.cpus.Meets(node.CPUs) && (d.Sharing == Booked || load.crowding(node) == 0)
+	})
+	if usable == 0 && d.Sharing == Booked {
+		chosen, _ = d.firstAmong(nextNode, func(*Node, load) bool { return true })
+	}
+	if len(chosen) < d.maxNodes || !d.suffices(chosen) {
+		return nil
+	}
+	return chosen
+}
+
+// firstAmong also counts the usable nodes that it saw.
+func (d *demand) firstAmong(nextNode int, admits func(*Node, load) bool) (chosen []offer, usable int) {
+	average := ceilDiv(d.tasksInAll(), d.maxNodes)
+	for node := range d.searchOrder(nextNode) {
+		load := d.loadOn(node)
+		if !admits(&d.job.Nodes[node], load) {
+			continue
+		}
+		o := d.offerOf(node, load)
+		if !d.isUsable(o) {
+			continue
+		}
+		if usable++; o.fits < average {
+			continue
+		}
+		if chosen = append(chosen, o); len(chosen) == d.maxNodes {
+			break
+		}
+	}
+	return chosen, usable
+}
+
+// searchOrder rotates steps through the job, unless -r or -x says where to begin.
+func (d *demand) searchOrder(nextNode int) iter.Seq[int] {
 	start, _ := slices.BinarySearch(d.candidates, nextNode)
 	if d.Relative != nil || len(d.Excluded) > 0 {
 		start = 0
 	}
-	offers := make([]offer, 0, len(d.candidates))
-	for step := range d.candidates {
-		node := d.candidates[(start+step)%len(d.candidates)]
+	return func(yield func(int) bool) {
+		for step := range d.candidates {
+			if !yield(d.candidates[(start+step)%len(d.candidates)]) {
+				return
+			}
+		}
+	}
+}
+
+// offersInSearchOrder lists the usable offers.
+func (d *demand) offersInSearchOrder(nextNode int) []offer {
+	var offers []offer
+	for node := range d.searchOrder(nextNode) {
 		if d.named == d.maxNodes && !d.isNamed(node) {
 			continue
 		}
-		if offer := d.offerOf(node, d.loads.on(node)); d.isUsable(offer) {
+		if offer := d.offerOf(node, d.loadOn(node)); d.isUsable(offer) {
 			offers = append(offers, offer)
 		}
 	}

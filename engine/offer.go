@@ -37,7 +37,7 @@ func (o *offer) restrict(tasks int, limiter resource) {
 func (d *demand) offerOf(index int, load load) offer {
 	node := &d.job.Nodes[index]
 	o := offer{node: index, busy: load.cpus.Meets(node.CPUs)}
-	if node.Machine == nil || o.busy && (!d.exact || d.waitsForIdleNodes()) {
+	if node.Machine == nil || o.busy && (!d.exact || d.waitsForIdleNodes() || load.cpus.Contains(node.CPUs)) {
 		return o
 	}
 	if d.Sharing != Booked {
@@ -102,12 +102,12 @@ func (d *demand) capacityOfCores(node *Node, load load, gpus idset.Set) (cpus, t
 
 func (d *demand) enforcesLocality() bool {
 	asked := d.GPUs.EnforceBinding && d.exact || d.job.EnforceBinding && d.Sharing != ExternalLauncher
-	return asked && !d.GPUs.None && d.binding != BindCPUList
+	return asked && !d.anyCores && !d.GPUs.None && d.binding != BindCPUList
 }
 
 func (d *demand) waiveLocality() {
-	if d.enforcesLocality() && !d.job.EnforceBinding {
-		d.GPUs.EnforceBinding = false
+	if d.enforcesLocality() {
+		d.anyCores = true
 		d.warn("--gres-flags=enforce-binding gives way to the step's counts, so some of its cores may be far from its GPUs")
 	}
 }

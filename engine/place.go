@@ -19,7 +19,7 @@ func Place(allocation Allocation, requests []Request, usage Usage) (Plan, error)
 	}
 	step := step{job: &allocation, requests: requests, sharing: sharingOf(requests)}
 	plan, err := step.placeInAnyLayout(usage)
-	if isFinal(err) && slices.ContainsFunc(requests, Request.hasWishes) {
+	if isFinal(err) && (allocation.EnforceBinding || slices.ContainsFunc(requests, Request.hasWishes)) {
 		step.waivesWishes = true
 		if plan, err := step.placeInAnyLayout(usage); !isFinal(err) {
 			return plan, err
@@ -28,7 +28,7 @@ func Place(allocation Allocation, requests []Request, usage Usage) (Plan, error)
 	return plan, err
 }
 
-// hasWishes reports the options that srun does not hold a step to. glaunch does, wherever the idle job allows.
+// hasWishes reports the options that hold wherever the idle job allows, but for which no step is refused.
 func (r Request) hasWishes() bool { return r.TasksPerNode.Given() || r.GPUs.EnforceBinding }
 
 func (s *step) placeInAnyLayout(usage Usage) (Plan, error) {

@@ -43,6 +43,27 @@ func TestEveryPlanIsSound(t *testing.T) {
 	})
 }
 
+func TestTheShortSearchChoosesAsTheFullOneDoes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		job, usage := drawJob(t), Usage{}
+		for range 20 {
+			request := drawRequest(t, job)
+			request.MinNodes = typed(upTo(t, 1, 2))
+			step := step{job: &job, requests: []Request{request}, sharing: request.Sharing}
+			if d, err := step.demandOf(0, nil); err == nil {
+				d.loads = loadsOf(&job, usage, request.Sharing)
+				short, full := d.firstThatDo(usage.NextNode), d.chooseFrom(d.offersInSearchOrder(usage.NextNode))
+				if short != nil && !slices.Equal(short, full) {
+					t.Fatalf("the short search takes %v, the full one %v", short, full)
+				}
+			}
+			if plan, err := Place(job, step.requests, usage); err == nil {
+				book(&usage, plan)
+			}
+		}
+	})
+}
+
 func checkFailure(t *rapid.T, job Allocation, requests []Request, usage Usage, err error) {
 	_, idleErr := Place(job, requests, Usage{})
 	if errors.Is(err, ErrBusy) != (idleErr == nil) || errors.Is(err, ErrBusy) && (len(usage.Held) == 0 || requests[0].Sharing != Booked) {
@@ -153,7 +174,7 @@ func TestWildNumbersAreRefusedOrPlaced(t *testing.T) {
 func TestAutoIsDisjointEvenAndLocal(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		job := drawJob(t)
-		job.Nodes, job.ThreadsPerCore = job.Nodes[:1], 0
+		job.Nodes, job.ThreadsPerCore, job.EnforceBinding = job.Nodes[:1], 0, false
 		node := inspection{node: &job.Nodes[0]}
 		cores := node.coresIn(node.node.CPUs)
 		tasks := upTo(t, 1, cores)

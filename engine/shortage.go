@@ -38,7 +38,7 @@ func (s *shortage) Error() string {
 func (s *shortage) bestOffers() []offer {
 	offers := make([]offer, len(s.candidates))
 	for index, node := range s.candidates {
-		offers[index] = s.offerOf(node, s.loads.on(node))
+		offers[index] = s.offerOf(node, s.loadOn(node))
 	}
 	rank := func(o offer) int {
 		if s.isNamed(o.node) {
@@ -154,7 +154,7 @@ func (s *shortage) describeCPUList(node *Node) string {
 func (s *shortage) describeMemory(offers []offer, tasks, gpus int) string {
 	cpus, has := max(tasks*s.cpusPerTask, gpus*s.GPUs.CPUsPerGPU.Value), int64(0)
 	for _, o := range offers {
-		has += s.job.Nodes[o.node].MemoryMB - s.loads.on(o.node).memoryMB
+		has += s.job.Nodes[o.node].MemoryMB - s.loadOn(o.node).memoryMB
 	}
 	if !s.exact {
 		cpus = s.cpusOf(offers)
@@ -198,7 +198,7 @@ func (s *shortage) describeTotalGPUs(best []offer) string {
 
 func (s *shortage) cpusOf(offers []offer) (count int) {
 	for _, o := range offers {
-		if node, load := &s.job.Nodes[o.node], s.loads.on(o.node); node.Machine != nil {
+		if node, load := &s.job.Nodes[o.node], s.loadOn(o.node); node.Machine != nil {
 			cpus, _ := s.freeCapacity(node, load, s.freeGPUs(node, load))
 			count += cpus
 		}
@@ -209,7 +209,7 @@ func (s *shortage) cpusOf(offers []offer) (count int) {
 func (s *shortage) gpusOf(offers []offer) (count int) {
 	for _, o := range offers {
 		if node := &s.job.Nodes[o.node]; node.Machine != nil {
-			count += s.freeGPUs(node, s.loads.on(o.node)).Len()
+			count += s.freeGPUs(node, s.loadOn(o.node)).Len()
 		}
 	}
 	return count

@@ -72,7 +72,7 @@ func (c claim) cell(id int, locals []int) cell {
 	return result
 }
 
-func (s *site) ranksOf(locals []int) []int {
+func (s *nodeState) ranksOf(locals []int) []int {
 	ranks := make([]int, len(locals))
 	for index, local := range locals {
 		ranks[index] = s.tasks[local].Rank
@@ -81,7 +81,7 @@ func (s *site) ranksOf(locals []int) []int {
 }
 
 // cpuCells returns the cells by CPU id, and the key to those that ranks share.
-func cpuCells(s *site) (cells map[int]cell, legend []string) {
+func cpuCells(s *nodeState) (cells map[int]cell, legend []string) {
 	locals := map[int][]int{}
 	for local, task := range s.tasks {
 		for cpu := range task.CPUs.All() {
@@ -139,7 +139,7 @@ func (c crowds) label(cells map[int]cell) (legend []string) {
 	return legend
 }
 
-func gpuCell(s *site, id int) cell {
+func gpuCell(s *nodeState, id int) cell {
 	var locals []int
 	for local, task := range s.tasks {
 		if task.GPUs.Has(id) {

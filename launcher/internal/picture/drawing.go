@@ -32,7 +32,7 @@ type nodeDrawing struct {
 }
 
 func compose(scene Scene) drawing {
-	used, busy, idle := sortSites(sitesOf(scene))
+	used, busy, idle := sortStates(statesOf(scene))
 	d := drawing{
 		title:    title(scene, used),
 		table:    foldTable(tasksByRank(scene)),
@@ -48,9 +48,9 @@ func compose(scene Scene) drawing {
 	return d
 }
 
-func sortSites(sites []site) (used, busy, idle []*site) {
-	for index := range sites {
-		switch s := &sites[index]; {
+func sortStates(states []nodeState) (used, busy, idle []*nodeState) {
+	for index := range states {
+		switch s := &states[index]; {
 		case len(s.tasks) > 0:
 			used = append(used, s)
 		case s.idle():
@@ -62,7 +62,7 @@ func sortSites(sites []site) (used, busy, idle []*site) {
 	return used, busy, idle
 }
 
-func title(scene Scene, used []*site) string {
+func title(scene Scene, used []*nodeState) string {
 	cpus, gpus := 0, 0
 	for _, s := range used {
 		cpus, gpus = cpus+s.cpus.step.Len(), gpus+s.gpus.step.Len()
@@ -74,7 +74,7 @@ func title(scene Scene, used []*site) string {
 	return text
 }
 
-func (d *drawing) addNodes(groups [][]*site, kind string) {
+func (d *drawing) addNodes(groups [][]*nodeState, kind string) {
 	room := min(mostNodeDrawings-len(d.nodes), len(groups))
 	for _, group := range groups[:room] {
 		d.nodes = append(d.nodes, drawGroup(group))
@@ -85,7 +85,7 @@ func (d *drawing) addNodes(groups [][]*site, kind string) {
 	}
 }
 
-func drawGroup(group []*site) nodeDrawing {
+func drawGroup(group []*nodeState) nodeDrawing {
 	first := group[0]
 	cpus, legend := cpuCells(first)
 	node := nodeDrawing{name: hosts(group), summary: summary(first), sockets: arrange(first, cpus), notes: legend}
@@ -97,7 +97,7 @@ func drawGroup(group []*site) nodeDrawing {
 	return node
 }
 
-func summary(s *site) string {
+func summary(s *nodeState) string {
 	if len(s.tasks) == 0 {
 		return "no rank"
 	}
@@ -126,7 +126,7 @@ func bindingPhrase(mode engine.CPUBindMode) string {
 }
 
 // overlaps tells of the other steps that this step's cells cover up.
-func overlaps(s *site) (notes []string) {
+func overlaps(s *nodeState) (notes []string) {
 	if both := s.cpus.step.Intersect(s.cpus.others()); !both.Empty() {
 		notes = append(notes, "Other steps are also on CPU "+clip(shortList(both), longestHostList))
 	}
@@ -137,11 +137,11 @@ func overlaps(s *site) (notes []string) {
 }
 
 // likewise gives the ranks of the second and the last node, which shows the pattern.
-func likewise(rest []*site) []string {
+func likewise(rest []*nodeState) []string {
 	if len(rest[0].tasks) == 0 {
 		return nil
 	}
-	has := func(s *site) string { return printable(s.Name) + " has " + rankList(s.ranks()) }
+	has := func(s *nodeState) string { return printable(s.Name) + " has " + rankList(s.ranks()) }
 	text := "Likewise, " + has(rest[0])
 	if len(rest) > 2 {
 		text += "; " + ellipsis
@@ -152,9 +152,9 @@ func likewise(rest []*site) []string {
 	return []string{text}
 }
 
-func hosts(sites []*site) string {
-	names := make([]string, len(sites))
-	for index, s := range sites {
+func hosts(states []*nodeState) string {
+	names := make([]string, len(states))
+	for index, s := range states {
 		names[index] = s.Name
 	}
 	return clip(printable(hostlist.Compress(names)), longestHostList)

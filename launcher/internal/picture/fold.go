@@ -15,23 +15,23 @@ type claim struct {
 	job, step, held, shared idset.Set
 }
 
-// site is one node with everything on it.
-type site struct {
+// nodeState is one node with everything on it.
+type nodeState struct {
 	*engine.Node
 	cpus, gpus claim
 	binding    engine.CPUBindMode
 	tasks      []engine.Task
 }
 
-func sitesOf(scene Scene) []site {
-	sites, byName := make([]site, len(scene.Allocation.Nodes)), map[string]*site{}
-	for index := range sites {
+func statesOf(scene Scene) []nodeState {
+	states, byName := make([]nodeState, len(scene.Allocation.Nodes)), map[string]*nodeState{}
+	for index := range states {
 		node := &scene.Allocation.Nodes[index]
-		sites[index] = site{Node: node, cpus: claim{job: node.CPUs}, gpus: claim{job: node.GPUs}}
-		byName[node.Name] = &sites[index]
+		states[index] = nodeState{Node: node, cpus: claim{job: node.CPUs}, gpus: claim{job: node.GPUs}}
+		byName[node.Name] = &states[index]
 	}
-	for _, share := range scene.Plan.Nodes {
-		sites[share.Index].add(share)
+	for _, part := range scene.Plan.Nodes {
+		states[part.Index].add(part)
 	}
 	for _, other := range scene.Usage.Held {
 		if s := byName[other.Node]; s != nil {
@@ -43,29 +43,29 @@ func sitesOf(scene Scene) []site {
 			s.cpus.shared, s.gpus.shared = s.cpus.shared.Union(other.CPUs), s.gpus.shared.Union(other.GPUs)
 		}
 	}
-	return sites
+	return states
 }
 
 // add can come twice for a node, once for each component of the step.
-func (s *site) add(share engine.NodePlan) {
-	s.cpus.step, s.gpus.step = s.cpus.step.Union(share.CPUs), s.gpus.step.Union(share.GPUs)
+func (s *nodeState) add(part engine.NodePlan) {
+	s.cpus.step, s.gpus.step = s.cpus.step.Union(part.CPUs), s.gpus.step.Union(part.GPUs)
 	if s.tasks == nil {
-		s.tasks, s.binding = share.Tasks, share.Binding
+		s.tasks, s.binding = part.Tasks, part.Binding
 		return
 	}
-	s.tasks = append(s.tasks[:len(s.tasks):len(s.tasks)], share.Tasks...)
-	if s.binding != share.Binding {
+	s.tasks = append(s.tasks[:len(s.tasks):len(s.tasks)], part.Tasks...)
+	if s.binding != part.Binding {
 		s.binding = engine.BindUnnamed
 	}
 }
 
 func (c claim) others() idset.Set { return c.held.Union(c.shared) }
 
-func (s *site) idle() bool {
+func (s *nodeState) idle() bool {
 	return len(s.tasks) == 0 && s.cpus.others().Empty() && s.gpus.others().Empty()
 }
 
-func (s *site) ranks() []int {
+func (s *nodeState) ranks() []int {
 	ranks := make([]int, len(s.tasks))
 	for local, task := range s.tasks {
 		ranks[local] = task.Rank
@@ -73,16 +73,16 @@ func (s *site) ranks() []int {
 	return ranks
 }
 
-// fold groups the sites whose drawings differ only in names and ranks, in the order of their first members.
-func fold(sites []*site) (groups [][]*site) {
+// fold groups the states whose drawings differ only in names and ranks, in the order of their first members.
+func fold(states []*nodeState) (groups [][]*nodeState) {
 	machines, positions := map[*topology.Machine]int{}, map[string]int{}
 	models := map[string]int{}
 	var text key
-	for _, s := range sites {
+	for _, s := range states {
 		if _, known := machines[s.Machine]; !known {
 			machines[s.Machine] = number(models, text[:0].machine(s.Machine))
 		}
-		text = text[:0].int(machines[s.Machine]).site(s)
+		text = text[:0].int(machines[s.Machine]).nodeState(s)
 		position := number(positions, text)
 		if position == len(groups) {
 			groups = append(groups, nil)
@@ -128,7 +128,7 @@ func (k key) machine(machine *topology.Machine) key {
 	return k
 }
 
-func (k key) site(s *site) key {
+func (k key) nodeState(s *nodeState) key {
 	k = k.int(int(s.binding))
 	for _, c := range []claim{s.cpus, s.gpus} {
 		k = k.sets(c.job, c.step, c.held, c.shared)

@@ -30,9 +30,9 @@ type placedTask struct {
 
 func tasksByRank(scene Scene) []placedTask {
 	tasks := make([]placedTask, 0, scene.Plan.Tasks)
-	for _, share := range scene.Plan.Nodes {
-		for local := range share.Tasks {
-			tasks = append(tasks, placedTask{&share.Tasks[local], &scene.Allocation.Nodes[share.Index]})
+	for _, part := range scene.Plan.Nodes {
+		for local := range part.Tasks {
+			tasks = append(tasks, placedTask{&part.Tasks[local], &scene.Allocation.Nodes[part.Index]})
 		}
 	}
 	slices.SortFunc(tasks, func(a, b placedTask) int { return a.Rank - b.Rank })

@@ -27,14 +27,14 @@ func ids(text string) idset.Set { return must(idset.Parse(text)) }
 func laidOut(cluster string, tasks ...string) Scene {
 	scene := Scene{Allocation: must(allocation.Described(cluster))}
 	for index, node := range scene.Allocation.Nodes {
-		share := engine.NodePlan{Holding: engine.Holding{Node: node.Name}, Index: index}
+		part := engine.NodePlan{Holding: engine.Holding{Node: node.Name}, Index: index}
 		for _, text := range tasks {
 			cpus, gpus, _ := strings.Cut(text, "/")
-			share.Tasks = append(share.Tasks, engine.Task{Rank: scene.Plan.Tasks, CPUs: ids(cpus), GPUs: ids(gpus)})
-			share.CPUs, share.GPUs = share.CPUs.Union(ids(cpus)), share.GPUs.Union(ids(gpus))
+			part.Tasks = append(part.Tasks, engine.Task{Rank: scene.Plan.Tasks, CPUs: ids(cpus), GPUs: ids(gpus)})
+			part.CPUs, part.GPUs = part.CPUs.Union(ids(cpus)), part.GPUs.Union(ids(gpus))
 			scene.Plan.Tasks++
 		}
-		scene.Plan.Nodes = append(scene.Plan.Nodes, share)
+		scene.Plan.Nodes = append(scene.Plan.Nodes, part)
 	}
 	return scene
 }

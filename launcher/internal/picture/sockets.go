@@ -36,7 +36,7 @@ func (n nodeDrawing) domains() iter.Seq[domain] {
 	}
 }
 
-func arrange(s *site, cells map[int]cell) (sockets []socket) {
+func arrange(s *nodeState, cells map[int]cell) (sockets []socket) {
 	var all idset.Set
 	for _, core := range s.Machine.Cores {
 		var threads []cell

@@ -47,6 +47,9 @@ type SiteDefaults struct {
 	Binding CPUBindMode
 	// Fallback binds the tasks that match no unit (TaskPluginParam=Autobind=…).
 	Fallback CPUBindMode
+	// Unconfined is a site that neither binds tasks nor confines steps. A step books its cores as
+	// elsewhere, but without --cpu-bind its tasks may run on all of the job's CPUs.
+	Unconfined bool
 }
 
 // Holding is what one step has on one node.

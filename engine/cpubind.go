@@ -15,6 +15,11 @@ func (n *nodePlacer) bindCPUs() error {
 	}
 	n.pickCores()
 	n.part.CPUs, n.part.Binding = ownedCPUs(n.cores), n.binding
+	if n.isUnconfined() {
+		n.part.Binding = BindNone
+		n.bindEach(func(int) idset.Set { return n.node.CPUs })
+		return nil
+	}
 	if n.binding == BindUnnamed {
 		n.part.Binding = n.automaticUnit()
 	}
@@ -29,6 +34,10 @@ func (n *nodePlacer) bindCPUs() error {
 		n.leaveUnbound()
 	}
 	return nil
+}
+
+func (d *demand) isUnconfined() bool {
+	return d.job.Defaults.Unconfined && d.CPUBind.Mode == BindUnnamed
 }
 
 // automaticUnit picks the binding unit when the user named none: the one that
@@ -83,7 +92,7 @@ func (n *nodePlacer) bindToUnits() {
 	case BindNUMA:
 		n.widenTo(numaDomains(n.node.Machine))
 	}
-	if dealer.wrapped && tasks*n.cpusEach <= countCPUs(n.cores) && !everyTaskIsServed(n.part.Tasks, n.cpusEach) {
+	if dealer.wrapped && !n.Overcommit && !everyTaskIsServed(n.part.Tasks, n.cpusEach) {
 		n.part.Binding = BindThreads
 		n.bindEach(n.newDealer(dealing{}).maskOfNextTask)
 	}

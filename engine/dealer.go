@@ -40,9 +40,10 @@ type dealing struct {
 // dealingAsked has all that a site's one task per core does to a step, which counts and takes cores as elsewhere.
 func (n *nodePlacer) dealingAsked() dealing {
 	toCores := n.part.Binding == BindCores
+	bySite := n.job.Defaults.OneTaskPerCore && !n.TasksPerCore.Given() && n.Hint != HintMultithread
 	return dealing{
 		widensToCores:  toCores && !n.CPUBind.OneThread,
-		freshCores:     toCores || n.wholeCores || n.job.Defaults.OneTaskPerCore && !n.TasksPerCore.Given(),
+		freshCores:     toCores || n.wholeCores || bySite,
 		tasksPerSocket: n.TasksPerSocket.Value,
 	}
 }

@@ -61,7 +61,10 @@ func drawJob(t *rapid.T) Allocation {
 	}
 	job.EnforceBinding = oneIn(t, 12)
 	if oneIn(t, 4) {
-		job.Defaults = SiteDefaults{oneIn(t, 2), oneIn(t, 2), oneIn(t, 2), oneIn(t, 4), CPUBindMode(upTo(t, 0, 5)), CPUBindMode(upTo(t, 0, 5))}
+		job.Defaults = SiteDefaults{
+			BlockAcrossSockets: oneIn(t, 2), PackNodes: oneIn(t, 2), OneTaskPerCore: oneIn(t, 2), WholeStepsTakeGPUs: oneIn(t, 4),
+			Binding: CPUBindMode(upTo(t, 0, 5)), Fallback: CPUBindMode(upTo(t, 0, 5)),
+		}
 	}
 	return job
 }

@@ -27,6 +27,8 @@ func (a account) whyBindings(plan Plan) []string {
 func (a account) whyBinding(part NodePlan, components int) string {
 	asked, cause := a.bindingAndCause()
 	switch {
+	case a.isUnconfined():
+		return "free to run on all of the job's CPUs, because the site's TaskPlugin sets no affinity"
 	case asked == BindAuto:
 		return "an equal share for each rank, as local as the counts allow, because of --cpu-bind=auto"
 	case asked == BindUnnamed && components > 1 && part.Binding == BindCPUList:

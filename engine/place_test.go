@@ -185,6 +185,16 @@ func TestSiteDefaults(t *testing.T) {
 	mustPlace(t, with(SiteDefaults{OneTaskPerCore: true}), Usage{}, Request{Tasks: typed(32)})
 }
 
+func TestAnUnconfinedStepStillBooksItsCores(t *testing.T) {
+	job, one := jobOf(1, machineOf(1, 4, 1)), Request{Tasks: typed(1), Exact: true}
+	job.Defaults.Unconfined = true
+	if held := wantPlan(t, "n1:0-3", job, holding("n1", "0", ""), one).Nodes[0].CPUs; held.String() != "1" {
+		t.Errorf("the step holds %s", held)
+	}
+	one.CPUBind.Mode = BindCores
+	wantPlan(t, "n1:0", job, Usage{}, one)
+}
+
 // A small step's cost should follow the holdings that it is told of, and hardly the size of the job.
 func BenchmarkSmallStep(b *testing.B) {
 	machine, request := machineOf(2, 64, 2), Request{Tasks: typed(1), CPUsPerTask: typed(1)}

@@ -28,6 +28,9 @@ func (r *reader) settleHint(cpus *cpuBinding) {
 	}
 	r.dropInherited(rivals[:]...)
 	r.component.Request.Hint = hint
+	if hint != engine.HintMultithread {
+		r.export("SLURM_THREADS_PER_CORE", "1")
+	}
 }
 
 func (r *reader) parseHint(s setting) (hint engine.Hint) {

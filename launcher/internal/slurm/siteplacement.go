@@ -21,6 +21,7 @@ func placementDefaults(c config) (site engine.SiteDefaults) {
 	}
 	if _, known := c["TaskPlugin"]; known && !c.has("TaskPlugin", "affinity") {
 		site.Binding, site.Fallback = engine.BindNone, engine.BindUnnamed
+		site.Unconfined = !c.has("TaskPlugin", "cgroup") || !c.isOn("ConstrainCores")
 	}
 	return site
 }

@@ -202,6 +202,12 @@ func TestTasksPerGPUOnUnevenNodes(t *testing.T) {
 	}
 }
 
+func TestTasksPerGPUWithoutACountAreAtMostThoseThatFit(t *testing.T) {
+	job := jobOf(1, machineOf(1, 4, 1, "0-3", "0-3"))
+	wantPlan(t, "n1:0/0 1/1", job, Usage{}, Request{CPUsPerTask: typed(1), GPUs: GPURequest{TasksPerGPU: typed(1)}})
+	wantPlan(t, "n1:0-2/0", job, Usage{}, Request{CPUsPerTask: typed(3), GPUs: GPURequest{TasksPerGPU: typed(1)}})
+}
+
 func TestStepsShareANodeGPUByGPU(t *testing.T) {
 	job, usage := jobOf(1, machineOf(2, 4, 1, "4-7", "4-7", "0-3", "0-3")), Usage{}
 	request := Request{Tasks: typed(1), CPUsPerTask: typed(2), GPUs: GPURequest{PerTask: typed(1), PerNode: inherited(4)}}

@@ -121,10 +121,15 @@ func (d *demand) warnOfWaivedLimit(chosen []offer) {
 
 // letTasksFollowCPUs keeps only the total of --ntasks-per-gpu, as srun does, where even an idle job has no
 // room for each GPU's tasks beside it. Two nodes of 2 CPUs, with 3 GPUs and 1, take four tasks as 2 and 2.
+// With -c and no count of tasks, as many run as fit.
 func (d *demand) letTasksFollowCPUs() {
 	gpus := d.gpusInAll()
 	tasks := max(gpus*d.gpus.tasksPerGPU, d.tasks, d.minNodes)
-	if gpus > 0 && gpus <= d.jobGPUs() && tasks <= MaxTasks && (d.hasNodesWithoutGPUs() || d.findNodes(0) == nil) {
+	switch {
+	case gpus > d.jobGPUs() || tasks > MaxTasks || !d.hasNodesWithoutGPUs() && d.findNodes(0) != nil:
+	case d.CPUsPerTask.Given() && !d.Tasks.Given():
+		d.sizing = tasksThatFit
+	case gpus > 0:
 		d.sizing, d.tasks = tasksInAll, tasks
 	}
 }
@@ -149,8 +154,6 @@ func (d *demand) settleListedCounts() error {
 
 func (d *demand) taskCount() (sizing, int) {
 	switch {
-	case d.gpus.tasksPerGPU > 0 && d.CPUsPerTask.Given() && !d.Tasks.Given():
-		return tasksThatFit, 0
 	case d.gpus.tasksPerGPU > 0 && d.gpus.total > 0 && d.Tasks.Value <= d.gpus.tasksPerGPU*d.gpus.total,
 		d.gpus.tasksPerGPU > 0 && d.gpus.total == 0:
 		if d.Tasks.isOwn() {

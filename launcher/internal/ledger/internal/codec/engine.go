@@ -13,6 +13,8 @@ func Allocation(c *Coder, a *engine.Allocation) {
 	Int(c, &a.ThreadsPerCore)
 	Bool(c, &a.Defaults.BlockAcrossSockets)
 	Bool(c, &a.Defaults.PackNodes)
+	Bool(c, &a.Defaults.Unconfined)
+	Bool(c, &a.EnforceBinding)
 	Bool(c, &a.Defaults.OneTaskPerCore)
 	Bool(c, &a.Defaults.WholeStepsTakeGPUs)
 	Ints(c, &a.Defaults.Binding, &a.Defaults.Fallback)
@@ -28,7 +30,8 @@ func node(c *Coder, n *engine.Node) {
 	String(c, &n.Name)
 	Set(c, &n.CPUs)
 	Set(c, &n.GPUs)
-	Ints(c, &n.ImpliedGPUs, &n.HetGroup)
+	Ints(c, &n.ImpliedGPUs, &n.HetGroup, &n.CPULimit)
+	String(c, &n.ImpliedGPUType)
 	Int(c, &n.MemoryMB)
 	Slice(c, &n.Features, String)
 	known := n.Features != nil
@@ -107,6 +110,10 @@ func request(c *Coder, r *engine.Request) {
 	nodeChoice(c, r)
 	gpuRequest(c, &r.GPUs)
 	bindings(c, r)
+	Slice(c, &r.Spellings, func(c *Coder, s *engine.Spelling) {
+		String(c, &s.Option)
+		String(c, &s.Text)
+	})
 }
 
 func counts(c *Coder, counts ...*engine.Count) {

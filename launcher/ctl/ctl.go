@@ -37,14 +37,28 @@ func Run(ctx context.Context, args []string, getenv func(string) (string, bool),
 	}
 	var named jobOption
 	var found attached
-	attach := func() (_ attached, err error) {
-		if !visiting && named.isElsewhere(env) {
-			return attached{}, visit(env, named.id, args[1:], stdout, stderr)
+	goInside := func() error {
+		if visiting || !named.isElsewhere(env) {
+			return nil
 		}
-		found, err = attachTo(getenv)()
+		return visit(env, named.id, args[1:], stdout, stderr)
+	}
+	attach := func() (_ attached, err error) {
+		if err = goInside(); err == nil {
+			found, err = attachTo(getenv)()
+		}
 		return found, err
 	}
-	status := run(ctx, args, commands(attach), stdout, stderr, named.flag())
+	all := commands(attach)
+	check := all[slices.IndexFunc(all, func(c *cli.Command) bool { return c.Name == "check" })]
+	checkHere := check.Action
+	check.Action = func(c *cli.Context) error { // it opens the job by itself
+		if err := goInside(); err != nil {
+			return err
+		}
+		return checkHere(c)
+	}
+	status := run(ctx, args, all, stdout, stderr, named.flag())
 	if !slices.Contains(args, "--json") && lacksJob(env, found) {
 		_, _ = fmt.Fprintln(stderr, "glaunchctl: this shell is in no job; name one with --job ID, as squeue --me lists them")
 	}
@@ -52,7 +66,10 @@ func Run(ctx context.Context, args []string, getenv func(string) (string, bool),
 }
 
 func commands(attach attacher) []*cli.Command {
-	return []*cli.Command{stepsCommand(attach), cancelCommand(attach), historyCommand(attach), topologyCommand(attach)}
+	return []*cli.Command{
+		stepsCommand(attach), cancelCommand(attach), historyCommand(attach),
+		topologyCommand(attach), checkCommand(),
+	}
 }
 
 func run(ctx context.Context, args []string, commands []*cli.Command, stdout, stderr io.Writer, common ...cli.Flag) int {

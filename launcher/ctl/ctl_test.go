@@ -192,7 +192,7 @@ func TestTheManPageNamesEveryCommandAndOption(t *testing.T) {
 	}
 	for _, command := range commands(nil) {
 		names := []string{`.SS "` + command.Name}
-		for _, flag := range command.Flags {
+		for _, flag := range command.VisibleFlags() {
 			names = append(names, strings.ReplaceAll("--"+flag.Names()[0], "-", `\-`))
 		}
 		for _, name := range names {

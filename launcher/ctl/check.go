@@ -38,9 +38,10 @@ func check(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	shown := map[string]bool{}
 	report, err := sitecheck.Run(c.Context, []string{self, "check", "--as-task"}, func(step sitecheck.Step) {
 		if !c.Bool("json") {
-			_, _ = fmt.Fprint(c.App.Writer, checkedStepText(step)) // the summary's write reports a failure
+			_, _ = fmt.Fprint(c.App.Writer, checkedStepText(step, shown)) // the summary's write reports a failure
 		}
 	})
 	if err != nil {
@@ -56,7 +57,8 @@ func check(c *cli.Context) error {
 	return cmp.Or(err, checkFailure(report))
 }
 
-func checkedStepText(step sitecheck.Step) string {
+// checkedStepText spells out only the differences that earlier steps have not shown.
+func checkedStepText(step sitecheck.Step, shown map[string]bool) string {
 	lines := []string{fmt.Sprintf("%-8s %s", step.Verdict, step.Options)}
 	if step.HandedOver {
 		lines[0] += " (handed to srun)"
@@ -64,8 +66,18 @@ func checkedStepText(step sitecheck.Step) string {
 	if step.Note != "" {
 		lines = append(lines, step.Note)
 	}
+	repeated := 0
 	for _, d := range step.Differences {
-		lines = append(lines, fmt.Sprintf("%s of ranks %s: %s under srun, %s under glaunch", d.Property, d.Ranks, cmp.Or(d.Srun, `""`), cmp.Or(d.Glaunch, `""`)))
+		values := fmt.Sprintf("%s under srun, %s under glaunch", cmp.Or(d.Srun, `""`), cmp.Or(d.Glaunch, `""`))
+		if shown[d.Property+values] {
+			repeated++
+			continue
+		}
+		shown[d.Property+values] = true
+		lines = append(lines, fmt.Sprintf("%s of ranks %s: %s", d.Property, d.Ranks, values))
+	}
+	if repeated > 0 {
+		lines = append(lines, text.Count(repeated, "difference")+" as above")
 	}
 	return printableLines(lines, "\n           ")
 }

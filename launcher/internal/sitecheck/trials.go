@@ -37,7 +37,10 @@ func (t trial) String() string {
 // trialsFor names the nodes of every step that leaves some out, since each launcher takes turns among them.
 func trialsFor(job []slurm.NodeAllocation) (trials []trial) {
 	add := func(format string, values ...any) {
-		trials = append(trials, trial{options: strings.Fields(fmt.Sprintf(format, values...))})
+		next := trial{options: strings.Fields(fmt.Sprintf(format, values...))}
+		if !slices.ContainsFunc(trials, func(earlier trial) bool { return earlier.String() == next.String() }) { // as with one CPU a node
+			trials = append(trials, next)
+		}
 	}
 	job = slices.DeleteFunc(slices.Clone(job), func(node slurm.NodeAllocation) bool { return node.HetGroup > 0 })
 	var names []string

@@ -26,7 +26,7 @@ func checkCommand() *cli.Command {
 		Before: noArguments,
 		Action: func(c *cli.Context) error {
 			if c.Bool("as-task") {
-				return sitecheck.Probe(c.App.Writer)
+				return sitecheck.Probe(supervisor(), c.App.Writer)
 			}
 			return check(c)
 		},
@@ -39,7 +39,7 @@ func check(c *cli.Context) error {
 		return err
 	}
 	shown := map[string]bool{}
-	report, err := sitecheck.Run(c.Context, []string{self, "check", "--as-task"}, func(step sitecheck.Step) {
+	report, err := sitecheck.Run(supervisor(), []string{self, "check", "--as-task"}, func(step sitecheck.Step) {
 		if !c.Bool("json") {
 			_, _ = fmt.Fprint(c.App.Writer, checkedStepText(step, shown)) // the summary's write reports a failure
 		}

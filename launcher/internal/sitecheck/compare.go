@@ -59,8 +59,8 @@ func differs(property, srun, glaunch string, fleeting bool) bool {
 		return true
 	case isLaunchersOwn(name):
 		return false
-	case srun == unset && (strings.HasPrefix(name, "SLURM_") || name == "TMPDIR"):
-		return false // glaunch sets what any release of srun does
+	case srun == unset && (strings.HasPrefix(name, "SLURM_") || name == "TMPDIR" || name == "CUDA_DEVICE_ORDER"):
+		return false // glaunch sets what any release of srun does, and has CUDA number the GPUs as Slurm does
 	case fleeting:
 		return srun == unset || glaunch == unset
 	}
@@ -73,7 +73,9 @@ func isLaunchersOwn(name string) bool {
 		"GLAUNCH_", "PMI_", "PMIX_", "MPIR_CVAR_PMI_", "SLURM_PMI", "SLURM_MPI_TYPE", // the way to the process manager
 		"SLURM_SRUN_COMM_", "SLURM_STEP_LAUNCHER_PORT", "SRUN_DEBUG", "SLURMD_DEBUG", // srun's link to its tasks
 		"SLURM_UMASK", "SLURM_PRIO_PROCESS", "SLURM_RLIMIT_", "SLURM_PROPAGATE", // how srun sends what the kernel is asked for
-		"SLURM_CPU_BIND", "SLURM_MEM_BIND", // likewise
+		"SLURM_CPU_BIND", "SLURM_MEM_BIND", "SLURMD_TRES_", // likewise
+		"SLURM_JOB_CPUS_PER_NODE_PACK_GROUP_", // 22.05 sets this old name even in a job of one component
+		"BASH_FUNC_sbatch",                    // keeps the offer of PMI out of jobs that a task submits
 	})
 }
 

@@ -30,10 +30,10 @@ const (
 type task map[string]string
 
 // Probe prints what this process was given, a property to a line.
-func Probe(out io.Writer) error {
+func Probe(supervisor *process.Supervisor, out io.Writer) error {
 	own := task{}
 	describeProcess(own)
-	describeLimits(own)
+	describeLimits(own, supervisor)
 	describeGPUs(own, os.Getenv, "/dev")
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
@@ -104,14 +104,13 @@ func find(path, pattern string) string {
 	return ""
 }
 
-func describeLimits(own task) {
+func describeLimits(own task, supervisor *process.Supervisor) {
 	spell := func(limit uint64) string {
 		if limit == unix.RLIM_INFINITY {
 			return "unlimited"
 		}
 		return strconv.FormatUint(limit, 10)
 	}
-	supervisor := process.NewSupervisor()
 	for _, resource := range process.Resources() {
 		for _, limit := range supervisor.CallerLimits([]int{resource.Number}) {
 			own["limit "+resource.Name] = spell(limit.Soft)

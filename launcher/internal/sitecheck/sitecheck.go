@@ -2,7 +2,6 @@
 package sitecheck
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -56,14 +55,13 @@ type MPI struct {
 }
 
 // Run checks the job that it is called in. probe is a command that calls Probe. progress is told of each step as it ends.
-func Run(ctx context.Context, probe []string, progress func(Step)) (Report, error) {
+func Run(supervisor *process.Supervisor, probe []string, progress func(Step)) (Report, error) {
 	env := slurm.Env(os.LookupEnv)
 	if env.JobID() == "" {
 		return Report{}, errors.New("check compares glaunch with srun, so it needs a Slurm job; try: salloc -N2 -n4 glaunchctl check")
 	}
 	srun, srunErr := slurm.FindSrun(env)
 	glaunch, glaunchErr := helpers.Find("glaunch")
-	supervisor := process.NewSupervisor()
 	facts, factsErr := slurm.Ask(env, supervisor, env.LeaderID())
 	if err := errors.Join(srunErr, glaunchErr, factsErr); err != nil {
 		return Report{}, err
@@ -80,17 +78,14 @@ func Run(ctx context.Context, probe []string, progress func(Step)) (Report, erro
 	if facts.Site.MPI != "" {
 		report.HandOvers = append(report.HandOvers, "the site's MpiDefault ("+facts.Site.MPI+") is srun's alone, in steps that have no --mpi")
 	}
-	caller := callerOf(os.Environ())
+	caller := callerOf(supervisor, os.Environ())
 	pair := comparison{srun: caller.launcher(srun), glaunch: caller.launcher(glaunch), probe: probe}
 	for _, trial := range trialsFor(facts.Nodes) {
-		step := pair.try(ctx, trial)
-		if ctx.Err() != nil {
-			return Report{}, errors.New("the check was interrupted")
-		}
+		step := pair.try(trial)
 		report.Steps = append(report.Steps, step)
 		progress(step)
 	}
-	report.MPI = pair.findMPI(ctx, facts.Site.MpiDefault)
+	report.MPI = pair.findMPI(facts.Site.MpiDefault)
 	report.Agree = report.Count(Differs) == 0 && report.Count(Agrees) > 0
 	return report, nil
 }
@@ -112,20 +107,20 @@ type comparison struct {
 	fleeting map[string]bool
 }
 
-func (c *comparison) try(ctx context.Context, t trial) Step {
+func (c *comparison) try(t trial) Step {
 	step := Step{Options: t.String(), Verdict: Differs, Differences: []Difference{}}
-	theirs := c.srun.run(ctx, t, c.probe)
+	theirs := c.srun.run(t, c.probe)
 	if theirs.failure != "" {
 		step.Verdict, step.Note = Skipped, "srun: "+theirs.failure
 		return step
 	}
 	want := readTasks(theirs.output)
 	if c.fleeting == nil {
-		if again := c.srun.run(ctx, t, c.probe); again.failure == "" {
+		if again := c.srun.run(t, c.probe); again.failure == "" {
 			c.fleeting = fleetingVariables(want, readTasks(again.output))
 		}
 	}
-	ours := c.glaunch.run(ctx, t, c.probe)
+	ours := c.glaunch.run(t, c.probe)
 	step.HandedOver = strings.Contains(ours.messages, "handing this step to")
 	switch {
 	case ours.failure != "":
@@ -140,9 +135,9 @@ func (c *comparison) try(ctx context.Context, t trial) Step {
 	return step
 }
 
-func (c *comparison) findMPI(ctx context.Context, siteDefault string) MPI {
+func (c *comparison) findMPI(siteDefault string) MPI {
 	found := MPI{Default: siteDefault, Srun: []string{}, Glaunch: []string{"pmi1", "pmi2"}}
-	listed := c.srun.run(ctx, trial{options: []string{"--mpi=list"}}, nil)
+	listed := c.srun.run(trial{options: []string{"--mpi=list"}}, nil)
 	for line := range strings.Lines(listed.output + listed.messages) {
 		if words := strings.Fields(strings.TrimPrefix(line, "srun:")); len(words) == 1 {
 			found.Srun = append(found.Srun, words[0])
@@ -156,7 +151,7 @@ func (c *comparison) findMPI(ctx context.Context, siteDefault string) MPI {
 		return found
 	}
 	// The library must be on the job's nodes, of which the caller's host may be none.
-	loaded := c.glaunch.run(ctx, trial{options: []string{"-N1", "-n1"}}, []string{helper, "--version"})
+	loaded := c.glaunch.run(trial{options: []string{"-N1", "-n1"}}, []string{helper, "--version"})
 	if found.PMIxError = loaded.failure; loaded.failure == "" {
 		found.PMIx, found.Glaunch = strings.TrimSpace(loaded.output), append(found.Glaunch, "pmix")
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/slurm"
 )
 
@@ -32,7 +33,7 @@ func TestAnyValueSurvivesTheLaunchersOutput(t *testing.T) {
 func TestProbeDescribesThisProcess(t *testing.T) {
 	t.Setenv("SLURM_PROCID", "3")
 	var output strings.Builder
-	if err := Probe(&output); err != nil {
+	if err := Probe(process.NewSupervisor(), &output); err != nil {
 		t.Fatal(err)
 	}
 	got := readTasks(output.String())[3]

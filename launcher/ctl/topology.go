@@ -15,6 +15,7 @@ import (
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
 	"glaunch/launcher/internal/allocation"
+	"glaunch/launcher/internal/text"
 )
 
 func topologyCommand(attach attacher) *cli.Command {
@@ -31,9 +32,9 @@ func topologyCommand(attach attacher) *cli.Command {
 			if c.Bool("json") {
 				format = allocation.ClusterJSON
 			}
-			text, err := format(job.allocation)
+			output, err := format(job.allocation)
 			if err == nil {
-				_, err = c.App.Writer.Write(text)
+				_, err = c.App.Writer.Write(output)
 			}
 			return err
 		},
@@ -45,7 +46,7 @@ func topologyText(nodes engine.Allocation) ([]byte, error) {
 	for _, run := range allocation.Runs(nodes.Nodes) {
 		node := run[0]
 		domains := domainsOf(node.Machine)
-		parts = append(parts, printable(allocation.NamesOf(run))+": "+nodeSummary(node, domains), domainTable(node, domains))
+		parts = append(parts, text.Printable(allocation.NamesOf(run))+": "+nodeSummary(node, domains), domainTable(node, domains))
 		if len(node.Machine.GPUs) > 0 {
 			parts = append(parts, gpuTable(node, domains))
 		}
@@ -80,8 +81,8 @@ func nodeSummary(node engine.Node, domains []domain) string {
 		sockets, numaNodes, cpus = sockets.Union(idset.Of(d.socket)), numaNodes.Union(idset.Of(d.numa)), cpus.Union(d.cpus)
 	}
 	return fmt.Sprintf("%s, %s, %s, %s\nthe job has %s, %s and %d MB\n",
-		counted(sockets.Len(), "socket"), counted(numaNodes.Len(), "NUMA node"), counted(len(node.Machine.Cores), "core"),
-		counted(cpus.Len(), "CPU"), counted(node.CPUs.Len(), "CPU"), counted(node.GPUs.Len(), "GPU"), node.MemoryMB)
+		text.Count(sockets.Len(), "socket"), text.Count(numaNodes.Len(), "NUMA node"), text.Count(len(node.Machine.Cores), "core"),
+		text.Count(cpus.Len(), "CPU"), text.Count(node.CPUs.Len(), "CPU"), text.Count(node.GPUs.Len(), "GPU"), node.MemoryMB)
 }
 
 func domainTable(node engine.Node, domains []domain) string {

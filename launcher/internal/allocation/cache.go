@@ -4,11 +4,13 @@ package allocation
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/codec"
+	"glaunch/launcher/internal/lockfile"
 )
 
 // cache is the path of the file. Its name holds the boot id and the format,
@@ -16,7 +18,8 @@ import (
 type cache string
 
 func cacheIn(dir, root string) cache {
-	return cache(dir + "/hardware-" + formatVersion + "-" + readText(root+"proc/sys/kernel/random/boot_id"))
+	format := strconv.FormatUint(codec.Fingerprint(hardware{}), 16)
+	return cache(dir + "/hardware-" + format + "-" + readText(root+"proc/sys/kernel/random/boot_id"))
 }
 
 // get returns the cached hardware, brought up to date if need be. Of many launchers
@@ -25,11 +28,11 @@ func (c cache) get(isCurrent func(hardware) bool, update func(hardware) (hardwar
 	if known := c.read(); isCurrent(known) {
 		return known, nil
 	}
-	lock, err := c.lock()
+	lock, err := lockfile.Lock(string(c)+".lock", lockfile.Exclusive)
 	if err != nil {
-		return hardware{}, cacheError(err)
+		return hardware{}, err
 	}
-	defer unlock(lock)
+	defer func() { _ = lock.Close() }()
 	known := c.read()
 	if isCurrent(known) {
 		return known, nil
@@ -37,49 +40,15 @@ func (c cache) get(isCurrent func(hardware) bool, update func(hardware) (hardwar
 	if known, err = update(known); err != nil {
 		return hardware{}, err
 	}
-	return known, cacheError(c.write(known))
+	return known, lockfile.Replace(string(c), codec.Encode(nil, &known))
 }
 
 // read takes a missing or damaged file for an empty one.
-func (c cache) read() hardware {
-	d := decoder{data: readFile(string(c), 4096)}
-	if known := d.hardware(); d.finish() == nil {
-		return known
+func (c cache) read() (known hardware) {
+	if codec.Decode(readFile(string(c), 4096), &known) != nil {
+		return hardware{}
 	}
-	return hardware{}
-}
-
-// write needs the lock. Readers do not, since the file appears whole.
-func (c cache) write(known hardware) error {
-	var e encoder
-	e.hardware(known)
-	if err := os.WriteFile(string(c)+".new", e.data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(string(c)+".new", string(c))
-}
-
-func (c cache) lock() (*os.File, error) {
-	file, err := os.OpenFile(string(c)+".lock", os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(file.Fd()), unix.LOCK_EX)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
-}
-
-func unlock(file *os.File) { _ = file.Close() }
-
-func cacheError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("cannot save this machine's description: %w; set GLAUNCH_STATE_DIR to a writable local folder", err)
+	return known
 }
 
 // readFile returns what can be read of a file. It takes three system calls where os.ReadFile takes about ten.

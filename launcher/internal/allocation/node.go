@@ -44,11 +44,11 @@ type caller struct {
 
 // hardware is what all the callers on a machine have in common.
 type hardware struct {
-	online     idset.Set
-	cores      []topology.Core
-	memoryOnly idset.Set
-	memoryMB   int64
-	gpus       gpu.Inventory
+	Online     idset.Set
+	Cores      []topology.Core
+	MemoryOnly idset.Set
+	MemoryMB   int64
+	GPUs       gpu.Inventory
 }
 
 func (c caller) node(name, cacheDir string) (engine.Node, error) {
@@ -57,9 +57,9 @@ func (c caller) node(name, cacheDir string) (engine.Node, error) {
 	if err != nil {
 		return engine.Node{}, err
 	}
-	gpus, visible := found.gpus.Select(env)
-	machine := &topology.Machine{Cores: found.cores, GPUs: gpus, MemoryOnly: found.memoryOnly}
-	return engine.Node{Name: name, Machine: machine, CPUs: c.cpus, GPUs: visible, MemoryMB: found.memoryMB}, nil
+	gpus, visible := found.GPUs.Select(env)
+	machine := &topology.Machine{Cores: found.Cores, GPUs: gpus, MemoryOnly: found.MemoryOnly}
+	return engine.Node{Name: name, Machine: machine, CPUs: c.cpus, GPUs: visible, MemoryMB: found.MemoryMB}, nil
 }
 
 func (c caller) hardware(env gpu.Environment, cacheDir string) (hardware, error) {
@@ -68,7 +68,7 @@ func (c caller) hardware(env gpu.Environment, cacheDir string) (hardware, error)
 	if cacheDir == "" {
 		return update(hardware{})
 	}
-	isCurrent := func(known hardware) bool { return known.online.Equal(online) && known.gpus.Covers(env) }
+	isCurrent := func(known hardware) bool { return known.Online.Equal(online) && known.GPUs.Covers(env) }
 	return cacheIn(cacheDir, c.root).get(isCurrent, update)
 }
 
@@ -78,14 +78,14 @@ func (c caller) update(known hardware, online idset.Set, env gpu.Environment) (h
 	if err != nil {
 		return known, err
 	}
-	if !known.online.Equal(online) {
-		known.online, known.cores = online, readCores(c.root, online)
-		known.memoryOnly = readMemoryOnly(c.root, known.cores)
+	if !known.Online.Equal(online) {
+		known.Online, known.Cores = online, readCores(c.root, online)
+		known.MemoryOnly = readMemoryOnly(c.root, known.Cores)
 	}
-	if known.memoryMB, err = memoryMB(); err != nil {
+	if known.MemoryMB, err = memoryMB(); err != nil {
 		return known, err
 	}
-	known.gpus, err = known.gpus.Extend(env, gpu.Probe{Root: c.root, FindHelper: c.findHelper, TimeLimit: limit, Affinity: c.cpus})
+	known.GPUs, err = known.GPUs.Extend(env, gpu.Probe{Root: c.root, FindHelper: c.findHelper, TimeLimit: limit, Affinity: c.cpus})
 	return known, err
 }
 

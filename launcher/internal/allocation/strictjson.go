@@ -9,13 +9,14 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"strconv"
 	"strings"
+
+	"glaunch/launcher/internal/text"
 )
 
 func decodeCluster(data []byte) (clusterEntry, error) {
 	var cluster clusterEntry
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	data = bytes.TrimPrefix(data, []byte(text.ByteOrderMark))
 	if bytes.IndexByte(data, 0) >= 0 {
 		return cluster, errors.New("it is UTF-16 or not text; save it as UTF-8")
 	}
@@ -27,7 +28,7 @@ func decodeCluster(data []byte) (clusterEntry, error) {
 	if rest := bytes.TrimLeft(data[decoder.InputOffset():], " \t\r\n"); len(rest) > 0 {
 		return cluster, fmt.Errorf("line %d: text follows the closing brace; remove it", lineAt(data, len(data)-len(rest)))
 	}
-	return cluster, refuseRepeatedFields(data)
+	return cluster, refuseRepeatedFields(json.NewDecoder(bytes.NewReader(data)), data)
 }
 
 func explainJSON(data []byte, err error) error {
@@ -66,38 +67,28 @@ func formOf(expected reflect.Type) string {
 	}
 }
 
-// refuseRepeatedFields scans valid JSON. The decoder would let a field's last value win in silence.
-func refuseRepeatedFields(data []byte) error {
-	var open []map[string]bool // the fields met in each object that is still open
-	var lastText []byte
-	for at := 0; at < len(data); at++ {
-		switch data[at] {
-		case '{':
-			open = append(open, map[string]bool{})
-		case '}':
-			open = open[:len(open)-1]
-		case '"':
-			end := closingQuote(data, at)
-			lastText, at = data[at+1:end], end
-		case ':':
-			field, met := strings.ToLower(string(lastText)), open[len(open)-1]
+// refuseRepeatedFields reads one value that is known to be valid. Decode lets a field's last value win in silence.
+func refuseRepeatedFields(tokens *json.Decoder, data []byte) error {
+	opening, _ := tokens.Token()
+	if _, nests := opening.(json.Delim); !nests {
+		return nil
+	}
+	met := map[string]bool{}
+	for tokens.More() {
+		if opening == json.Delim('{') {
+			name, _ := tokens.Token()
+			field := strings.ToLower(fmt.Sprint(name))
 			if met[field] {
-				return fmt.Errorf("line %d: %s is given twice; keep one", lineAt(data, at), strconv.Quote(field))
+				return fmt.Errorf("line %d: %q is given twice; keep one", lineAt(data, int(tokens.InputOffset())), field)
 			}
 			met[field] = true
 		}
-	}
-	return nil
-}
-
-func closingQuote(data []byte, opening int) int {
-	at := opening + 1
-	for ; data[at] != '"'; at++ {
-		if data[at] == '\\' {
-			at++
+		if err := refuseRepeatedFields(tokens, data); err != nil {
+			return err
 		}
 	}
-	return at
+	_, err := tokens.Token()
+	return err
 }
 
 func lineAt(data []byte, offset int) int {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"glaunch/launcher/internal/gpu"
 )
 
 func fourSockets(t testing.TB) tree {
@@ -104,12 +106,26 @@ func TestAMDFoldsItsTwoFilters(t *testing.T) {
 	expect(t, fmt.Sprint(first.Vendor, " ", first.Model), "amd AMD gfx90a")
 }
 
-func TestIntelTilesAreNearTheirCard(t *testing.T) {
+func TestIntelsMaskMeansWhatLevelZeroSays(t *testing.T) {
 	machine := fourSockets(t)
 	machine.addCard("i915", "0000:00:02.0", 0, "0")
 	machine.addCard("xe", "0000:18:00.0", 1, "1")
 	machine.addCard("i915", "0000:42:00.0", 2, "2")
-	expectGPUs(t, machine, map[string]string{"": "0:0:0:1 1:1:1:2", "ZE_AFFINITY_MASK=1.0,1.1": "2:1.0:2:2 3:1.1:3:2"})
+	machine.addCard("xe", "0000:99:00.0", 3, "3")
+	for _, path := range strings.Fields("18:00.0/tile0 18:00.0/tile1 42:00.0/drm/card1/gt/gt0 42:00.0/drm/card1/gt/gt1 99:00.0/drm/renderD130") {
+		machine.write("sys/bus/pci/devices/0000:"+path+"/id", "")
+	}
+	const mask, composite, tiles = "ZE_AFFINITY_MASK=", "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE ", "0:0:0:1 1:1:1:1 2:2:2:2 3:3:3:2"
+	expectGPUs(t, machine, map[string]string{
+		"":                           tiles,
+		mask:                         tiles,
+		mask + "1":                   "1:1:1:1",
+		mask + "1.0,7,x,2":           "2:2:2:2",
+		mask + gpu.NoIntelGPU:        "",
+		composite + mask + "1.1,2.0": "3:1.1:3:2",
+	})
+	expectGPUs(t, machine, map[string]string{composite: "4:0:0:1 5:1:1:2"})
+	expectGPUs(t, machine, map[string]string{composite + mask + "2,1": "4:1:1:2"})
 	expect(t, string(look(t, machine.caller(), "").Machine.GPUs[0].Vendor), "intel")
 }
 

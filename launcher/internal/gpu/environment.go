@@ -22,6 +22,7 @@ const (
 type Environment struct {
 	cuda, rocr, hip, levelZero list
 	inPCIOrder                 bool // CUDA counts as NVML does, not fastest first
+	composite                  bool // Level Zero counts cards, not tiles
 	inJob                      bool
 	jobIDs, stepIDs            []int // Slurm's node-wide indexes, rising
 }
@@ -36,11 +37,15 @@ type list struct {
 func ReadEnvironment(getenv func(string) (string, bool)) Environment {
 	order, _ := getenv("CUDA_DEVICE_ORDER")
 	job, _ := getenv("SLURM_JOB_ID")
+	mask, _ := getenv(levelZeroVariable)
+	hierarchy, _ := getenv("ZE_FLAT_DEVICE_HIERARCHY")
+	composite := hierarchy == "COMPOSITE"
 	return Environment{
 		cuda:       readList(getenv(cudaVariable)),
 		rocr:       readList(getenv(rocrVariable)),
 		hip:        readList(getenv(hipVariable)),
-		levelZero:  readList(getenv(levelZeroVariable)),
+		levelZero:  readMask(mask, composite),
+		composite:  composite,
 		inPCIOrder: order == "PCI_BUS_ID",
 		inJob:      job != "",
 		jobIDs:     readSlurmIDs(getenv("SLURM_JOB_GPUS")),
@@ -69,10 +74,6 @@ func readList(value string, set bool) list {
 }
 
 func isName(token string) bool {
-	if card, tile, dotted := strings.Cut(token, "."); dotted {
-		_, isCard := indexOf(card)
-		return isCard && tile != "" && strings.Trim(tile, "0123456789.") == ""
-	}
 	return len(token) > len("GPU-") && (strings.HasPrefix(token, "GPU-") || strings.HasPrefix(token, "MIG-"))
 }
 

@@ -42,7 +42,7 @@ const (
 type Device struct {
 	topology.GPU
 	Kind  Kind
-	Alias string // a MIG instance's older name, MIG-GPU-uuid/gi/ci
+	Alias string // a MIG instance's older name, MIG-GPU-uuid/gi/ci, or an Intel tile's card.tile
 }
 
 // Kind says what a device is.
@@ -63,7 +63,7 @@ func (inv Inventory) Covers(env Environment) bool {
 		return false
 	}
 	tokens, _ := inv.tokens(env)
-	return !slices.ContainsFunc(tokens, func(token string) bool { return inv.find(token) < 0 })
+	return !slices.ContainsFunc(tokens, func(token string) bool { return inv.find(inv.nameOf(env, token)) < 0 })
 }
 
 func (inv Inventory) needsSurvey(env Environment) bool {
@@ -85,7 +85,7 @@ func (inv Inventory) Extend(env Environment, probe Probe) (Inventory, error) {
 	inv.Devices = slices.Clone(inv.Devices)
 	tokens, _ := inv.tokens(env)
 	for _, token := range tokens {
-		if inv.find(token) >= 0 {
+		if token = inv.nameOf(env, token); inv.find(token) >= 0 {
 			continue
 		}
 		if index, _ := indexOf(token); index >= MaxDevices || len(inv.Devices) >= MaxDevices {
@@ -113,11 +113,9 @@ func (inv Inventory) endsInItsIndex() bool {
 
 func (inv Inventory) named(token string) Device {
 	gpu := topology.GPU{Token: token, Vendor: inv.Vendor, Minor: UnknownMinor}
-	// Intel's "1.0" is a tile of card 1.
-	card, _, isTile := strings.Cut(token, ".")
-	if index, ok := indexOf(card); isTile && ok && index < inv.physical() {
-		whole := inv.Devices[index]
-		gpu.Model, gpu.PCI, gpu.Near = whole.Model, whole.PCI, whole.Near
+	if card, isCard := strings.CutPrefix(token, cardPrefix); isCard && inv.find(card+".0") >= 0 {
+		tile := inv.Devices[inv.find(card+".0")]
+		gpu.Model, gpu.PCI, gpu.Near = tile.Model, tile.PCI, tile.Near
 	}
 	return Device{GPU: gpu, Kind: Named}
 }

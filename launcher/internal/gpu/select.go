@@ -22,7 +22,7 @@ func (inv Inventory) Select(env Environment) ([]topology.GPU, idset.Set) {
 	}
 	positions := make([]int, len(tokens))
 	for i, token := range tokens {
-		positions[i] = inv.find(token)
+		positions[i] = inv.find(inv.nameOf(env, token))
 	}
 	slurmIDs := inv.slurmIDs(env, tokens, positions)
 	gpus := inv.arranged(inv.hardwareOrder(env, tokens, positions, slurmIDs))
@@ -43,10 +43,17 @@ func (inv Inventory) tokens(env Environment) (tokens []string, inherited bool) {
 		return nil, true
 	case visible.set && inv.Source == NVML && !env.inJob:
 		return inv.untilAbsent(visible.tokens), true
+	case visible.set && inv.Vendor == topology.Intel && inv.physical() > 0:
+		return inv.present(env, visible.tokens), true
 	case visible.set:
 		return visible.tokens, true
 	case env.inJob:
 		return inv.grantedTokens(env.granted()), true
+	case inv.countsCards(env):
+		for card := range inv.cards() {
+			tokens = append(tokens, strconv.Itoa(card))
+		}
+		return tokens, true
 	default:
 		return nil, false
 	}

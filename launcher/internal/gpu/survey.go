@@ -88,19 +88,6 @@ func (p Probe) readNVIDIADetails(gpu *topology.GPU) {
 	}
 }
 
-// intel leaves out the graphics that are built into a processor.
-func (p Probe) intel() []Device {
-	const builtIn = "0000:00:02.0"
-	var devices []Device
-	for _, address := range p.boundTo("i915", "xe") {
-		if address != builtIn {
-			gpu := topology.GPU{Model: "Intel GPU", PCI: address, Minor: UnknownMinor, Near: p.localCPUs(address)}
-			devices = append(devices, Device{GPU: gpu})
-		}
-	}
-	return devices
-}
-
 func fromKernel(vendor topology.Vendor, devices []Device) Inventory {
 	for index := range devices {
 		devices[index].Token, devices[index].Vendor = strconv.Itoa(index), vendor

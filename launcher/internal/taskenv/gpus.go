@@ -1,6 +1,7 @@
 package taskenv
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
+	"glaunch/launcher/internal/gpu"
 )
 
 const (
@@ -17,11 +19,11 @@ const (
 	zeDevices   = "ZE_AFFINITY_MASK"
 )
 
-// visibility has the variable that hides each vendor's GPUs.
+// visibility has the variable that hides each vendor's GPUs, and its value that hides them all.
 var visibility = [...]struct {
-	vendor   topology.Vendor
-	variable string
-}{{topology.NVIDIA, cudaDevices}, {topology.AMD, rocmDevices}, {topology.Intel, zeDevices}}
+	vendor         topology.Vendor
+	variable, none string
+}{{topology.NVIDIA, cudaDevices, ""}, {topology.AMD, rocmDevices, ""}, {topology.Intel, zeDevices, gpu.NoIntelGPU}}
 
 func (s *Step) describeStepGPUs(own *variables, share *engine.NodePlan) {
 	gpus := s.nodeOf(share).Machine.GPUs
@@ -40,7 +42,7 @@ func (s *Step) clearOtherFilters(own *variables, gpus []topology.GPU) {
 	case len(gpus) == 0: // they describe the caller's node, or GPUs that the job does not have
 		for _, kind := range visibility {
 			if s.inherits(kind.variable) {
-				own.set(kind.variable, "")
+				own.set(kind.variable, kind.none)
 			}
 		}
 	case hasVendor(gpus, topology.AMD): // these index what ROCR_VISIBLE_DEVICES leaves, so would filter twice
@@ -48,7 +50,7 @@ func (s *Step) clearOtherFilters(own *variables, gpus []topology.GPU) {
 	}
 }
 
-// showGPUs sets the variable of each vendor that the node has, to nothing if the task has none of its GPUs.
+// showGPUs sets the variable of each vendor that the node has, also if the task has none of its GPUs.
 func (s *Step) showGPUs(own *variables, share *engine.NodePlan, task *engine.Task) {
 	node := s.nodeOf(share)
 	for _, kind := range visibility {
@@ -61,7 +63,7 @@ func (s *Step) showGPUs(own *variables, share *engine.NodePlan, task *engine.Tas
 			}
 			return gpu.Token
 		})
-		own.set(kind.variable, tokens)
+		own.set(kind.variable, cmp.Or(tokens, kind.none))
 		if kind.vendor == topology.NVIDIA && isIndex(tokens) && !task.GPUs.Equal(node.GPUs) && !inCUDAsOrder(node.Machine.GPUs, task) {
 			s.pinDeviceOrder(own, task)
 		}

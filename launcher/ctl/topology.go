@@ -80,15 +80,19 @@ func nodeSummary(node engine.Node, domains []domain) string {
 	for _, d := range domains {
 		sockets, numaNodes, cpus = sockets.Union(idset.Of(d.socket)), numaNodes.Union(idset.Of(d.numa)), cpus.Union(d.cpus)
 	}
+	owned := text.Count(node.CPUs.Len(), "CPU")
+	if node.Machine.CoresAreCPUs {
+		owned += " (Slurm counts a core as one)"
+	}
 	return fmt.Sprintf("%s, %s, %s, %s\nthe job has %s, %s and %d MB\n",
 		text.Count(sockets.Len(), "socket"), text.Count(numaNodes.Len(), "NUMA node"), text.Count(len(node.Machine.Cores), "core"),
-		text.Count(cpus.Len(), "CPU"), text.Count(node.CPUs.Len(), "CPU"), text.Count(node.GPUs.Len(), "GPU"), node.MemoryMB)
+		text.Count(cpus.Len(), "CPU"), owned, text.Count(node.GPUs.Len(), "GPU"), node.MemoryMB)
 }
 
 func domainTable(node engine.Node, domains []domain) string {
 	rows := [][]string{{"SOCKET", "NUMA", "CORES", "CACHES", "CPUS", "IN JOB"}}
 	for _, d := range domains {
-		inJob := cmp.Or(d.cpus.Intersect(node.CPUs).String(), nothing)
+		inJob := cmp.Or(d.cpus.Intersect(node.CPUs).String(), text.Nothing)
 		if node.CPUs.Contains(d.cpus) {
 			inJob = "all"
 		}
@@ -96,22 +100,29 @@ func domainTable(node engine.Node, domains []domain) string {
 			strconv.Itoa(d.socket), strconv.Itoa(d.numa), strconv.Itoa(d.cores), strconv.Itoa(d.caches.Len()), d.cpus.String(), inJob,
 		})
 	}
-	return table(rows)
+	return text.Table(rows)
 }
 
 func gpuTable(node engine.Node, domains []domain) string {
 	rows := [][]string{{"GPU", "MODEL", "PCI", "NUMA", "NEAR CPUS", "IN JOB AS"}}
 	for id, gpu := range node.Machine.GPUs {
-		token := nothing
+		token := text.Nothing
 		if node.GPUs.Has(id) {
 			token = gpu.Token
 		}
 		rows = append(rows, []string{
-			strconv.Itoa(id), cmp.Or(gpu.Model, nothing), cmp.Or(gpu.PCI, nothing),
-			cmp.Or(numaNodesOf(gpu.Near, domains).String(), nothing), cmp.Or(gpu.Near.String(), "unknown"), token,
+			strconv.Itoa(id), modelOf(gpu), cmp.Or(gpu.PCI, text.Nothing),
+			cmp.Or(numaNodesOf(gpu.Near, domains).String(), text.Nothing), cmp.Or(gpu.Near.String(), "unknown"), token,
 		})
 	}
-	return table(rows)
+	return text.Table(rows)
+}
+
+func modelOf(gpu topology.GPU) string {
+	if gpu.Type == "" {
+		return cmp.Or(gpu.Model, text.Nothing)
+	}
+	return strings.TrimSpace(gpu.Model + " (gpu:" + gpu.Type + ")")
 }
 
 func numaNodesOf(cpus idset.Set, domains []domain) (nodes idset.Set) {
@@ -126,7 +137,7 @@ func numaNodesOf(cpus idset.Set, domains []domain) (nodes idset.Set) {
 func linkTable(gpus []topology.GPU) string {
 	rows := [][]string{{"LINKS"}}
 	for id, gpu := range gpus {
-		row := append([]string{"GPU" + strconv.Itoa(id)}, slices.Repeat([]string{nothing}, len(gpus))...)
+		row := append([]string{"GPU" + strconv.Itoa(id)}, slices.Repeat([]string{text.Nothing}, len(gpus))...)
 		for other, count := range gpu.Links {
 			if count > 0 {
 				row[1+other] = strconv.Itoa(count)
@@ -135,5 +146,5 @@ func linkTable(gpus []topology.GPU) string {
 		rows[0] = append(rows[0], row[0])
 		rows = append(rows, row)
 	}
-	return table(rows)
+	return text.Table(rows)
 }

@@ -34,7 +34,7 @@ func (s siteEntry) defaults() (engine.SiteDefaults, error) {
 	fallback, fallbackErr := bindingNamed(s.Fallback)
 	return engine.SiteDefaults{
 		BlockAcrossSockets: s.BlockAcrossSockets, PackNodes: s.PackNodes, OneTaskPerCore: s.OneTaskPerCore,
-		Binding: binding, Fallback: fallback,
+		WholeStepsTakeGPUs: s.WholeStepsTakeGPUs, Binding: binding, Fallback: fallback,
 	}, cmp.Or(bindingErr, fallbackErr)
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -13,14 +14,15 @@ import (
 	"glaunch/engine"
 )
 
-// fullCluster has every field. Users keep such files, so it must always read the same.
+// fullCluster has every field.
 const fullCluster = `{"threads_per_core": 1,
- "site": {"block_across_sockets": true, "pack_nodes": true, "one_task_per_core": true, "binding": "cores", "fallback_binding": "threads"},
+ "site": {"block_across_sockets": true, "pack_nodes": true, "one_task_per_core": true,
+  "whole_steps_take_gpus": true, "binding": "cores", "fallback_binding": "threads"},
  "nodes": [
   {"name": "gpu[08-09]", "cores": ["0,4", "1,5", "2,6", "3,7"], "sockets": ["0-1,4-5", "2-3,6-7"],
-   "numa": ["2-3,6-7", "", "0-1,4-5"], "caches": ["0,4", "1,5", "2-3,6-7"], "features": ["ib"],
+   "numa": ["2-3,6-7", "", "0-1,4-5"], "caches": ["0,4", "1,5", "2-3,6-7"], "features": ["ib"], "cores_are_cpus": true,
    "gpus": [{"cpus": "0-1,4-5", "links": [0, 4]},
-            {"cpus": "2-3,6-7", "vendor": "amd", "model": "MI250", "uuid": "GPU-7", "pci": "0000:c1:00.0", "minor": 0,
+            {"cpus": "2-3,6-7", "vendor": "amd", "model": "MI250", "type": "mi", "uuid": "GPU-7", "pci": "0000:c1:00.0", "minor": 0,
              "token": "0", "slurm_id": 5, "links": [4, 0]}],
    "job": {"cpus": "2-3,6-7", "gpus": "1", "memory_mb": 400, "implied_gpus": 0, "het_group": 1}},
   {"name": "plain", "cores": ["0", "1"], "gpus": [{}]}
@@ -42,9 +44,38 @@ func TestEveryFieldOfAClusterFile(t *testing.T) {
 	expect(t, shareText(cluster.Nodes[1]), "gpu09 2-3,6-7 1:0:5:2-3,6-7 0 400 [ib] 1\n")
 	expect(t, shareText(cluster.Nodes[2]), "plain 0-1 0:0:0: 1 1048576 [] 0\n")
 	expect(t, coreText(cluster.Nodes[0].Machine.Cores), "0,4/0/2/0 1,5/0/2/1 2,6/1/0/2 3,7/1/0/2")
-	expect(t, fmt.Sprint(cluster.Nodes[0].Machine.GPUs[1]), "{0 5 amd MI250 GPU-7 0000:c1:00.0 0 2-3,6-7 [4 0]}")
+	expect(t, fmt.Sprint(cluster.Nodes[0].Machine.GPUs[1]), "{0 5 amd MI250 mi GPU-7 0000:c1:00.0 0 2-3,6-7 [4 0]}")
 	expect(t, fmt.Sprint(cluster.ThreadsPerCore, cluster.Defaults), fmt.Sprint(1, engine.SiteDefaults{
-		BlockAcrossSockets: true, PackNodes: true, OneTaskPerCore: true, Binding: engine.BindCores, Fallback: engine.BindThreads}))
+		BlockAcrossSockets: true, PackNodes: true, OneTaskPerCore: true, WholeStepsTakeGPUs: true,
+		Binding: engine.BindCores, Fallback: engine.BindThreads}))
+}
+
+// A field that the engine gains fails here until the file has it, as a rehearsal would plan without it.
+func TestAClusterFileCanSetAllThatTheEngineReads(t *testing.T) {
+	cluster, err := described(t, fullCluster)
+	must(t, err)
+	checkRoundTrip(t, cluster)
+	node := cluster.Nodes[0]
+	node.ImpliedGPUs, node.Machine.GPUs[1].Minor = 1, 1 // the file sets these to 0
+	for _, part := range []any{cluster, cluster.Defaults, node, *node.Machine, node.Machine.GPUs[1]} {
+		for field, value := range reflect.ValueOf(part).Fields() {
+			if value.IsZero() {
+				t.Errorf("fullCluster does not set %T.%s", part, field.Name)
+			}
+		}
+	}
+}
+
+// The first release wrote testdata/version1.json.
+func TestAFileOfVersion1OpensWholeAndIsWrittenUnchanged(t *testing.T) {
+	kept, err := os.ReadFile("testdata/version1.json")
+	must(t, err)
+	cluster, err := parseCluster(kept)
+	must(t, err)
+	expect(t, shareText(cluster.Nodes[1]), "gpu09 2-3,6-7 1:0:5:2-3,6-7 0 400 [ib] 1\n")
+	written, err := ClusterJSON(cluster)
+	must(t, err)
+	expect(t, string(written), string(kept))
 }
 
 func TestAFileFromWindowsReadsTheSame(t *testing.T) {
@@ -117,6 +148,7 @@ func TestOneLine(t *testing.T) {
 func TestBadLinesNameTheCause(t *testing.T) {
 	for line, want := range map[string]string{
 		"node=2":                `"node" is not one of nodes`,
+		"cpu=socket":            "give core or thread",
 		"nodes=0":               "from 1 to 65536",
 		"nodes=99999999999":     "from 1 to 65536",
 		"nodes=2,cores":         `cores is ""`,

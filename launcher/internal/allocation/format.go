@@ -19,25 +19,28 @@ type siteEntry struct {
 	BlockAcrossSockets bool   `json:"block_across_sockets,omitzero"`
 	PackNodes          bool   `json:"pack_nodes,omitzero"`
 	OneTaskPerCore     bool   `json:"one_task_per_core,omitzero"`
+	WholeStepsTakeGPUs bool   `json:"whole_steps_take_gpus,omitzero"`
 	Binding            string `json:"binding,omitzero"`
 	Fallback           string `json:"fallback_binding,omitzero"`
 }
 
 type nodeEntry struct {
-	Name     string     `json:"name"`
-	Cores    []string   `json:"cores"`
-	Sockets  []string   `json:"sockets"`
-	NUMA     []string   `json:"numa"`
-	Caches   []string   `json:"caches,omitzero"`
-	GPUs     []gpuEntry `json:"gpus"`
-	Features []string   `json:"features,omitzero"`
-	Job      jobEntry   `json:"job"`
+	Name         string     `json:"name"`
+	Cores        []string   `json:"cores"`
+	Sockets      []string   `json:"sockets"`
+	NUMA         []string   `json:"numa"`
+	Caches       []string   `json:"caches,omitzero"`
+	CoresAreCPUs bool       `json:"cores_are_cpus,omitzero"`
+	GPUs         []gpuEntry `json:"gpus"`
+	Features     []string   `json:"features,omitzero"`
+	Job          jobEntry   `json:"job"`
 }
 
 type gpuEntry struct {
 	CPUs    string `json:"cpus"`
 	Vendor  string `json:"vendor,omitzero"`
 	Model   string `json:"model,omitzero"`
+	Type    string `json:"type,omitzero"`
 	UUID    string `json:"uuid,omitzero"`
 	PCI     string `json:"pci,omitzero"`
 	Minor   *int   `json:"minor,omitzero"`

@@ -24,7 +24,7 @@ func (n nodeEntry) machine() (*topology.Machine, idset.Set, error) {
 		return nil, all, err
 	}
 	gpus, err := parseGPUs(n.GPUs, all)
-	return &topology.Machine{Cores: cores, GPUs: gpus, MemoryOnly: n.memoryOnly()}, all, err
+	return &topology.Machine{Cores: cores, GPUs: gpus, MemoryOnly: n.memoryOnly(), CoresAreCPUs: n.CoresAreCPUs}, all, err
 }
 
 // memoryOnly returns the NUMA nodes that list no CPU.
@@ -167,7 +167,7 @@ func (g gpuEntry) parse(id int, all idset.Set) (topology.GPU, error) {
 	vendor, isVendor := vendorNamed(g.Vendor)
 	parsed := topology.GPU{
 		Token: cmp.Or(g.Token, strconv.Itoa(id)), SlurmID: valueOr(g.SlurmID, id), Vendor: vendor, Model: g.Model,
-		UUID: g.UUID, PCI: g.PCI, Minor: valueOr(g.Minor, gpu.UnknownMinor), Near: near, Links: g.Links,
+		Type: g.Type, UUID: g.UUID, PCI: g.PCI, Minor: valueOr(g.Minor, gpu.UnknownMinor), Near: near, Links: g.Links,
 	}
 	switch {
 	case !isVendor:

@@ -18,6 +18,7 @@ import (
 type shape struct {
 	nodes, sockets, cores, threads, numa, caches, gpus int
 	memoryMB                                           int64
+	coresAreCPUs                                       bool
 	model                                              string
 }
 
@@ -72,8 +73,12 @@ func (s *shape) set(name, value string) (err error) {
 		s.memoryMB, err = parseMemory(value)
 	case "model":
 		s.model = value
+	case "cpu":
+		if s.coresAreCPUs = value == "core"; value != "core" && value != "thread" {
+			err = fmt.Errorf("cpu is %.40q; give core or thread, whichever Slurm counts as one CPU", value)
+		}
 	default:
-		err = fmt.Errorf("%.40q is not one of nodes, sockets, cores, threads, numa, caches, gpus, model and memory; write for example %s",
+		err = fmt.Errorf("%.40q is not one of nodes, sockets, cores, threads, cpu, numa, caches, gpus, model and memory; write for example %s",
 			name, exampleLine)
 	}
 	return err
@@ -116,7 +121,7 @@ func (s shape) check() error {
 func (s shape) allocation() engine.Allocation {
 	cores := s.coreTable()
 	node := engine.Node{
-		Machine: &topology.Machine{Cores: cores, GPUs: s.gpuTable(cores)},
+		Machine: &topology.Machine{Cores: cores, GPUs: s.gpuTable(cores), CoresAreCPUs: s.coresAreCPUs},
 		CPUs:    idset.Range(0, len(cores)*s.threads-1), GPUs: idset.Range(0, s.gpus-1),
 		ImpliedGPUs: s.gpus, MemoryMB: s.memoryMB,
 	}

@@ -56,18 +56,19 @@ func NamesOf(nodes []engine.Node) string {
 func siteEntryOf(site engine.SiteDefaults) siteEntry {
 	return siteEntry{
 		BlockAcrossSockets: site.BlockAcrossSockets, PackNodes: site.PackNodes, OneTaskPerCore: site.OneTaskPerCore,
-		Binding: bindingNames()[site.Binding], Fallback: bindingNames()[site.Fallback],
+		WholeStepsTakeGPUs: site.WholeStepsTakeGPUs, Binding: bindingNames()[site.Binding], Fallback: bindingNames()[site.Fallback],
 	}
 }
 
 func nodeEntryOf(node engine.Node) nodeEntry {
 	cores := node.Machine.Cores
 	entry := nodeEntry{
-		Sockets:  listsOf(cpusBy(cores, func(core topology.Core) int { return core.Socket })),
-		NUMA:     listsOf(cpusBy(cores, func(core topology.Core) int { return core.NUMA })),
-		GPUs:     []gpuEntry{},
-		Features: node.Features,
-		Job:      jobEntryOf(node),
+		Sockets:      listsOf(cpusBy(cores, func(core topology.Core) int { return core.Socket })),
+		NUMA:         listsOf(cpusBy(cores, func(core topology.Core) int { return core.NUMA })),
+		CoresAreCPUs: node.Machine.CoresAreCPUs,
+		GPUs:         []gpuEntry{},
+		Features:     node.Features,
+		Job:          jobEntryOf(node),
 	}
 	entry.NUMA = append(entry.NUMA, make([]string, max(0, node.Machine.MemoryOnly.Last()+1-len(entry.NUMA)))...)
 	var all idset.Set
@@ -92,8 +93,9 @@ func jobEntryOf(node engine.Node) jobEntry {
 
 func gpuEntryOf(id int, device topology.GPU, online idset.Set) gpuEntry {
 	entry := gpuEntry{
-		CPUs: device.Near.Intersect(online).String(), Vendor: string(device.Vendor), Model: device.Model, UUID: device.UUID,
-		PCI: device.PCI, Minor: unless(device.Minor, gpu.UnknownMinor), SlurmID: unless(device.SlurmID, id), Links: device.Links,
+		CPUs: device.Near.Intersect(online).String(), Vendor: string(device.Vendor), Model: device.Model, Type: device.Type,
+		UUID: device.UUID, PCI: device.PCI, Minor: unless(device.Minor, gpu.UnknownMinor), SlurmID: unless(device.SlurmID, id),
+		Links: device.Links,
 	}
 	if device.Token != strconv.Itoa(id) {
 		entry.Token = device.Token

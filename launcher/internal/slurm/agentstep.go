@@ -2,10 +2,13 @@ package slurm
 
 // This file words the step that starts the agents.
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
-// StepGroups splits nodes of a job into those that one step can span with all their GPUs. Slurm 22.05 refuses
-// a --gres above the count on the job's smallest node, and gives an overlapping step only part of a total.
+// StepGroups splits nodes of a job into those that one step can span with all their GPUs. Slurm 22.05 refuses a --gres
+// above the job's smallest count of one type on one node, and gives an overlapping step only part of a total.
 func StepGroups(shares, job []NodeAllocation) (groups [][]NodeAllocation) {
 	fewest, common := fewestGPUs(job), map[int]int{}
 	for _, share := range shares {
@@ -24,8 +27,14 @@ func StepGroups(shares, job []NodeAllocation) (groups [][]NodeAllocation) {
 func fewestGPUs(job []NodeAllocation) map[int]int {
 	fewest := map[int]int{}
 	for _, share := range job {
-		if known, found := fewest[share.HetGroup]; !found || share.GPUs < known {
-			fewest[share.HetGroup] = share.GPUs
+		least := share.GPUs
+		for _, held := range share.Held {
+			if held.isGPU() {
+				least = min(least, count(held.Amount))
+			}
+		}
+		if known, found := fewest[share.HetGroup]; !found || least < known {
+			fewest[share.HetGroup] = least
 		}
 	}
 	return fewest
@@ -44,16 +53,27 @@ func AgentOptions(group, job []NodeAllocation) []string {
 		options = append(options, "--het-group="+strconv.Itoa(group[0].HetGroup))
 	}
 	if group[0].GPUs > 0 {
-		options = append(options, gpuOption(group, job))
+		options = append(options, gresOptions(group[0], fewestGPUs(job)[group[0].HetGroup])...)
 	}
 	return options
 }
 
-// gpuOption names the GPUs, since a step that does not gets only those that the job asked for.
-func gpuOption(group, job []NodeAllocation) string {
-	own := group[0]
-	if own.GPUs > fewestGPUs(job)[own.HetGroup] {
-		return "--gpus=" + strconv.Itoa(own.GPUs)
+// gresOptions names the GPUs, since a step that does not gets only those that the job asked for.
+// A step that names some GRES gets no others, so it repeats the rest of the job's request.
+func gresOptions(own NodeAllocation, fewestGPUs int) (options []string) {
+	var perNode []string
+	if own.GPUs > fewestGPUs {
+		options = append(options, "--gpus="+strconv.Itoa(own.GPUs))
+	} else {
+		perNode = append(perNode, "gpu:"+strconv.Itoa(own.GPUs))
 	}
-	return "--gres=gpu:" + strconv.Itoa(own.GPUs)
+	for _, asked := range own.Asked {
+		if !asked.isGPU() {
+			perNode = append(perNode, asked.option())
+		}
+	}
+	if len(perNode) > 0 {
+		options = append(options, "--gres="+strings.Join(perNode, ","))
+	}
+	return options
 }

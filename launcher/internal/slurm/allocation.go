@@ -5,33 +5,50 @@ package slurm
 import (
 	"glaunch/engine"
 	"glaunch/engine/idset"
-	"glaunch/engine/topology"
 )
 
-// allGPUs is ImpliedGPUs when the job's request is unknown.
+// allGPUs is ImpliedGPUs when a step that names none takes all that the job has.
 const allGPUs = 1 << 20
 
 // NodeAllocation is the job's part of one node, as Slurm counts it. Zero values are unknown.
+//
+// Slurm numbers a node's threads socket by socket and core by core, also where it counts a core as one CPU.
+// Its sockets, cores and threads are those of slurm.conf, which need not be the hardware's.
 type NodeAllocation struct {
 	Node, Address string
 	HetGroup      int
-	CPUs          int
-	CPUIDs        idset.Set // in Slurm's order (socket, core, thread), not the operating system's
-	NodeCPUs      int       // what Slurm counts on the whole node: threads, or at some sites cores
-	Sockets       int
-	Cores         int // a socket
-	Threads       int // a core
-	GPUs          int
-	ImpliedGPUs   int
 	MemoryMB      int64
 	Features      []string
+
+	NodeCPUs int // on the whole node: threads, or at some sites cores
+	Sockets  int
+	Cores    int       // a socket
+	Threads  int       // a core
+	Reserved idset.Set // threads that no job gets
+
+	CPUIDs       idset.Set // the job's threads
+	CutShort     bool      // CPUIDs is only their beginning
+	CPUs         int       // the job's count, where CPUIDs does not tell
+	SpareThreads int       // --thread-spec, whose threads CPUIDs includes
+
+	Installed   []GRES // on the whole node
+	Held        []GRES // by the job
+	Asked       []GRES // by the job, for each node
+	GPUs        int    // whole ones in Held
+	ImpliedGPUs int
+	GPUCores    []idset.Set // each of the node's GPUs' cores in gres.conf
 }
 
-// Apply narrows and completes what a process of the job has found on the node.
+// Apply turns what a process of the job has found on the node into what srun would place a step on.
 func (s NodeAllocation) Apply(found engine.Node) engine.Node {
-	if threads := threadsOf(found.Machine.Cores); found.CPUs.Len() == len(threads) {
-		found.CPUs = s.cpusWithoutAffinity(found.Machine.Cores, threads)
+	machine := *found.Machine
+	found.Machine = &machine
+	threads := s.numberThreads(machine.Cores, found.CPUs)
+	if threads != nil {
+		machine.Cores, found.CPUs = s.regroup(machine.Cores, threads), s.ownCPUs(threads, found.CPUs)
 	}
+	machine.CoresAreCPUs = s.coresAreCPUs()
+	machine.GPUs = s.describeGPUs(machine.GPUs, threads)
 	if s.MemoryMB > 0 {
 		found.MemoryMB = s.MemoryMB
 	}
@@ -42,30 +59,5 @@ func (s NodeAllocation) Apply(found engine.Node) engine.Node {
 
 // IsAllOf tells whether a process sees the whole share, as one under taskset does not.
 func (s NodeAllocation) IsAllOf(found engine.Node) bool {
-	return found.CPUs.Len() >= min(s.CPUs, len(threadsOf(found.Machine.Cores))) && found.GPUs.Len() >= s.GPUs
-}
-
-// cpusWithoutAffinity keeps a job off its neighbours' cores at a site that confines nobody.
-func (s NodeAllocation) cpusWithoutAffinity(cores []topology.Core, threads []int) idset.Set {
-	var own []int
-	for id := range s.CPUIDs.All() {
-		switch {
-		case id >= s.NodeCPUs:
-		case s.NodeCPUs == len(threads):
-			own = append(own, threads[id])
-		case s.NodeCPUs == len(cores):
-			own = append(own, cores[id].CPUs.IDs()...)
-		}
-	}
-	if len(own) == 0 {
-		return idset.Of(threads...)
-	}
-	return idset.Of(own...)
-}
-
-func threadsOf(cores []topology.Core) (threads []int) {
-	for _, core := range cores {
-		threads = append(threads, core.CPUs.IDs()...)
-	}
-	return threads
+	return found.CPUs.Len() >= min(max(s.CPUs, s.CPUIDs.Len()), len(threadsOf(found.Machine.Cores))) && found.GPUs.Len() >= s.GPUs
 }

@@ -3,6 +3,7 @@ package slurm
 // This file pictures a node that no agent has looked at, for a dry run before the first step.
 
 import (
+	"slices"
 	"strconv"
 
 	"glaunch/engine"
@@ -12,22 +13,41 @@ import (
 
 // Guess takes the node to be like the one given, unless Slurm says that it has another shape.
 func (s NodeAllocation) Guess(like engine.Node) engine.Node {
-	machine := *like.Machine
-	if cores := s.Sockets * s.Cores; cores > 0 && (cores != len(machine.Cores) || s.Threads != machine.Cores[0].CPUs.Len()) {
-		machine.Cores = s.plainCores()
+	machine, gpus := *like.Machine, like.GPUs
+	if s.nodeThreads() > 0 && s.nodeThreads() <= idset.MaxID && !s.hasShapeOf(machine.Cores) {
+		machine = topology.Machine{Cores: s.plainCores()}
 	}
-	gpus := like.GPUs
-	if s.NodeCPUs > 0 && s.GPUs != gpus.Len() {
-		machine.GPUs, gpus = make([]topology.GPU, s.GPUs), idset.Set{}
-		for id := range machine.GPUs {
-			machine.GPUs[id], gpus = topology.GPU{Token: strconv.Itoa(id), SlurmID: id}, idset.Range(0, id)
-		}
+	if s.NodeCPUs > 0 {
+		machine.GPUs, gpus = s.guessGPUs(machine.GPUs)
 	}
 	threads := threadsOf(machine.Cores)
 	if s.CPUIDs.Empty() && s.CPUs > 0 {
 		threads = threads[:min(s.CPUs, len(threads))]
 	}
 	return s.Apply(engine.Node{Machine: &machine, CPUs: idset.Of(threads...), GPUs: gpus, MemoryMB: like.MemoryMB})
+}
+
+func (s NodeAllocation) hasShapeOf(cores []topology.Core) bool {
+	threads := len(threadsOf(cores))
+	if s.Threads == 1 {
+		return s.nodeThreads() == len(cores) || s.nodeThreads() == threads
+	}
+	return s.nodeThreads() == threads && s.Sockets*s.Cores == len(cores)
+}
+
+// guessGPUs numbers the GPUs as Slurm does, and borrows the hardware of those that the other node has too.
+func (s NodeAllocation) guessGPUs(like []topology.GPU) (gpus []topology.GPU, held idset.Set) {
+	if held = s.heldGPUs(); held.Empty() {
+		held = idset.Range(0, min(s.GPUs, idset.MaxID)-1)
+	}
+	for id := range held.Last() + 1 {
+		gpu := topology.GPU{Token: strconv.Itoa(id), SlurmID: id, Minor: -1}
+		if at := slices.IndexFunc(like, func(other topology.GPU) bool { return other.SlurmID == id }); at >= 0 {
+			gpu.Vendor, gpu.Model, gpu.Near = like[at].Vendor, like[at].Model, like[at].Near
+		}
+		gpus = append(gpus, gpu)
+	}
+	return gpus, held
 }
 
 // plainCores numbers the CPUs as most machines do, with the sibling threads last.

@@ -55,8 +55,13 @@ func jobRecords(text string) (records []jobRecord) {
 		}
 	}
 	for _, record := range records {
+		asked, total := parseGRES(record.fields["TresPerNode"]), count(record.fields["NumCPUs"])
 		for index := range record.shares {
-			record.shares[index].HetGroup = count(record.fields["HetJobOffset"])
+			share := &record.shares[index]
+			share.HetGroup, share.Asked, share.SpareThreads = count(record.fields["HetJobOffset"]), asked, count(record.fields["ThreadSpec"])
+			if share.CutShort {
+				share.CPUs = total / len(record.shares)
+			}
 		}
 		record.implyGPUs()
 	}
@@ -76,60 +81,46 @@ func (r *jobRecord) read(line string) {
 	}
 }
 
+// cutLength is where releases up to 24.11 cut CPU_IDs, even in the middle of a number.
+const cutLength = 127
+
 // parseShares reads "Nodes=n[1-2] CPU_IDs=0-1 Mem=200 GRES=gpu:4(IDX:0-3)".
 func parseShares(line fields) (shares []NodeAllocation) {
+	list := line["CPU_IDs"]
+	share := NodeAllocation{CutShort: len(list) == cutLength, Held: parseGRES(line["GRES"]), MemoryMB: int64(count(line["Mem"]))}
+	if share.CutShort {
+		list = list[:max(strings.LastIndexByte(list, ','), 0)]
+	}
+	share.CPUIDs, _ = idset.Parse(list)
+	share.GPUs = countGPUs(share.Held)
 	names, _ := hostlist.Expand(line["Nodes"])
-	ids, _ := idset.Parse(line["CPU_IDs"])
-	for _, name := range names {
-		shares = append(shares, NodeAllocation{
-			Node: name, CPUIDs: ids, CPUs: ids.Len(), GPUs: countGPUs(line["GRES"]), MemoryMB: int64(count(line["Mem"])),
-		})
+	for _, share.Node = range names {
+		shares = append(shares, share)
 	}
 	return shares
 }
 
 // implyGPUs tells the GPUs that the job asked for from those that came with an exclusive node.
 func (r jobRecord) implyGPUs() {
-	perNode := countGPUs(r.fields["TresPerNode"])
-	total := countGPUs(r.fields["TresPerJob"])
-	if perTask := countGPUs(r.fields["TresPerTask"]); total == 0 && perTask > 0 {
+	perNode := countGPUs(parseGRES(r.fields["TresPerNode"]))
+	total := countGPUs(parseGRES(r.fields["TresPerJob"]))
+	if perTask := countGPUs(parseGRES(r.fields["TresPerTask"])); total == 0 && perTask > 0 {
 		total = perTask * max(count(r.fields["NumTasks"]), len(r.shares))
 	}
 	for index := range r.shares {
 		share := &r.shares[index]
 		switch {
+		case slices.ContainsFunc(share.Held, GRES.isPartOfGPU): // a step repeats the job's request for shards too
+			share.ImpliedGPUs = allGPUs
 		case perNode > 0:
 			share.ImpliedGPUs = min(perNode, share.GPUs)
 		case total > 0: // earlier nodes take all they can, leaving one for each later node
 			share.ImpliedGPUs = min(max(total-(len(r.shares)-index-1), 1), share.GPUs)
 			total = max(total-share.ImpliedGPUs, 1)
-		case countGPUs(r.fields["TresPerSocket"]) > 0:
+		case countGPUs(parseGRES(r.fields["TresPerSocket"])) > 0:
 			share.ImpliedGPUs = share.GPUs
 		}
 	}
-}
-
-// countGPUs adds up a list such as "gpu:a100:2(IDX:0,3),nic:1", "gres:gpu:2" or "cpu=4,gres/gpu=2".
-func countGPUs(list string) (total int) {
-	for item := range strings.SplitSeq(list, ",") {
-		item, detail, _ := strings.Cut(item, "(")
-		parts := strings.FieldsFunc(item, func(r rune) bool { return r == ':' || r == '=' || r == '/' })
-		if len(parts) > 0 && parts[0] == "gres" {
-			parts = parts[1:]
-		}
-		if len(parts) == 0 || parts[0] != "gpu" {
-			continue
-		}
-		last := parts[len(parts)-1]
-		if counted, found := strings.CutPrefix(detail, "CNT:"); found {
-			last = strings.TrimSuffix(counted, ")")
-		}
-		if strings.Trim(last, "0123456789") != "" {
-			last = "1"
-		}
-		total += count(last)
-	}
-	return total
 }
 
 func addNodeDetails(shares []NodeAllocation, text string) {
@@ -140,12 +131,17 @@ func addNodeDetails(shares []NodeAllocation, text string) {
 	}
 	for index := range shares {
 		if node, found := nodes[shares[index].Node]; found {
-			share := &shares[index]
-			share.Address, share.NodeCPUs, share.Features = node["NodeAddr"], count(node["CPUTot"]), []string{}
-			share.Sockets, share.Cores, share.Threads = count(node["Sockets"]), count(node["CoresPerSocket"]), count(node["ThreadsPerCore"])
-			if features := node["ActiveFeatures"]; features != "" && features != "(null)" {
-				share.Features = strings.Split(features, ",")
-			}
+			shares[index].readNode(node)
 		}
+	}
+}
+
+func (s *NodeAllocation) readNode(node fields) {
+	s.Address, s.NodeCPUs, s.Installed = node["NodeAddr"], count(node["CPUTot"]), parseGRES(node["Gres"])
+	s.Sockets, s.Cores, s.Threads = count(node["Sockets"]), count(node["CoresPerSocket"]), count(node["ThreadsPerCore"])
+	s.Reserved, _ = idset.Parse(node["CPUSpecList"])
+	s.Features = []string{}
+	if features := node["ActiveFeatures"]; features != "" && features != "(null)" {
+		s.Features = strings.Split(features, ",")
 	}
 }

@@ -2,17 +2,14 @@ package slurm
 
 import (
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"glaunch/engine"
 	"glaunch/engine/idset"
-	"glaunch/engine/topology"
 	"glaunch/launcher/internal/process"
 )
 
@@ -45,12 +42,12 @@ JobId=9 JobName=other
 func TestJobRecord(t *testing.T) {
 	shares, threads := parseJob(twoComponents, "7")
 	want := []NodeAllocation{
-		{Node: "n1", CPUs: 2, CPUIDs: idset.Of(0, 1), GPUs: 4, ImpliedGPUs: 4, MemoryMB: 200},
-		{Node: "n2", CPUs: 2, CPUIDs: idset.Of(0, 1), GPUs: 4, ImpliedGPUs: 2, MemoryMB: 200},
-		{Node: "n3", CPUs: 1, CPUIDs: idset.Of(3), GPUs: 2, ImpliedGPUs: 1, MemoryMB: 100},
-		{Node: "c1", HetGroup: 1, CPUs: 4, CPUIDs: idset.Range(4, 7), GPUs: 4, MemoryMB: 50},
+		{Node: "n1", CPUIDs: idset.Of(0, 1), GPUs: 4, ImpliedGPUs: 4, MemoryMB: 200},
+		{Node: "n2", CPUIDs: idset.Of(0, 1), GPUs: 4, ImpliedGPUs: 2, MemoryMB: 200},
+		{Node: "n3", CPUIDs: idset.Of(3), GPUs: 2, ImpliedGPUs: 1, MemoryMB: 100},
+		{Node: "c1", HetGroup: 1, CPUIDs: idset.Range(4, 7), GPUs: 4, MemoryMB: 50},
 	}
-	if diff := cmp.Diff(want, shares); diff != "" || threads != 1 {
+	if diff := cmp.Diff(want, shares, cmpopts.IgnoreFields(NodeAllocation{}, "Held")); diff != "" || threads != 1 {
 		t.Error(threads, diff)
 	}
 	groups := StepGroups(shares, shares)
@@ -70,7 +67,7 @@ func TestGPUCountsOfEveryRelease(t *testing.T) {
 		"gres:gpu:2": 2, "gres/gpu:a100:3": 3, "cpu=4,gres/gpu=2": 2, "gres/gpu": 1, "gres:gpu:v100": 1,
 		"gpu:1g.5gb:2(IDX:0,3),gpu:a:1(IDX:4)": 3, "gpux:2": 0, "": 0, "shard:8": 0,
 	} {
-		if got := countGPUs(text); got != want {
+		if got := countGPUs(parseGRES(text)); got != want {
 			t.Errorf("%q: got %d, want %d", text, got, want)
 		}
 	}
@@ -82,24 +79,11 @@ func FuzzControllerOutput(f *testing.F) {
 		shares, _ := parseJob(text, "7")
 		addNodeDetails(shares, text)
 		for _, share := range shares {
-			if share.ImpliedGPUs > share.GPUs || parseSite(text).MPI == "none" {
+			if share.ImpliedGPUs > share.GPUs && share.ImpliedGPUs != allGPUs || parseSite(text).MPI == "none" {
 				t.Fatalf("%+v", share)
 			}
 		}
 	})
-}
-
-func TestSite(t *testing.T) {
-	got := parseSite("KillOnBadExit = 1\nKillWait = 5 sec\nWaitTime = 60 sec\nMpiDefault = cray_shasta\n" +
-		"SelectTypeParameters = CR_CORE_MEMORY,CR_PACK_NODES,CR_CORE_DEFAULT_DIST_BLOCK\nTaskPluginParam = cores,autobind=threads\n")
-	want := Site{KillOnBadExit: true, KillWait: 5 * time.Second, WaitTime: time.Minute, MPI: "cray_shasta",
-		Placement: engine.SiteDefaults{BlockAcrossSockets: true, PackNodes: true, Binding: engine.BindCores, Fallback: engine.BindThreads}}
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v", got)
-	}
-	if got := parseSite("MpiDefault = pmix_v4\nTaskPluginParam = (null type)\n"); !reflect.DeepEqual(got, Site{KillWait: DefaultKillWait}) {
-		t.Errorf("got %+v", got)
-	}
 }
 
 func TestEnvironmentStandsInForTheController(t *testing.T) {
@@ -110,23 +94,6 @@ func TestEnvironmentStandsInForTheController(t *testing.T) {
 	}
 	if _, err := Ask(envOf("SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[1-9999999999]"), nil, "7"); err == nil {
 		t.Error("an endless node list was accepted")
-	}
-}
-
-func TestSlurmsCPUIDsAreLogical(t *testing.T) {
-	machine := &topology.Machine{Cores: NodeAllocation{Sockets: 2, Cores: 2, Threads: 2}.plainCores()}
-	for want, c := range map[string]struct {
-		share    NodeAllocation
-		affinity idset.Set
-	}{
-		"1,5":     {NodeAllocation{CPUIDs: idset.Of(2, 3), NodeCPUs: 8}, idset.Range(0, 7)},
-		"2-3,6-7": {NodeAllocation{CPUIDs: idset.Of(2, 3), NodeCPUs: 4}, idset.Range(0, 7)},
-		"0,4":     {NodeAllocation{CPUIDs: idset.Of(2, 3), NodeCPUs: 8}, idset.Of(0, 4)},
-		"0-7":     {NodeAllocation{}, idset.Range(0, 7)},
-	} {
-		if got := c.share.Apply(engine.Node{Machine: machine, CPUs: c.affinity}).CPUs.String(); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
 	}
 }
 

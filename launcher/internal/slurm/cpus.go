@@ -1,0 +1,114 @@
+package slurm
+
+// This file lays Slurm's sockets, cores and threads over the hardware's.
+
+import (
+	"glaunch/engine/idset"
+	"glaunch/engine/topology"
+)
+
+func (s NodeAllocation) nodeThreads() int {
+	return min(s.Sockets, idset.MaxID) * min(s.Cores, idset.MaxID) * min(s.Threads, idset.MaxID)
+}
+
+func (s NodeAllocation) coresAreCPUs() bool { return s.Threads > 1 && s.NodeCPUs == s.Sockets*s.Cores }
+
+// numberThreads returns the operating system's id of each of Slurm's threads,
+// or nil if Slurm's node does not fit the hardware, as under config_overrides.
+//
+// Where slurm.conf leaves out the hardware's second threads, 26.05 takes the first of every core,
+// and 22.05 all those of half the cores. The affinity that Slurm gave the process tells which.
+func (s NodeAllocation) numberThreads(hardware []topology.Core, affinity idset.Set) []int {
+	threads, size := threadsOf(hardware), s.nodeThreads()
+	if size == 0 || size > len(threads) {
+		return nil
+	}
+	if s.Threads == 1 && size == len(hardware) {
+		firsts := make([]int, size)
+		for index, core := range hardware {
+			firsts[index] = core.CPUs.First()
+		}
+		if affinity.Contains(translate(s.CPUIDs, firsts)) && affinity.Meets(idset.Of(firsts...)) {
+			return firsts
+		}
+	}
+	if threads = threads[:size]; affinity.Meets(idset.Of(threads...)) {
+		return threads
+	}
+	return nil
+}
+
+// regroup cuts the threads into Slurm's cores and sockets. Under numa_node_as_socket, a machine
+// of 2 sockets with 64 cores becomes one of 8 with 16. NUMA nodes and caches stay as they are.
+func (s NodeAllocation) regroup(hardware []topology.Core, threads []int) []topology.Core {
+	coreOf := make(map[int]topology.Core, len(threads))
+	for _, core := range hardware {
+		for cpu := range core.CPUs.All() {
+			coreOf[cpu] = core
+		}
+	}
+	cores := make([]topology.Core, s.Sockets*s.Cores)
+	for index := range cores {
+		own := threads[index*s.Threads:][:s.Threads]
+		cores[index] = coreOf[own[0]]
+		cores[index].CPUs, cores[index].Socket = idset.Of(own...), index/s.Cores
+	}
+	return cores
+}
+
+// ownCPUs takes the job's record at its word as far as the affinity allows. The affinity alone
+// can be too wide: a site may confine nobody, and an unbound step on a whole node has the reserved cores too.
+func (s NodeAllocation) ownCPUs(threads []int, affinity idset.Set) idset.Set {
+	offered := translate(idset.Range(0, len(threads)-1).Without(s.Reserved), threads)
+	isConfined := !affinity.Contains(offered)
+	listed := translate(s.ownThreads(), threads)
+	switch {
+	case !listed.Empty() && affinity.Contains(listed) && (!s.CutShort || !isConfined):
+		return listed
+	case affinity.Meets(offered):
+		return affinity.Intersect(offered)
+	}
+	return affinity.Intersect(idset.Of(threads...))
+}
+
+// ownThreads completes a cut list with the threads that follow it, for want of a better guess.
+func (s NodeAllocation) ownThreads() idset.Set {
+	own := s.CPUIDs
+	if s.CutShort {
+		wanted := s.CPUs
+		if s.coresAreCPUs() {
+			wanted *= s.Threads
+		}
+		following := idset.Range(own.Last()+1, s.nodeThreads()-1).Without(s.Reserved)
+		own = own.Union(following.Lowest(max(wanted-own.Len(), 0)))
+	}
+	return own.Without(s.spareThreads())
+}
+
+// spareThreads are taken from the end, socket after socket: the last cores' last threads first.
+func (s NodeAllocation) spareThreads() idset.Set {
+	var spare idset.Builder
+	for taken := range min(s.SpareThreads, s.nodeThreads()) {
+		socket, core, thread := taken%s.Sockets, taken/s.Sockets%s.Cores, taken/s.Sockets/s.Cores
+		spare.Add(s.nodeThreads() - 1 - (socket*s.Cores+core)*s.Threads - thread)
+	}
+	return spare.Take()
+}
+
+// translate turns Slurm's thread ids into the operating system's.
+func translate(ids idset.Set, threads []int) idset.Set {
+	var cpus idset.Builder
+	for id := range ids.All() {
+		if id < len(threads) {
+			cpus.Add(threads[id])
+		}
+	}
+	return cpus.Take()
+}
+
+func threadsOf(cores []topology.Core) (threads []int) {
+	for _, core := range cores {
+		threads = append(threads, core.CPUs.IDs()...)
+	}
+	return threads
+}

@@ -38,7 +38,7 @@ func appliedSettings() []setting {
 	row := func(keys, manual string) setting { return setting{treatment: applied, keys: keys, manual: manual} }
 	return []setting{
 		row("SelectTypeParameters", "The order and packing of ranks: `CR_CORE_DEFAULT_DIST_BLOCK`, `CR_Pack_Nodes`, `CR_ONE_TASK_PER_CORE`"),
-		row("TaskPlugin", "Without `task/affinity`, a task is not bound within its step unless `--cpu-bind` asks for it"),
+		row("TaskPlugin", "Without `task/affinity`, only `--cpu-bind` binds a task, and only `ConstrainCores` keeps it to its step's cores"),
 		row("TaskPluginParam", "The default binding, `Autobind` and `Verbose`. `OOMKillStep` ends the one step and spares the agents"),
 		row("SlurmdParameters GresTypes AllowSpecResourcesUsage CoreSpecPlugin", "Sockets, usable cores and GRES are read from Slurm's records of the job and its nodes"),
 		row("DefMemPerCPU DefMemPerNode MaxMemPerCPU MaxMemPerNode JobDefaults", "They size the job, whose record is read"),

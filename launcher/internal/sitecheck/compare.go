@@ -61,6 +61,9 @@ func differs(property, srun, glaunch string, fleeting bool) bool {
 		return false
 	case srun == unset && (strings.HasPrefix(name, "SLURM_") || name == "TMPDIR" || name == "CUDA_DEVICE_ORDER"):
 		return false // glaunch sets what any release of srun does, and has CUDA number the GPUs as Slurm does
+	case name == "SLURM_STEP_GPUS":
+		// Where tasks are bound to GPUs, srun names only the first task's.
+		return slices.ContainsFunc(strings.Split(srun, ","), func(id string) bool { return !slices.Contains(strings.Split(glaunch, ","), id) })
 	case fleeting:
 		return srun == unset || glaunch == unset
 	}

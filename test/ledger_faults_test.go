@@ -59,7 +59,7 @@ func TestLedgerOnAFullDisk(t *testing.T) {
 			fill; refused "no space left.*GLAUNCH_STATE_DIR" glaunch; rm small/filler
 
 			mkfifo go; glaunch sh -c "cat go; exit 5" 2>held & await "1 running"
-			fill; refused "no space left.*GLAUNCH_STATE_DIR" glaunch
+			fill; refused "no space left.*GLAUNCH_STATE_DIR" glaunch env "TO_GROW_THE_LEDGER=$(printf %4000s)"
 			: >go; wait $!; echo "status $?"; grep -c "history.*no space left" held
 			rm small/filler; glaunch --immediate echo ran'`, "refused\nrefused\nstatus 5\n1\nran\n")
 }

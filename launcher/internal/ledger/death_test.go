@@ -28,31 +28,31 @@ func TestLauncherProcess(t *testing.T) {
 
 // spawn returns a launcher that has booked or queued.
 func (f *fixture) spawn(cpus int) *os.Process {
-	id := f.snapshot().nextID
+	id := f.snapshot().NextID
 	command := exec.Command(os.Args[0], "-test.run=^TestLauncherProcess$")
-	command.Env = append(os.Environ(), "LEDGER_TEST_DIR="+f.dir, "LEDGER_TEST_CPUS="+strconv.Itoa(cpus))
+	command.Env = append(os.Environ(), "LEDGER_TEST_DIR="+string(string(f.dir)), "LEDGER_TEST_CPUS="+strconv.Itoa(cpus))
 	must(f.t, command.Start())
 	f.t.Cleanup(func() { kill(command.Process) })
-	eventually(f.t, "the launcher applies", func() bool { return f.snapshot().nextID > id })
+	eventually(f.t, "the launcher applies", func() bool { return f.snapshot().NextID > id })
 	return command.Process
 }
 
-func kill(process *os.Process) {
-	_ = process.Kill()
-	_, _ = process.Wait()
+func kill(victim *os.Process) {
+	_ = victim.Kill()
+	_, _ = victim.Wait()
 }
 
 // stop holds the lock meanwhile, so that the process is not stopped with it.
-func (f *fixture) stop(process *os.Process) {
+func (f *fixture) stop(victim *os.Process) {
 	must(f.t, f.transact(f.t.Context(), func(*state) error {
-		must(f.t, process.Signal(syscall.SIGSTOP))
-		_, err := syscall.Wait4(process.Pid, nil, syscall.WUNTRACED, nil)
+		must(f.t, victim.Signal(syscall.SIGSTOP))
+		_, err := syscall.Wait4(victim.Pid, nil, syscall.WUNTRACED, nil)
 		return err
 	}))
 }
 
 // promptly tells a start that followed an event from one that the waiter's notice brought about.
-func promptly(q *queued) {
+func promptly(q *queuedStep) {
 	q.t.Helper()
 	select {
 	case <-q.done:
@@ -111,7 +111,7 @@ func TestTheDeadDoNotTurnAStepAway(t *testing.T) {
 		t.Errorf("got %+v, %v", usage, err)
 	}
 	f.end(f.run(3))
-	if fifos, _ := filepath.Glob(f.dir + "/wait-*"); len(fifos) != 0 {
+	if fifos, _ := filepath.Glob(string(string(f.dir)) + "/wait-*"); len(fifos) != 0 {
 		t.Errorf("left %v", fifos)
 	}
 }
@@ -130,7 +130,7 @@ func TestADeadWaitersClaimLapses(t *testing.T) {
 func TestAWaiterThatMovesUpWatchesTheHolders(t *testing.T) {
 	f := newFixture(t, cluster(1, 3, 0))
 	holder := f.spawn(3)
-	ahead := []*queued{f.queue(1), f.queue(1), f.queue(1)}
+	ahead := []*queuedStep{f.queue(1), f.queue(1), f.queue(1)}
 	last := f.queue(1)
 	for _, q := range ahead {
 		q.cancel()
@@ -158,12 +158,12 @@ func TestAStoppedWaiterKeepsOnlyItsOwnGrant(t *testing.T) {
 // One process may keep a file open for each of several launchers, so no process ends when one of them does.
 func TestWaitersTakeOverASweepThatFailed(t *testing.T) {
 	f := newFixture(t, cluster(1, 1, 0))
-	proxy, err := Open(f.dir, nil)
+	proxy, err := Open(string(f.dir), nil)
 	must(t, err)
 	_, err = proxy.Book(t.Context(), application(f.job, 1), nil)
 	must(t, err)
 	waiter := f.queue(1)
 	must(t, proxy.Close())
-	_ = openFixture(t, f.dir, f.job, func(process.StepKey, []string) error { return errors.New("node is down") }).Reap()
+	_ = openFixture(t, string(f.dir), f.job, func(process.StepKey, []string) error { return errors.New("node is down") }).Reap()
 	promptly(waiter)
 }

@@ -11,6 +11,7 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
+	"glaunch/launcher/internal/ledger/internal/store"
 	"glaunch/launcher/internal/process"
 )
 
@@ -110,7 +111,7 @@ func (f *fixture) end(bookings ...Booking) {
 	}
 }
 
-type queued struct {
+type queuedStep struct {
 	t       *testing.T
 	id      int
 	cancel  context.CancelFunc
@@ -120,49 +121,55 @@ type queued struct {
 }
 
 // queue returns once the step is in the ledger.
-func (f *fixture) queue(cpus int, changes ...change) *queued {
+func (f *fixture) queue(cpus int, changes ...change) *queuedStep {
 	ctx, cancel := context.WithCancel(f.t.Context())
-	q := &queued{t: f.t, id: f.snapshot().nextID, cancel: cancel, done: make(chan struct{})}
+	q := &queuedStep{t: f.t, id: f.snapshot().NextID, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(q.done)
 		q.booking, q.err = f.Book(ctx, application(f.job, cpus, changes...), nil)
 	}()
 	f.t.Cleanup(func() { <-q.done })
-	eventually(f.t, "the step queues", func() bool { return f.snapshot().nextID > q.id })
+	eventually(f.t, "the step queues", func() bool { return f.snapshot().NextID > q.id })
 	return q
 }
 
-func (q *queued) outcome() error {
+func (q *queuedStep) outcome() error {
 	q.t.Helper()
 	receive(q.t, q.done)
 	return q.err
 }
 
-func (q *queued) started() Booking {
+func (q *queuedStep) started() Booking {
 	q.t.Helper()
 	must(q.t, q.outcome())
 	return q.booking
 }
 
-func (f *fixture) snapshot() (snapshot *state) {
-	must(f.t, f.transact(context.Background(), func(s *state) error { snapshot = s; return nil }))
-	return snapshot
+// snapshot is a copy of the ledger.
+type snapshot struct {
+	summary
+	holders, waiters []*entry
+	records          map[uint8]int // by table
 }
 
-func (f *fixture) expectWaiting(want ...*queued) {
+func (f *fixture) snapshot() (copied snapshot) {
+	must(f.t, f.transact(context.Background(), func(s *state) error {
+		copied = snapshot{s.summary, slices.Collect(s.holders()), slices.Collect(s.waiters()), map[uint8]int{}}
+		for table := holderTable; table <= allocationTable; table++ {
+			for range s.records.From(store.Key{Table: table}) {
+				copied.records[table]++
+			}
+		}
+		return nil
+	}))
+	return copied
+}
+
+func (f *fixture) expectWaiting(want ...*queuedStep) {
 	f.t.Helper()
-	if got := idsIn(f.snapshot().waiters); !slices.EqualFunc(got, want, func(id int, q *queued) bool { return id == q.id }) {
+	if got := idsOf(f.snapshot().waiters); !slices.EqualFunc(got, want, func(id int, q *queuedStep) bool { return id == q.id }) {
 		f.t.Fatalf("the queue is %+v, want these %d", got, len(want))
 	}
-}
-
-func idsIn(q queue) (ids []int) {
-	for _, w := range q {
-		for offset := 0; offset < w.count && !w.gone; offset++ {
-			ids = append(ids, w.id+offset)
-		}
-	}
-	return ids
 }
 
 func expectError(t *testing.T, err error, want string) {

@@ -38,8 +38,8 @@ func TestStepsShowsWhatEachHoldsOrWaitsFor(t *testing.T) {
 func TestSignalsReachAStepBeforeAndAfterItListens(t *testing.T) {
 	f := newFixture(t, cluster(1, 1, 0))
 	step, waiter := f.run(1), f.queue(1)
-	early, late, heard := Signal{Number: syscall.SIGUSR1, FromJob: true}, Signal{Number: syscall.SIGTERM}, make(chan Signal, 2)
-	must(t, f.SignalAll(early))
+	early, late, heard := Signal{Number: syscall.SIGUSR1, Plain: true}, Signal{Number: syscall.SIGTERM}, make(chan Signal, 2)
+	must(t, f.Signal(step.StepID, early))
 	expectError(t, f.Signal(waiter.id, early), "still waiting")
 	must(t, f.Listen(step.StepID, func(signal Signal) { heard <- signal }))
 	if got := receive(t, heard); got != early {
@@ -88,12 +88,12 @@ func TestTheHistoryOutsideJobsIsBounded(t *testing.T) {
 
 func TestPeekCreatesNothing(t *testing.T) {
 	f := newFixture(t, cluster(1, 1, 0))
-	if usage, err := Peek(f.dir + "/missing"); err != nil || len(usage.Held) != 0 {
+	if usage, err := Peek(string(string(f.dir)) + "/missing"); err != nil || len(usage.Held) != 0 {
 		t.Errorf("got %+v, %v", usage, err)
 	}
 	f.run(1)
-	usage, err := Peek(f.dir)
-	if files, _ := os.ReadDir(f.dir); err != nil || len(usage.Held) != 1 || len(files) != 1 {
+	usage, err := Peek(string(f.dir))
+	if files, _ := os.ReadDir(string(f.dir)); err != nil || len(usage.Held) != 1 || len(files) != 1 {
 		t.Errorf("got %+v and %v, and the folder has %v", usage, err, files)
 	}
 }

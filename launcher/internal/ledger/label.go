@@ -3,24 +3,21 @@ package ledger
 // This file describes a step for people: in the list of steps, and in the history.
 
 import (
+	"cmp"
 	"errors"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"glaunch/engine"
 	"glaunch/engine/hostlist"
+	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/history"
-	"glaunch/launcher/internal/ledger/internal/codec"
 	"glaunch/launcher/internal/statedir"
 )
 
 const (
-	// The ledger keeps less of a command than the history, since every change rewrites it.
-	labelCommandBytes   = 200
+	listedCommandBytes  = 200
 	historyCommandBytes = 4096
 	nameBytes           = 128
 	// Outside a job the history never ends, so it is cut to between one and two of these.
@@ -29,50 +26,42 @@ const (
 )
 
 type label struct {
-	name, job, historyFile string
-	command                []string
-	pid, tasks             int
-	jobCPUs, jobGPUs       int
-	submitted, started     int64 // Unix nanoseconds
+	Name, Job, HistoryFile string
+	Command                []string
+	PID, Tasks             int
+	JobCPUs, JobGPUs       int
+	Submitted, Started     int64 // in Unix nanoseconds
+	TimeLimit              time.Duration
+	HandedOver, Lease      bool
+	Slurm                  *SlurmStep
 }
 
-func describeLabel(c *codec.Coder, l *label) {
-	codec.String(c, &l.name)
-	codec.String(c, &l.job)
-	codec.String(c, &l.historyFile)
-	codec.Slice(c, &l.command, codec.String)
-	codec.Ints(c, &l.pid, &l.tasks, &l.jobCPUs, &l.jobGPUs)
-	codec.Ints(c, &l.submitted, &l.started)
-}
-
-func newLabel(step *BookingRequest) (label, error) {
+func newLabel(step *BookingRequest, by *owner) (label, error) {
 	l := label{
-		name: cut(step.Name, nameBytes), job: step.Allocation.Name, pid: os.Getpid(),
-		command: shorten(step.Command, historyCommandBytes), submitted: time.Now().UnixNano(),
+		Name: cut(step.Name, nameBytes), Job: step.Allocation.Name, PID: cmp.Or(by.Ticket.PID, by.PID),
+		Command: shorten(step.Command, historyCommandBytes), Submitted: time.Now().UnixNano(),
+		TimeLimit: step.TimeLimit, HandedOver: step.HandedOver, Lease: step.Lease,
 	}
 	for index := range step.Allocation.Nodes {
-		l.jobCPUs += step.Allocation.Nodes[index].CPUs.Len()
-		l.jobGPUs += step.Allocation.Nodes[index].GPUs.Len()
+		l.JobCPUs += step.Allocation.Nodes[index].CPUs.Len()
+		l.JobGPUs += step.Allocation.Nodes[index].GPUs.Len()
 	}
 	if step.HistoryFile == "" {
 		return l, nil
 	}
 	// Another process, in another folder, writes the record if this one dies.
 	var err error
-	if l.historyFile, err = filepath.Abs(step.HistoryFile); err != nil {
+	if l.HistoryFile, err = filepath.Abs(step.HistoryFile); err != nil {
 		return l, err
 	}
-	return l, history.Prepare(l.historyFile)
+	return l, history.Prepare(l.HistoryFile)
 }
 
-func (l label) encode() string {
-	l.command = shorten(l.command, labelCommandBytes)
-	return codec.Encode(&l, describeLabel)
-}
+func (l *label) encode() []byte { return codec.Encode(make([]byte, 0, 128), l) }
 
-// decodeLabel gives what it can read, since no decision rests on a label.
-func decodeLabel(text string) (l label) {
-	_ = codec.Decode(text, &l, describeLabel)
+// decodeLabel gives what it can read, since no placement rests on a label.
+func decodeLabel(data []byte) (l label) {
+	_ = codec.Decode(data, &l)
 	return l
 }
 
@@ -93,78 +82,53 @@ func cut(text string, limit int) string {
 	return strings.ToValidUTF8(text[:min(limit, len(text))], "") + "..."
 }
 
-// note is a waiter's label. Notes follow each other in a file of their own, to keep the queue small.
-type note struct {
-	id    int
-	label string
-}
-
-func describeNote(c *codec.Coder, n *note) {
-	codec.Int(c, &n.id)
-	codec.String(c, &n.label)
-}
-
-// writeNote returns where the next note goes.
-func (f *File) writeNote(offset int, n note) (int, error) {
-	text := codec.Append([]byte{}, &n, describeNote)
-	fd, err := unix.Open(f.notesPath(), unix.O_WRONLY|unix.O_CREAT|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0o600)
-	if err != nil {
-		return 0, f.fault(err)
+func newRecord(h *entry, l *label, outcome Outcome) Record {
+	r := Record{
+		Job: l.Job, Step: h.ID, Name: l.Name, Command: l.Command, Tasks: l.Tasks, Overlap: h.Overlap,
+		Nodes: hostlist.Compress(nodeNames(h.Holdings)), JobCPUs: l.JobCPUs, JobGPUs: l.JobGPUs,
+		Started:     time.Unix(0, l.Started),
+		WaitSeconds: max(0, time.Duration(l.Started-l.Submitted).Seconds()),
+		RunSeconds:  max(0, time.Duration(time.Now().UnixNano()-l.Started).Seconds()),
+		Status:      outcome.Status, Ending: outcome.Ending, HandedOver: l.HandedOver, TimeLimitSeconds: l.TimeLimit.Seconds(),
 	}
-	written, err := unix.Pwrite(fd, text, int64(offset))
-	if err == nil && written < len(text) {
-		err = unix.ENOSPC
+	r.SetUsage(outcome.Usage)
+	r.CPUs, r.GPUs, r.MemoryMB = Totals(h.Holdings)
+	if l.Slurm != nil {
+		r.SlurmStep, r.Nodes, r.Tasks, r.CPUs = &l.Slurm.ID, l.Slurm.Nodes, l.Slurm.Tasks, l.Slurm.CPUs
 	}
-	return offset + written, f.fault(errors.Join(err, unix.Close(fd)))
-}
-
-// readNotes returns the labels that it can read, by step.
-func (f *File) readNotes(end int) map[int]string {
-	text, _ := os.ReadFile(f.notesPath()) // missing until a step has waited
-	labels := map[int]string{}
-	for n := range codec.Each(string(text[:min(uint(end), uint(len(text)))]), describeNote) {
-		labels[n.id] = n.label
-	}
-	return labels
-}
-
-func newRecord(h *holder, l *label, outcome Outcome) *Record {
-	r := &Record{
-		Job: l.job, Step: h.id, Name: l.name, Command: l.command, Tasks: l.tasks, Overlap: h.overlap,
-		Nodes: hostlist.Compress(nodeNames(h.holdings)), JobCPUs: l.jobCPUs, JobGPUs: l.jobGPUs,
-		Started:     time.Unix(0, l.started),
-		WaitSeconds: max(0, time.Duration(l.started-l.submitted).Seconds()),
-		RunSeconds:  max(0, time.Duration(time.Now().UnixNano()-l.started).Seconds()),
-		CPUSeconds:  outcome.CPUTime.Seconds(), PeakMemoryKB: outcome.PeakMemoryKB, Status: outcome.Status,
-	}
-	r.CPUs, r.GPUs, r.MemoryMB = Totals(h.holdings)
 	return r
 }
 
-// remember adds a record to the job's history, and to the user's file if the step named one.
-func (f *File) remember(record *Record, historyFile string) error {
-	err := history.Append(f.historyPath(), record)
-	if historyFile != "" {
-		err = errors.Join(err, history.Append(historyFile, record))
+// record adds an ended step to the history. It is lost if its launcher died.
+func (f *File) record(h *entry, outcome Outcome, lost bool) error {
+	l := decodeLabel(h.Label)
+	if l.Lease {
+		return nil
 	}
-	if record.Step%stepsPerSizeCheck == stepsPerSizeCheck-1 && filepath.Base(f.dir) == statedir.Machine {
-		err = errors.Join(err, history.Rotate(f.historyPath(), machineHistoryBytes))
+	r := newRecord(h, &l, outcome)
+	r.Lost = lost
+	return f.Remember([]Record{r}, l.HistoryFile)
+}
+
+// Remember implements Lessor. Where the state folder is gone for good, the job's history is too, and History says so.
+func (f *File) Remember(records []Record, historyFile string) (err error) {
+	if len(records) == 0 {
+		return nil
+	}
+	all := make([]*Record, len(records))
+	for index := range records {
+		all[index] = &records[index]
+	}
+	if historyFile != "" {
+		err = history.Append(historyFile, all...)
+	}
+	if f.dir.Restore() != nil {
+		return err
+	}
+	path := f.dir.Path(statedir.History)
+	err = errors.Join(history.Append(path, all...), err)
+	if f.dir.Scope() == statedir.Machine && slices.ContainsFunc(all, func(r *Record) bool { return r.Step%stepsPerSizeCheck == stepsPerSizeCheck-1 }) {
+		err = errors.Join(err, history.Rotate(path, machineHistoryBytes))
 	}
 	return err
-}
-
-// Totals adds up holdings.
-func Totals(holdings []engine.Holding) (cpus, gpus int, memoryMB int64) {
-	for _, holding := range holdings {
-		cpus, gpus, memoryMB = cpus+holding.CPUs.Len(), gpus+holding.GPUs.Len(), memoryMB+holding.MemoryMB
-	}
-	return cpus, gpus, memoryMB
-}
-
-func nodeNames(holdings []engine.Holding) []string {
-	names := make([]string, len(holdings))
-	for index := range holdings {
-		names[index] = holdings[index].Node
-	}
-	return names
 }

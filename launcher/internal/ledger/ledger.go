@@ -18,19 +18,23 @@ type Ledger interface {
 	// Book waits until the step has all its resources, and gives up when ctx ends.
 	// It calls waiting once, with the reason, if that takes more than a few seconds.
 	Book(ctx context.Context, step BookingRequest, waiting func(reason string)) (Booking, error)
-	// Rebook gives up the resources of a step none of whose tasks started, and books it again.
+	// Rebook gives up the resources of a step none of whose tasks started, and books it again ahead of
+	// the waiters. It keeps its id and its listener. After an error it is no longer booked.
 	Rebook(ctx context.Context, stepID int, step BookingRequest, waiting func(reason string)) (Booking, error)
 	// Listen passes on the signals meant for a booked step, those sent earlier too, until its release.
+	// A second call replaces deliver.
 	Listen(stepID int, deliver func(Signal)) error
+	// Identify tells what the real srun made of a step that was handed over. No later step gets that id.
+	Identify(stepID int, as SlurmStep) error
 	// Release frees a step's resources and adds it to the history.
 	Release(stepID int, outcome Outcome) error
-	// Usage tells what is booked now, and changes nothing.
+	// Usage tells what is booked now, and changes nothing. It leaves nothing free on a node that is down.
 	Usage() (engine.Usage, error)
 }
 
 // BookingRequest is a step that wants to run.
 type BookingRequest struct {
-	Allocation engine.Allocation
+	Allocation engine.Allocation // with the nodes that are down
 	Requests   []engine.Request
 	Name       string
 	Command    []string
@@ -41,12 +45,22 @@ type BookingRequest struct {
 	TimeLimit time.Duration // only shown
 	// HistoryFile gets the step's record too: the value of history.Variable, if any.
 	HistoryFile string
+	// HandedOver marks a step of the real srun. With no Requests it is only listed, and holds nothing.
+	HandedOver bool
+	// Lease marks a block in which a farm runs items of its own. It leaves no record in the history.
+	Lease bool
 }
 
 // Booking is a step that may start.
 type Booking struct {
 	StepID int
 	Plan   engine.Plan
+}
+
+// SlurmStep is a step as Slurm knows it.
+type SlurmStep struct {
+	ID, Tasks, CPUs int
+	Nodes           string
 }
 
 // Outcome is how a step ended.
@@ -59,8 +73,6 @@ type Outcome struct {
 // Signal is meant for a step's tasks.
 type Signal struct {
 	Number syscall.Signal
-	// FromJob marks Slurm's signal to the whole job, which agents give to their own tasks themselves.
-	FromJob bool
 	// Plain asks only for its delivery: no SIGKILL is to follow.
 	Plain bool
 }
@@ -68,14 +80,18 @@ type Signal struct {
 // Sweeper ends every process that carries the key on the named nodes, and returns when they are gone.
 type Sweeper func(key process.StepKey, nodes []string) error
 
-// ErrCancelled is Book's answer when someone signals the step while it waits.
-var ErrCancelled = errors.New("cancelled while it waited")
+// Book's answers to a step that someone signals while it waits, and to one that needs a node that is down.
+var (
+	ErrCancelled = errors.New("cancelled while it waited")
+	ErrNodesDown = errors.New("the step needs a node that is down")
+)
 
 // Inspector shows and steers a job's steps: the lock file itself, or a link to the host that has it.
 type Inspector interface {
-	// Steps lists the running steps by id, then the waiting ones in their order.
+	// Steps lists the running steps by id, then the waiting ones in their order, then the farms with pending items.
 	Steps() ([]Step, error)
 	// Signal sends a signal to a running step's launcher, or ends a waiting step.
+	// SIGKILL also ends the step's processes by itself, since the launcher may be stopped.
 	Signal(stepID int, signal Signal) error
 	// History lists the ended steps, in the order of their ends.
 	History() ([]Record, error)
@@ -93,20 +109,28 @@ const (
 	Starting State = "starting" // has its resources, but its launcher has not woken up yet
 	Running  State = "running"
 	Orphaned State = "orphaned" // its launcher died, and its processes are not gone yet
+	Pending  State = "pending"  // no step yet, but the items that a farm has still to run
 )
 
 // Step is a running or waiting step.
 type Step struct {
-	ID      int
-	State   State
-	Name    string
-	Command []string // cut short when long
-	PID     int      // of the process that booked it
-	Tasks   int
-	Overlap bool
+	ID         int // -1 if Pending
+	State      State
+	Key        process.StepKey
+	Name       string
+	Command    []string // cut short when long
+	PID        int      // of its launcher, on that one's host
+	Tasks      int
+	Overlap    bool
+	HandedOver bool
+	Slurm      *SlurmStep // once a step that was handed over is identified
+	Lease      bool
+	TimeLimit  time.Duration
 	// Holdings is what the step has or, while it waits, what it would take in an idle job.
 	Holdings  []engine.Holding
 	WaitsFor  []int // the steps that hold some of that
 	Submitted time.Time
 	Started   time.Time // zero until it runs
+	Source    string    // if Pending: the farm's list
+	Items     int       // if Pending
 }

@@ -3,14 +3,15 @@ package ledger
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
+	"syscall"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/ledger/internal/codec"
 )
 
 // simulation drives the real ledger one move at a time, so that a seed gives one order of events.
@@ -18,7 +19,7 @@ type simulation struct {
 	*fixture
 	t       *rapid.T
 	waiting map[int]*applicant
-	running []int
+	running []*applicant
 }
 
 func drawStep(t *rapid.T, job engine.Allocation) BookingRequest {
@@ -32,127 +33,153 @@ func drawStep(t *rapid.T, job engine.Allocation) BookingRequest {
 
 func (m *simulation) submit(t *rapid.T) {
 	step := drawStep(t, m.job)
-	a := &applicant{File: m.File, step: &step}
+	if rapid.IntRange(0, 5).Draw(t, "overlap") == 0 {
+		overlapping(&step)
+	}
+	m.apply(noID, step)
+}
+
+func (m *simulation) apply(id int, step BookingRequest) {
+	a, err := m.newApplicant(Ticket{}, id, &step)
+	must(m.t, err)
 	switch err := m.transact(context.Background(), a.apply); {
+	case errors.Is(err, ErrNodesDown) && len(m.snapshot().Down) > 0:
 	case errors.Is(err, engine.ErrBusy) || err != nil && fits(&m.job, step.Requests, nil):
-		t.Fatal(err)
-	case a.bell != nil:
+		m.t.Fatal(err)
+	case a.listener != nil:
 		m.waiting[a.id] = a
 	case err == nil:
-		m.running = append(m.running, a.id)
+		m.started(a)
+	}
+	m.wake()
+}
+
+func (m *simulation) started(a *applicant) {
+	for _, node := range a.booking.Plan.Nodes {
+		if slices.Contains(m.snapshot().Down, node.Node) {
+			m.t.Fatalf("step %d was placed on %s, which is down", a.id, node.Node)
+		}
+	}
+	m.running = append(m.running, a)
+}
+
+// wake lets the waiters that were granted or refused find out.
+func (m *simulation) wake() {
+	waiting := idsOf(m.snapshot().waiters)
+	for _, id := range slices.Sorted(maps.Keys(m.waiting)) {
+		a := m.waiting[id]
+		if slices.Contains(waiting, id) {
+			continue
+		}
+		a.outlook.lookNow = true
+		if err := a.wait(context.Background(), nil); err == nil {
+			m.started(a)
+		} else if !errors.Is(err, ErrNodesDown) && !errors.Is(err, ErrCancelled) {
+			m.t.Fatal(err)
+		}
+		a.stopListening()
+		delete(m.waiting, id)
 	}
 }
 
+func (m *simulation) take(position int) *applicant {
+	a := m.running[position]
+	m.running = slices.Delete(m.running, position, position+1)
+	return a
+}
+
 func (m *simulation) release(position int) {
-	must(m.t, m.Release(m.running[position], Outcome{}))
-	m.running = append(m.running[:position], m.running[position+1:]...)
-	for _, h := range m.snapshot().holders {
-		if a := m.waiting[h.id]; a != nil {
-			must(m.t, m.transact(context.Background(), a.look))
-			a.bell.Close()
-			delete(m.waiting, h.id)
-			m.running = append(m.running, h.id)
+	must(m.t, m.Release(m.take(position).id, Outcome{}))
+	m.wake()
+}
+
+func (m *simulation) rebook(position int) {
+	a := m.take(position)
+	m.apply(a.id, *a.step)
+}
+
+func (m *simulation) cancel(t *rapid.T) {
+	if len(m.waiting) > 0 {
+		must(t, m.Signal(rapid.SampledFrom(slices.Sorted(maps.Keys(m.waiting))).Draw(t, "which"), Signal{Number: syscall.SIGTERM}))
+		m.wake()
+	}
+}
+
+func (m *simulation) setDown(t *rapid.T) {
+	must(t, m.SetDown(rapid.SampledFrom([][]string{nil, nil, {"n1"}, {"n2"}}).Draw(t, "down")))
+	m.wake()
+}
+
+func (m *simulation) onAny(act func(position int)) func(*rapid.T) {
+	return func(t *rapid.T) {
+		if len(m.running) > 0 {
+			act(rapid.IntRange(0, len(m.running)-1).Draw(t, "which"))
 		}
 	}
 }
 
 func (m *simulation) check(t *rapid.T) {
-	s, taken := m.snapshot(), tally{}
-	for _, holding := range s.usage().Held {
-		others := taken.on(holding.Node)
-		if holding.CPUs.Meets(others.CPUs) || holding.GPUs.Meets(others.GPUs) || holding.MemoryMB+others.MemoryMB > 1000 {
-			t.Fatalf("%+v is booked on top of %+v", holding, others)
+	s, taken, shared := m.snapshot(), tally{}, 0
+	for _, h := range s.holders {
+		for _, holding := range h.Holdings {
+			others := taken.on(holding.Node)
+			if h.Overlap {
+				shared += holding.CPUs.Len()
+				continue
+			}
+			if holding.CPUs.Meets(others.CPUs) || holding.GPUs.Meets(others.GPUs) || holding.MemoryMB+others.MemoryMB > 1000 {
+				t.Fatalf("%+v is booked on top of %+v", holding, others)
+			}
+			taken.add(holding)
 		}
-		taken.add(holding)
 	}
-	if len(s.waiters) > 0 && fits(&m.job, m.waiting[s.waiters[0].id].step.Requests, taken.nodes) {
-		t.Fatalf("step %d is first and fits, but waits", s.waiters[0].id)
+	for _, layer := range s.Shared {
+		cpus, _, _ := Totals(layer.Nodes)
+		shared -= cpus
+	}
+	if diff := cmp.Diff(Free(&m.job, taken.Nodes), Free(&m.job, s.Held.Nodes)); diff != "" || shared != 0 || s.Holders != len(m.running) {
+		t.Fatalf("the summary %+v does not add up: %s", s.summary, diff)
+	}
+	for _, node := range m.job.Nodes {
+		if slices.Contains(s.Down, node.Name) {
+			taken.add(allOf(&node))
+		}
+	}
+	if len(s.waiters) > 0 && fits(&m.job, m.waiting[s.waiters[0].ID].step.Requests, taken.Nodes) {
+		t.Fatalf("step %d is first and fits, but waits", s.waiters[0].ID)
 	}
 }
 
 // drain ends the oldest step again and again while new ones keep coming, so it ends only if no waiter starves.
 func (m *simulation) drain() {
 	for len(m.waiting) > 0 {
-		first, older := m.snapshot().waiters[0].id, len(m.running)
+		first, older := m.snapshot().waiters[0].ID, len(m.running)
 		for ended := 0; m.waiting[first] != nil; ended++ {
 			if ended == older {
 				m.t.Fatalf("step %d still waits, though all that ran when it became first have ended", first)
 			}
-			if m.snapshot().nextID < 60 {
+			if m.snapshot().NextID < 60 {
 				m.submit(m.t)
 			}
 			m.release(0)
 			m.check(m.t)
 		}
 	}
+	for len(m.running) > 0 {
+		m.release(0)
+	}
+	if s := m.snapshot(); len(s.records)+len(s.Held.Nodes)+len(s.Shared) > 0 {
+		m.t.Fatalf("an idle job has %+v", s)
+	}
 }
 
 func TestNothingIsBookedTwiceAndNobodyStarves(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		m := &simulation{fixture: newFixture(t, cluster(2, 5, 2)), t: r, waiting: map[int]*applicant{}}
-		r.Repeat(map[string]func(*rapid.T){"": m.check, "submit": m.submit, "release": func(r *rapid.T) {
-			if len(m.running) > 0 {
-				m.release(rapid.IntRange(0, len(m.running)-1).Draw(r, "which"))
-			}
-		}})
+		r.Repeat(map[string]func(*rapid.T){
+			"": m.check, "submit": m.submit, "submit another": m.submit, "submit a third": m.submit,
+			"release": m.onAny(m.release), "rebook": m.onAny(m.rebook), "cancel": m.cancel, "set down": m.setDown,
+		})
 		m.drain()
 	})
-}
-
-func TestTheQueueActsLikeAPlainList(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var q queue
-		var ids []int
-		demands := rapid.SliceOf(rapid.SampledFrom([]int{0, 0, 0, 1})).Draw(t, "demands")
-		for id, demand := range demands {
-			q, ids = append(q, waiter{id: id, count: 1, demand: demand}), append(ids, id)
-		}
-		for _, id := range rapid.Permutation(slices.Clone(ids)).Draw(t, "order") {
-			if rapid.Bool().Draw(t, "commit") {
-				q.pack()
-			}
-			position := slices.Index(ids, id)
-			if ahead, before := q.ahead(id); ahead != position || ahead > 0 && before != ids[position-1] || q.single(id).demand != demands[id] {
-				t.Fatalf("step %d is behind %d others, the last being %d, in %+v", id, ahead, before, q)
-			}
-			q.single(id).gone = true
-			if ids = slices.Delete(ids, position, position+1); !slices.Equal(ids, idsIn(q)) || q.single(id) != nil {
-				t.Fatalf("got %+v, want %v", q, ids)
-			}
-		}
-	})
-}
-
-func FuzzState(f *testing.F) {
-	f.Add(codec.Encode(&state{holders: []holder{{plan: "x"}}, waiters: []waiter{{}}, demands: []demand{{}}, allocations: []string{""}}, describeState))
-	f.Fuzz(func(t *testing.T, block string) {
-		s, err := decodeState(block)
-		if err != nil {
-			return
-		}
-		s.usageBehindQueue(0)
-		s.tidy()
-		if _, err := decodeState(codec.Encode(s, describeState)); err != nil {
-			t.Fatal(err)
-		}
-	})
-}
-
-func BenchmarkBookAndRelease(b *testing.B) {
-	for _, others := range []int{0, 100, 1000} {
-		b.Run(fmt.Sprint("beside-", others), func(b *testing.B) {
-			file, err := Open(b.TempDir(), nil)
-			must(b, err)
-			step := application(cluster(1+others/64, 64, 0), 1)
-			for range others {
-				_, err := file.Book(b.Context(), step, nil)
-				must(b, err)
-			}
-			for b.Loop() {
-				booking, err := file.Book(b.Context(), step, nil)
-				must(b, errors.Join(err, file.Release(booking.StepID, Outcome{})))
-			}
-			must(b, file.Close())
-		})
-	}
 }

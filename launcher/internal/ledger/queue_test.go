@@ -23,7 +23,7 @@ func TestStepsFillTheJobAndTheNextStartsWhenOneEnds(t *testing.T) {
 			t.Fatalf("step %d got id %d", id, running[id].StepID)
 		}
 	}
-	if free, _, _ := Totals(Free(&f.job, f.snapshot().usage().Held)); free != 0 {
+	if free, _, _ := Totals(Free(&f.job, f.snapshot().Held.Nodes)); free != 0 {
 		t.Fatalf("40 steps left %d of 40 CPUs free", free)
 	}
 	first, second := f.queue(1), f.queue(1)
@@ -112,10 +112,10 @@ func TestOverlappingStepsNeitherWaitNorBlock(t *testing.T) {
 }
 
 func TestGivingUpLetsTheNextStepGo(t *testing.T) {
-	ways := map[string]func(*fixture, *queued) error{
-		"context":  func(_ *fixture, q *queued) error { q.cancel(); return context.Canceled },
-		"patience": func(*fixture, *queued) error { return engine.ErrBusy },
-		"cancel": func(f *fixture, q *queued) error {
+	ways := map[string]func(*fixture, *queuedStep) error{
+		"context":  func(_ *fixture, q *queuedStep) error { q.cancel(); return context.Canceled },
+		"patience": func(*fixture, *queuedStep) error { return engine.ErrBusy },
+		"cancel": func(f *fixture, q *queuedStep) error {
 			must(t, f.Signal(q.id, Signal{Number: syscall.SIGTERM}))
 			return ErrCancelled
 		},
@@ -144,8 +144,8 @@ func TestRefusalsTakeNoIDAndLeaveNoFile(t *testing.T) {
 	if _, err := f.Book(t.Context(), application(f.job, 3), nil); err == nil || errors.Is(err, engine.ErrBusy) {
 		t.Errorf("a step that can never fit got %v", err)
 	}
-	if files, _ := os.ReadDir(f.dir); len(files) != 1 || f.snapshot().nextID != 1 {
-		t.Errorf("the folder has %v, and the next id is %d", files, f.snapshot().nextID)
+	if files, _ := os.ReadDir(string(f.dir)); len(files) != 1 || f.snapshot().NextID != 1 {
+		t.Errorf("the folder has %v, and the next id is %d", files, f.snapshot().NextID)
 	}
 }
 
@@ -168,18 +168,19 @@ func TestAWaiterSaysWhatItWaitsFor(t *testing.T) {
 func TestAlikeWaitersShareOneDemand(t *testing.T) {
 	f := newFixture(t, cluster(1, 1, 0))
 	holder := f.run(1)
-	var queue []*queued
+	var queue []*queuedStep
 	for range 50 {
 		queue = append(queue, f.queue(1))
 	}
-	if s := f.snapshot(); len(s.waiters) != 1 || len(s.demands) != 1 || len(s.allocations) != 1 {
-		t.Errorf("50 alike waiters made %d entries with %d demands on %d allocations", len(s.waiters), len(s.demands), len(s.allocations))
+	if s := f.snapshot(); s.records[demandTable] != 1 || s.records[allocationTable] != 1 {
+		t.Errorf("50 alike waiters made %d demands on %d allocations", s.records[demandTable], s.records[allocationTable])
 	}
 	for _, next := range queue {
 		f.end(holder)
 		holder = next.started()
 	}
-	if s := f.snapshot(); len(s.demands)+len(s.allocations)+s.notesEnd != 0 {
+	f.end(holder)
+	if s := f.snapshot(); len(s.records)+len(s.Held.Nodes) != 0 {
 		t.Errorf("an empty queue left %+v", s)
 	}
 }

@@ -6,105 +6,125 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"syscall"
 	"time"
-
-	"glaunch/launcher/internal/ledger/internal/bell"
 )
 
 // sweepPatience is how long a step that does not queue waits for someone else's processes to end.
 const sweepPatience = 2 * time.Second
 
-// Reap removes the steps whose launchers died, each once its processes are gone, and wakes whoever can run then.
-func (f *File) Reap() error {
-	err := f.transact(context.Background(), func(s *state) error {
-		changed := false
-		for w := range s.waiters.singles() {
-			changed = f.dropIfDead(w) || changed
-		}
-		if !changed {
-			return nil
-		}
-		return f.passOn(s)
-	})
-	if err != nil {
-		return err
+// isPresent reports whether the process that answers for a step lives. It needs no lock.
+func (f *File) isPresent(e *entry) bool {
+	if e.Stage == running {
+		return e.Owner.Token == f.self.Token && f.owns(e.ID) || f.store.TokenHeld(e.Owner.Token)
 	}
-	if err = f.reapHolders(); err != nil {
-		f.callGuards()
-	}
-	return err
+	return f.wakeups().HasListener(e.Wakeup)
 }
 
-// callGuards has the first waiters try again after a sweep failed, since they may have seen no process end.
-func (f *File) callGuards() {
-	_ = f.transact(context.Background(), func(s *state) error {
-		f.nudgeGuards(s)
-		return f.commit(s)
-	})
+// mayReturn reports whether a step's launcher, at the end of a link, still has time to take it up again.
+func (o *owner) mayReturn() bool {
+	return o.Ticket.given() && (o.Expires == 0 || !passed(time.Unix(0, o.Expires)))
+}
+
+func (f *File) isDead(e *entry) bool { return !e.Owner.mayReturn() && !f.isPresent(e) }
+
+// hasDied is isDead, but also starts the grace of the steps whose server has gone, for all of them at once.
+func (f *File) hasDied(s *state, e *entry) bool {
+	if f.isPresent(e) {
+		return false
+	}
+	if e.Owner.Ticket.given() && e.Owner.Expires == 0 {
+		e.Owner.Expires = time.Now().Add(Grace).UnixNano()
+		for other := range s.entries() {
+			if other.Owner.Ticket.given() && other.Owner.Expires == 0 && !f.isPresent(other) {
+				other.Owner.Expires = e.Owner.Expires
+				s.save(other)
+			}
+		}
+	}
+	return !e.Owner.mayReturn()
+}
+
+// dropIfDead is for a step that never had a task.
+func (f *File) dropIfDead(s *state, e *entry) bool {
+	dead := f.hasDied(s, e)
+	if dead {
+		f.drop(s, e)
+	}
+	return dead
+}
+
+func (f *File) drop(s *state, e *entry) {
+	f.wakeups().Remove(e.Wakeup)
+	f.wakeups().Remove(e.Listener)
+	s.remove(e)
+}
+
+// Reap removes the steps whose launchers died, each once its processes are gone, and wakes whoever can run then.
+func (f *File) Reap() error {
+	err := f.reap(holderTable, waiterTable, refusedTable)
+	if err != nil { // the first waiters try again, since they may have seen no process end
+		_ = f.transact(context.Background(), func(s *state) error {
+			s.nudgeGuards = true
+			return f.commit(s)
+		})
+	}
+	return err
 }
 
 // reapHolders leaves the waiters to watch each other, so that its cost does not grow with the queue.
-func (f *File) reapHolders() error {
-	var orphans []holder
+func (f *File) reapHolders() error { return f.reap(holderTable) }
+
+// orphan is a running step whose launcher died.
+type orphan struct {
+	*entry
+	reachable []string
+}
+
+func (f *File) reap(tables ...uint8) error {
+	var orphans []orphan
 	err := f.transact(context.Background(), func(s *state) error {
-		before := len(s.holders)
-		if orphans = f.dropUnstarted(s); len(s.holders) == before {
-			return nil
+		dropped := false
+		for _, table := range tables {
+			for e := range scan[entry](s, table, 0) {
+				if e.Stage != running {
+					dropped = f.dropIfDead(s, e) || dropped
+				} else if f.hasDied(s, e) {
+					orphans = append(orphans, orphan{e, s.upAmong(e.Holdings)})
+				}
+			}
 		}
-		return f.passOn(s)
+		if f.dropDeadFarms(s); dropped {
+			f.schedule(s)
+		}
+		return f.commit(s)
 	})
-	for index := range orphans {
-		err = errors.Join(err, f.bury(&orphans[index]))
+	for _, o := range orphans {
+		err = errors.Join(err, f.bury(o))
 	}
 	return err
 }
 
-// dropUnstarted removes the dead that never had a task, and returns those that may have.
-func (f *File) dropUnstarted(s *state) (orphans []holder) {
-	s.holders = slices.DeleteFunc(s.holders, func(h holder) bool {
-		switch {
-		case f.alive(&h):
-			return false
-		case h.collected():
-			orphans = append(orphans, h)
-			return false
-		}
-		bell.Remove(f.waitBell(h.id))
-		return true
-	})
-	return orphans
-}
-
 // bury sweeps without the lock, since that can take long. Other processes may sweep the same step meanwhile.
-func (f *File) bury(orphan *holder) error {
-	if f.sweep == nil || !f.beginSweep(orphan.id) {
+func (f *File) bury(o orphan) error {
+	if f.sweep == nil || !f.beginSweep(o.ID) {
 		return nil
 	}
-	defer f.endSweep(orphan.id)
-	if err := f.sweep(orphan.key, nodeNames(orphan.holdings)); err != nil {
-		return fmt.Errorf("step %d keeps its resources, since its launcher died and its processes cannot be ended: %w", orphan.id, err)
+	defer f.endSweep(o.ID)
+	if err := f.sweep(o.Key, o.reachable); err != nil {
+		return fmt.Errorf("step %d keeps its resources, since its launcher died and its processes cannot be ended: %w", o.ID, err)
 	}
 	return f.transact(context.Background(), func(s *state) error {
-		if s.holder(orphan.id) == nil {
+		h := s.find(o.ID)
+		if h == nil || h.Owner != o.Owner {
 			return nil
 		}
-		s.removeHolder(orphan.id)
-		bell.Remove(f.waitBell(orphan.id))
-		bell.Remove(f.signalBell(orphan.id))
+		f.drop(s, h)
 		if err := f.passOn(s); err != nil {
 			return err
 		}
-		return f.rememberLost(orphan)
+		return f.record(h, Outcome{Status: 128 + int(syscall.SIGKILL)}, true)
 	})
-}
-
-func (f *File) rememberLost(orphan *holder) error {
-	label := decodeLabel(orphan.label)
-	record := newRecord(orphan, &label, Outcome{Status: 128 + int(syscall.SIGKILL)})
-	record.Lost = true
-	return f.remember(record, label.historyFile)
 }
 
 // beginSweep keeps one process from piling up sweeps of a step that will not die.
@@ -122,11 +142,14 @@ func (f *File) endSweep(id int) {
 	delete(f.sweeping, id)
 }
 
-// deadAmong needs no lock, so it may name a step that has just been released. reapHolders looks again.
-func (f *File) deadAmong(holders []holder) (ids []int) {
-	for index := range holders {
-		if !f.alive(&holders[index]) {
-			ids = append(ids, holders[index].id)
+// absentAmong needs no lock, so it may name a step that has just been released. reapHolders looks again.
+func (f *File) absentAmong(holders []*entry) (ids map[int]bool) {
+	for _, h := range holders {
+		if !f.isPresent(h) {
+			if ids == nil {
+				ids = map[int]bool{}
+			}
+			ids[h.ID] = true
 		}
 	}
 	return ids

@@ -4,14 +4,35 @@ package ledger
 // Whoever frees something does that, so only the waiters that can run are woken.
 
 import (
+	"time"
+
 	"glaunch/engine"
-	"glaunch/launcher/internal/ledger/internal/bell"
-	"glaunch/launcher/internal/ledger/internal/codec"
+	"glaunch/launcher/internal/ledger/internal/wakeup"
 	"glaunch/launcher/internal/process"
 )
 
-// maxMisses bounds the placements that one walk tries in vain. Later demands wait for the queue to move.
-const maxMisses = 128
+// A walk stops after shortWalk blocked demands, so that its cost does not grow with the queue. The later ones get
+// their turn in full walks, after each of which there is a pause that keeps them to a small part of one CPU.
+const (
+	shortWalk     = 32
+	pausePerWalk  = 50
+	shortestPause = 100 * time.Millisecond
+	longestPause  = 5 * time.Second
+)
+
+// walkTimes says when the queue has to be walked in full.
+type walkTimes struct {
+	Unfinished bool  // some demands have not been tried since something came free
+	Last       int64 // in Unix nanoseconds
+	Pause      time.Duration
+}
+
+func (w walkTimes) next() time.Time {
+	if last := time.Unix(0, w.Last); passed(last) {
+		return last.Add(w.Pause)
+	}
+	return time.Now() // the clock was set back
+}
 
 // walk goes down the queue once.
 type walk struct {
@@ -19,14 +40,10 @@ type walk struct {
 	// closed is what each family of steps may not take. Family 0, the steps that are not nested, yields
 	// to every earlier claim. A nested step yields only to its siblings: others may be waiting for its parent.
 	closed  map[process.StepKey]*tally
-	blocked []bool // by demand
-	decoded []*engine.Allocation
-	misses  int
+	blocked int
 }
 
-func newWalk(s *state) *walk {
-	return &walk{state: s, closed: map[process.StepKey]*tally{}, blocked: make([]bool, len(s.demands)), decoded: make([]*engine.Allocation, len(s.allocations))}
-}
+func newWalk(s *state) *walk { return &walk{state: s, closed: map[process.StepKey]*tally{}} }
 
 // passOn commits a change that freed something.
 func (f *File) passOn(s *state) error {
@@ -36,105 +53,79 @@ func (f *File) passOn(s *state) error {
 
 // schedule grants every waiter that fits.
 func (f *File) schedule(s *state) {
-	if len(s.waiters) == 0 {
-		return
-	}
-	k := newWalk(s)
-	for index := 0; index < len(s.waiters) && k.misses < maxMisses; index++ {
-		if w := s.waiters[index]; !w.gone && !k.blocked[w.demand] {
-			f.offer(k, s.waiters.first(index))
+	k, began := newWalk(s), time.Now()
+	s.Walks.Unfinished = false
+	for d := range s.demands() {
+		if k.blocked == shortWalk && !passed(s.Walks.next()) {
+			s.Walks.Unfinished, s.nudgeGuards = true, true
+			return
 		}
+		f.offer(k, d)
+	}
+	if k.blocked > shortWalk {
+		s.Walks = walkTimes{Last: time.Now().UnixNano(), Pause: min(max(pausePerWalk*time.Since(began), shortestPause), longestPause)}
 	}
 }
 
-func (f *File) offer(k *walk, w *waiter) {
-	d := &k.demands[w.demand]
-	if !k.closedTo(d.family).leavesACPU(k.allocation(d)) {
-		k.block(w.demand)
+// offer tries the first waiter of a demand.
+func (f *File) offer(k *walk, d *demand) {
+	if !k.closedTo(d.Family).leavesACPU(k.allocationOf(d)) {
+		k.block(d)
 		return
 	}
-	if f.dropIfDead(w) {
+	w := k.waiterAt(d.Place)
+	if f.dropIfDead(k.state, w) {
 		return
 	}
-	plan, err := engine.Place(*k.allocation(d), d.decodeRequests(), k.usageFor(d.family))
-	if err != nil || bell.Ring(f.waitBell(w.id), bell.Now) != nil {
-		k.misses++
-		k.block(w.demand)
+	job, requests := k.asked(d)
+	plan, err := k.place(job, requests, k.usage(k.closedTo(d.Family)))
+	if err != nil || f.wakeups().Notify(w.Wakeup, wakeup.Now) != nil {
+		k.block(d)
 		return
 	}
 	k.grant(w, &plan)
 }
 
-func (f *File) dropIfDead(w *waiter) bool {
-	if !bell.Manned(f.waitBell(w.id)) {
-		bell.Remove(f.waitBell(w.id))
-		w.gone = true
-	}
-	return w.gone
-}
-
-func (k *walk) grant(w *waiter, plan *engine.Plan) {
-	holdings := holdingsOf(plan)
-	k.holders = append(k.holders, holder{id: w.id, holdings: holdings, plan: codec.Encode(plan, codec.Plan)})
-	k.nextNode, w.gone = plan.NextNode, true
+func (k *walk) grant(w *entry, plan *engine.Plan) {
+	k.remove(w)
+	w.Stage, w.Holdings, k.NextNode = granted, holdingsOf(plan), plan.NextNode
+	k.add(w)
+	k.put(idKey(planTable, w.ID), plan)
 	for _, closed := range k.closed {
-		closed.add(holdings...)
+		closed.add(w.Holdings...)
 	}
 }
 
 // block stands for all the waiters with one demand, so a thousand alike claim no more than one.
-func (k *walk) block(number int) {
-	d := &k.demands[number]
-	k.blocked[number] = true
+func (k *walk) block(d *demand) {
+	k.blocked++
 	k.closedTo(0).reserve(d)
-	if d.family != 0 {
-		k.closedTo(d.family).reserve(d)
+	if d.Family != 0 {
+		k.closedTo(d.Family).reserve(d)
 	}
 }
 
 func (k *walk) closedTo(family process.StepKey) *tally {
 	if k.closed[family] == nil {
-		k.closed[family] = heldTally(k.state)
+		k.closed[family] = k.Held.clone()
 	}
 	return k.closed[family]
 }
 
-func (k *walk) usageFor(family process.StepKey) engine.Usage {
-	usage := engine.Usage{Held: k.closedTo(family).nodes, NextNode: k.nextNode}
-	for index := range k.holders {
-		if k.holders[index].overlap {
-			usage.Shared = append(usage.Shared, k.holders[index].holdings...)
-		}
-	}
-	return usage
-}
-
-// usageBehindQueue is what a new step finds. No waiter fits, or it would have been granted.
-func (s *state) usageBehindQueue(family process.StepKey) engine.Usage {
-	if len(s.waiters) == 0 {
-		return s.usage()
-	}
+// placeBehindQueue places a new step beside the claims of a short walk. It never passes a step like itself.
+func (s *state) placeBehindQueue(step *BookingRequest) (engine.Plan, error) {
 	k := newWalk(s)
-	for number := range s.demands { // they stand in the order of their first waiters
-		k.block(number)
-	}
-	return k.usageFor(family)
-}
-
-// allocation and decodeRequests read what this version wrote under a checksum. Nothing fits a damaged one.
-func (k *walk) allocation(d *demand) *engine.Allocation {
-	if k.decoded[d.allocation] == nil {
-		k.decoded[d.allocation] = &engine.Allocation{}
-		if codec.Decode(k.allocations[d.allocation], k.decoded[d.allocation], codec.Allocation) != nil {
-			k.decoded[d.allocation] = &engine.Allocation{}
+	for d := range s.demands() {
+		if k.block(d); k.blocked == shortWalk {
+			if _, known := s.demandOf(step); known {
+				return engine.Plan{}, engine.ErrBusy
+			}
+			break
 		}
 	}
-	return k.decoded[d.allocation]
-}
-
-func (d *demand) decodeRequests() (requests []engine.Request) {
-	if codec.Decode(d.requests, &requests, codec.Requests) != nil {
-		return nil
+	closed := &s.Held
+	if k.blocked > 0 {
+		closed = k.closedTo(s.familyOf(step))
 	}
-	return requests
+	return s.place(&step.Allocation, step.Requests, s.usage(closed))
 }

@@ -1,204 +1,242 @@
 package ledger
 
-// This file is a waiter's sleep. Whoever grants it rings its bell. Only deaths go untold, so each
+// This file is a waiter's sleep. Whoever grants it wakes it. Only deaths go untold, so each
 // waiter watches the one before it, and the first ones watch the holders.
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/ledger/internal/bell"
-	"glaunch/launcher/internal/ledger/internal/codec"
+	"glaunch/launcher/internal/ledger/internal/wakeup"
 )
 
 const (
 	noticeAfter = 3 * time.Second
 	// settleTime gathers changes into one look. In a fast queue the grant comes first, and saves the look.
-	settleTime      = 20 * time.Millisecond
-	settlePerHolder = 200 * time.Microsecond
-	// retryAfter is for what cannot be watched: a holder on a kernel without pidfds, or a sweep that failed.
+	settleTime = 20 * time.Millisecond
+	// A guard's look costs microseconds for each holder. settlePerHolder keeps that to a small part of one CPU.
+	settlePerHolder = time.Millisecond
+	// surveyedAtOnce is how many holders a guard watches from its arrival. More than that are left to its first look.
+	surveyedAtOnce = 32
+	// retryAfter is for what cannot be watched: a holder in another pid namespace, on a kernel without
+	// pidfds or out of touch, or a sweep that failed.
 	retryAfter = time.Second
 	// sampleSize is how many holders each new step checks, so that the dead go even where nobody waits.
 	sampleSize = 2
 )
 
-// outlook is whom a step has to check or watch.
+// errApplyAgain ends a wait that came to nothing through no fault of the step's.
+var errApplyAgain = errors.New("the step has to be placed again")
+
+// outlook is whom a step has to check or watch, and when it has to look regardless.
 type outlook struct {
-	position int
-	before   int // the id of the waiter in front
-	holders  []holder
+	before  *entry // the waiter in front
+	guard   bool
+	holders []*entry
+	settle  time.Duration
+	look    time.Time
+	lookNow bool
 }
 
-func (s *state) outlookOf(id int) outlook {
-	o := outlook{holders: s.holders}
-	if o.position, o.before = s.waiters.ahead(id); o.position >= guards {
-		o.holders = s.sample(id)
+// outlookOf lists all the holders for a guard, unless there are more than limit.
+func (s *state) outlookOf(w *entry, limit int) outlook {
+	o := outlook{before: s.before(w), settle: settleTime}
+	ahead := 0
+	for other := o.before; other != nil && ahead < guards; other = s.before(other) {
+		ahead++
+	}
+	if o.guard = ahead < guards; o.guard {
+		o.settle += time.Duration(s.Holders) * settlePerHolder
+	}
+	switch {
+	case !o.guard:
+		o.holders = s.sample()
+	case s.Holders > limit:
+		o.holders, o.look = s.sample(), time.Now().Add(o.settle)
+	default:
+		o.holders = slices.Collect(s.holders())
+	}
+	if o.guard && s.Walks.Unfinished {
+		o.look = earliest(o.look, s.Walks.next())
 	}
 	return o
 }
 
-func (s *state) sample(seed int) (holders []holder) {
-	for offset := range min(sampleSize, len(s.holders)) {
-		holders = append(holders, s.holders[(seed*sampleSize+offset)%len(s.holders)])
-	}
-	return holders
-}
-
 // alarms are the times at which a waiter wakes by itself. A zero time is off.
-type alarms struct{ look, notice, giveUp time.Time }
+type alarms struct{ look, notice time.Time }
 
-func (a *applicant) wait(ctx context.Context, waiting func(reason string)) (Booking, error) {
-	defer a.bell.Close()
-	defer context.AfterFunc(ctx, func() { _ = bell.Ring(a.waitBell(a.id), bell.Now) })()
-	due := alarms{notice: time.Now().Add(noticeAfter)}
-	if a.step.Patience != nil {
-		due.giveUp = time.Unix(0, a.label.submitted).Add(*a.step.Patience)
+func (a *applicant) wait(ctx context.Context, waiting func(reason string)) (err error) {
+	var due alarms
+	if waiting != nil && !a.noticed {
+		due.notice = time.Now().Add(noticeAfter)
 	}
-	for a.booking == nil {
-		if err := a.waitOnce(ctx, &due, waiting); err != nil {
-			a.withdraw()
-			return Booking{}, err
-		}
+	for a.booking == nil && err == nil {
+		err = a.waitOnce(ctx, &due, waiting)
 	}
-	return *a.booking, nil
+	switch {
+	case err == nil || errors.Is(err, errApplyAgain) || errors.Is(err, errSuperseded):
+	case errors.Is(err, ErrDetached):
+		a.mutex.Lock()
+		defer a.mutex.Unlock()
+		a.detached = append(a.detached, a.id)
+	default:
+		a.withdraw()
+	}
+	return err
 }
 
 func (a *applicant) waitOnce(ctx context.Context, due *alarms, waiting func(reason string)) error {
-	due.look = a.watch()
-	if err := a.sleep(due); err != nil {
-		return err
+	if !a.outlook.lookNow {
+		due.look = a.watch()
+		if err := a.sleep(ctx, due); err != nil {
+			return err
+		}
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	var seen *state
+	var reason string
 	err := a.transact(ctx, func(s *state) error {
-		seen = s
-		return a.look(s)
+		w, err := a.look(s)
+		if err != nil {
+			return err
+		}
+		if w != nil && (passed(a.giveUp) || passed(due.notice)) {
+			reason = s.reason(w, s.demand(w.Demand))
+		}
+		return a.finish(s, a.id)
 	})
 	switch {
-	case err != nil || a.booking != nil:
+	case err != nil || reason == "":
 		return err
-	case passed(due.giveUp):
-		return gaveUp(seen.reason(a.id))
-	case passed(due.notice):
-		due.notice = time.Time{}
-		if waiting != nil {
-			waiting(fmt.Sprintf("step %d is waiting: it %s", a.id, seen.reason(a.id)))
-		}
+	case passed(a.giveUp):
+		return gaveUp(reason)
 	}
+	due.notice, a.noticed = time.Time{}, true
+	waiting(fmt.Sprintf("step %d is waiting: it %s", a.id, reason))
 	return nil
 }
 
 // sleep returns when it is time to look at the ledger.
-func (a *applicant) sleep(due *alarms) error {
+func (a *applicant) sleep(ctx context.Context, due *alarms) error {
 	for {
-		tone, err := a.bell.Wait(earliest(due.look, due.notice, due.giveUp))
-		a.bell.Unwatch()
-		if err != nil || tone != bell.Soon {
+		urgency, err := a.listener.Wait(ctx, earliest(due.look, due.notice, a.giveUp))
+		a.listener.Unwatch()
+		if err != nil || urgency != wakeup.Soon {
 			return a.fault(err)
 		}
-		due.look = earliest(due.look, time.Now().Add(settleTime+time.Duration(len(a.outlook.holders))*settlePerHolder))
+		due.look = earliest(due.look, time.Now().Add(a.outlook.settle))
 	}
 }
 
-// look collects the step's grant, or else finds out whom to watch next.
-func (a *applicant) look(s *state) error {
-	if s.waiters.single(a.id) != nil && a.tend(s) {
-		if err := a.commit(s); err != nil {
-			return err
-		}
+// look collects the step's grant, or else finds out whom to watch next and returns its entry.
+func (a *applicant) look(s *state) (*entry, error) {
+	e := s.find(a.id)
+	if e != nil && e.Owner.Token != a.self.Token {
+		return nil, errSuperseded
 	}
-	if s.waiters.single(a.id) == nil {
-		return a.collect(s)
+	if e != nil && e.Stage == queued {
+		a.tend(s, e)
+		e = s.find(a.id)
 	}
-	a.outlook = s.outlookOf(a.id)
-	return nil
-}
-
-// tend clears the dead out of the way in front of a waiter, and reports whether the state changed.
-// The first waiter also makes up for a launcher that had no descriptor left to ring a bell with.
-func (a *applicant) tend(s *state) (changed bool) {
-	own, holders, dropped := s.waiters.single(a.id), len(s.holders), false
-	changed, own.nudged = own.nudged, false
-	ahead, before := s.waiters.ahead(a.id)
-	for ahead > 0 && a.dropIfDead(s.waiters.single(before)) {
-		ahead, before = s.waiters.ahead(a.id)
-		dropped = true
-	}
-	if dropped || ahead == 0 {
-		a.schedule(s)
-	}
-	return changed || dropped || len(s.holders) > holders
-}
-
-func (a *applicant) collect(s *state) error {
-	h := s.holder(a.id)
-	if h == nil {
-		return fmt.Errorf("step %d was %w", a.id, ErrCancelled)
+	a.outlook = outlook{}
+	switch {
+	case e == nil: // someone who could reach neither its FIFO nor its process took it for dead
+		return nil, errApplyAgain
+	case e.Stage == refused:
+		return nil, e.Refusal
+	case e.Stage == queued:
+		a.outlook = s.outlookOf(e, s.Holders)
+		return e, nil
+	case len(s.upAmong(e.Holdings)) < len(e.Holdings):
+		return nil, errApplyAgain
 	}
 	var plan engine.Plan
-	if err := codec.Decode(h.plan, &plan, codec.Plan); err != nil {
-		return a.fault(err)
+	s.need(idKey(planTable, e.ID), &plan)
+	s.remove(e)
+	a.start(s, e, plan)
+	return nil, nil
+}
+
+// tend clears the dead out of the way in front of a waiter. The first waiter also makes up
+// for a launcher that had no descriptor left to wake it with, and the guards finish short walks.
+func (a *applicant) tend(s *state, w *entry) {
+	w.Nudged = false
+	s.save(w)
+	before, dropped := s.before(w), false
+	for before != nil && a.dropIfDead(s, before) {
+		before, dropped = s.before(w), true
 	}
-	return a.start(s, h, plan)
+	if dropped || before == nil || a.outlook.guard && s.Walks.Unfinished {
+		a.schedule(s)
+	}
 }
 
 // watch arranges to hear of the deaths that matter to this waiter, and returns when to look regardless.
 func (a *applicant) watch() (look time.Time) {
+	o := &a.outlook
+	look = o.look
 	lookIn := func(delay time.Duration) { look = earliest(look, time.Now().Add(delay)) }
-	if a.outlook.position > 0 && a.bell.WatchBell(a.waitBell(a.outlook.before)) != nil {
-		lookIn(settleTime)
+	if o.before != nil && a.listener.WatchListener(o.before.Wakeup) != nil {
+		lookIn(a.delayAfterFailedWatch(o.before))
 	}
-	living := a.outlook.holders
-	if dead := a.deadAmong(living); len(dead) > 0 {
+	living := o.holders
+	if absent := a.absentAmong(living); len(absent) > 0 {
 		a.inBackground(a.reapHolders)
-		lookIn(retryAfter)
-		living = slices.DeleteFunc(living, func(h holder) bool { return slices.Contains(dead, h.id) })
+		lookIn(max(retryAfter, o.settle))
+		living = slices.DeleteFunc(living, func(h *entry) bool { return absent[h.ID] })
 	}
-	if a.outlook.position < guards {
-		if delay := a.watchHolders(living); delay > 0 {
-			lookIn(delay)
+	if !o.guard {
+		return look
+	}
+	watched := map[int]bool{a.self.Token: true}
+	for _, h := range living {
+		if h.Stage == granted && a.listener.WatchListener(h.Wakeup) != nil {
+			lookIn(o.settle)
+		} else if h.Stage == running && !watched[h.Owner.Token] {
+			if watched[h.Owner.Token] = true; !a.watchProcess(h) {
+				lookIn(max(a.delayAfterFailedWatch(h), o.settle))
+			}
 		}
 	}
 	return look
 }
 
-// watchHolders returns how soon to look again, if it cannot watch them all.
-func (a *applicant) watchHolders(holders []holder) (delay time.Duration) {
-	watched := map[int]bool{a.label.pid: true}
-	for index := range holders {
-		var err error
-		if h := &holders[index]; !h.collected() {
-			err = a.bell.WatchBell(a.waitBell(h.id))
-		} else if !watched[h.pid] {
-			watched[h.pid], err = true, a.bell.WatchProcess(h.pid)
-		}
-		if err == nil {
-			continue
-		}
-		if !holders[index].collected() || !a.alive(&holders[index]) {
-			return settleTime
-		}
-		delay = retryAfter
-	}
-	return delay
+// watchProcess checks the token after the pid, which may have been reused.
+func (a *applicant) watchProcess(h *entry) bool {
+	return h.Owner.PIDNamespace == a.self.PIDNamespace && a.listener.WatchProcess(h.Owner.PID) == nil && a.isPresent(h)
 }
 
-// withdraw leaves the queue, or hands back a grant that came too late. If it cannot, the closed bell does that.
+func (a *applicant) delayAfterFailedWatch(e *entry) time.Duration {
+	if a.isDead(e) {
+		return settleTime
+	}
+	return retryAfter
+}
+
+// withdraw leaves the queue, or hands back a grant that came too late. If it cannot, the closed FIFO does that.
+// A refusal stays for a launcher at the end of a link, who may not hear of it and call again.
 func (a *applicant) withdraw() {
 	ctx, cancel := context.WithTimeout(context.Background(), retryAfter)
 	defer cancel()
 	_ = a.transact(ctx, func(s *state) error {
-		if own := s.waiters.single(a.id); own != nil {
-			own.gone = true
+		if e := s.find(a.id); e != nil && e.Owner.Token == a.self.Token && (e.Stage != refused || !e.Owner.Ticket.given()) {
+			s.remove(e)
 		}
-		s.removeHolder(a.id)
 		return a.passOn(s)
 	})
+}
+
+// refuse ends the wait of a step that has not started.
+func (f *File) refuse(s *state, e *entry, cause error) error {
+	s.remove(e)
+	e.Stage, e.Holdings, e.Refusal = refused, nil, FailureOf(cause)
+	s.add(e)
+	return f.fault(f.wakeups().Notify(e.Wakeup, wakeup.Now))
 }
 
 func passed(moment time.Time) bool { return !moment.IsZero() && !time.Now().Before(moment) }

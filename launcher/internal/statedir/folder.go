@@ -22,6 +22,7 @@ const (
 	WaitFIFO   Name = "wait-"   // wakes a waiting step's launcher, and shows that it lives
 	SignalFIFO Name = "signal-" // wakes a running step's launcher for a signal
 
+	marker Name = ".glaunch" // tells our folders from whatever else a user keeps under GLAUNCH_STATE_DIR
 )
 
 // Path is where a file is, or would be.

@@ -14,15 +14,13 @@ import (
 )
 
 const (
-	// marker tells our folders from whatever else a user keeps under GLAUNCH_STATE_DIR.
-	marker = ".glaunch"
 	// An unused folder goes after a day, or after a minute once it is not among the most recent.
 	staleAfter   = 24 * time.Hour
 	crowdedAfter = time.Minute
 	keptFolders  = 16
 )
 
-type folder struct {
+type datedFolder struct {
 	path    string
 	changed time.Time
 }
@@ -51,15 +49,15 @@ func staleFolders(base string) (paths []string) {
 	return paths
 }
 
-func newestFirst(base string) (folders []folder) {
+func newestFirst(base string) (folders []datedFolder) {
 	entries, _ := os.ReadDir(base)
 	for _, entry := range entries {
 		path := filepath.Join(base, entry.Name())
-		if entry.IsDir() && entry.Name() != Machine && unix.Access(filepath.Join(path, marker), unix.F_OK) == nil {
-			folders = append(folders, folder{path, lastChange(path)})
+		if entry.IsDir() && entry.Name() != Machine && unix.Access(Folder(path).Path(marker), unix.F_OK) == nil {
+			folders = append(folders, datedFolder{path, lastChange(path)})
 		}
 	}
-	slices.SortFunc(folders, func(a, b folder) int { return b.changed.Compare(a.changed) })
+	slices.SortFunc(folders, func(a, b datedFolder) int { return b.changed.Compare(a.changed) })
 	return folders
 }
 

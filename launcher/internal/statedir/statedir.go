@@ -44,11 +44,7 @@ func folderName(scope string) string {
 // Open returns a scope's folder, private to the user. Whoever has to make it also prunes the stale ones beside it.
 func Open(getenv func(string) (string, bool), scope string) (string, error) {
 	dir := Path(getenv, scope)
-	err := Check(dir)
-	if errors.Is(err, unix.ENOENT) {
-		err = create(dir)
-	}
-	if err != nil {
+	if err := Folder(dir).Restore(); err != nil {
 		return "", err
 	}
 	return dir, nil
@@ -71,7 +67,7 @@ func create(dir string) error {
 			return err
 		}
 	}
-	if err := os.WriteFile(filepath.Join(dir, marker), nil, 0o600); err != nil {
+	if err := os.WriteFile(Folder(dir).Path(marker), nil, 0o600); err != nil {
 		return unusable(dir, errors.Unwrap(err))
 	}
 	prune(filepath.Dir(dir))

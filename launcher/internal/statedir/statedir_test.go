@@ -68,7 +68,7 @@ func TestOpenRefusesWhatOthersControl(t *testing.T) {
 
 func age(t *testing.T, base, scope string, idle time.Duration) {
 	then := time.Now().Add(-idle)
-	must(t, os.Chtimes(filepath.Join(base, scope, marker), then, then))
+	must(t, os.Chtimes(filepath.Join(base, scope, string(marker)), then, then))
 }
 
 func open(t *testing.T, base string, scopes ...string) {
@@ -82,7 +82,7 @@ func TestOnlyOurUnusedFoldersArePruned(t *testing.T) {
 	base, old := t.TempDir(), []string{"job-ended.0", "job-idle.0", "job-locked.0", Machine}
 	open(t, base, append(old, "job-recent.0")...)
 	must(t, os.Mkdir(base+"/users-own", 0o700))
-	locked, err := os.OpenFile(base+"/job-locked.0/"+marker, os.O_RDWR, 0)
+	locked, err := os.OpenFile(base+"/job-locked.0/"+string(marker), os.O_RDWR, 0)
 	if err != nil || !tryLock(int(locked.Fd())) {
 		t.Fatal("cannot lock", err)
 	}

@@ -1,167 +1,185 @@
-// Package remote reaches the ledger from a process that cannot open its file.
 package remote
+
+// This file is the ledger's methods as calls.
 
 import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"sync"
 	"syscall"
+	"time"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/history"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/wire"
 )
 
-// Client is the ledger and its inspector, at the other end of a link.
-type Client struct {
-	link *wire.Link
-	home string
-	lost chan struct{}
+// cancelPatience is how long a cancelled booking waits to hear that it has left the queue.
+const cancelPatience = 2 * time.Second
 
-	mutex     sync.Mutex
-	lastID    int
-	pending   map[int]chan reply
-	listeners map[int]func(ledger.Signal)
-}
-
-// Dial links to the ledger on the host home. connect may take a while, since it restarts a dead server.
-func Dial(connect func() (*wire.Link, error), home string) (*Client, error) {
-	link, err := connect()
-	if err != nil {
-		return nil, err
+func (r *reply) err() error {
+	if r.Failure.Text == "" {
+		return nil
 	}
-	l := &Client{link: link, home: home, lost: make(chan struct{}), pending: map[int]chan reply{}, listeners: map[int]func(ledger.Signal){}}
-	go l.receive()
-	return l, nil
+	return r.Failure
 }
 
-func (l *Client) receive() {
-	for {
-		var r reply
-		if l.link.Receive(&r) != nil {
-			break
-		}
-		l.dispatch(r)
+func (c *Client) ask(what call) (*reply, error) {
+	r := <-c.begin(what).done
+	return r, r.err()
+}
+
+func (c *Client) do(what call) error {
+	_, err := c.ask(what)
+	return err
+}
+
+// prepareHistory is for a file that the server will open, which has another folder and another umask.
+func prepareHistory(path string) (string, error) {
+	if path == "" {
+		return "", nil
 	}
-	l.link.Close()
-	close(l.lost)
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	for _, deliver := range l.listeners { // their bookings have ended with the link
-		go deliver(ledger.Signal{Number: syscall.SIGKILL})
-	}
+	_ = history.Prepare(path) // the server reports a failure, since only its host need have the file
+	return filepath.Abs(path)
 }
-
-func (l *Client) dispatch(r reply) {
-	l.mutex.Lock()
-	deliver, replies := l.listeners[r.ID], l.pending[r.ID]
-	l.mutex.Unlock()
-	switch {
-	case r.Signal != nil && deliver != nil:
-		deliver(*r.Signal)
-	case r.Signal == nil:
-		select {
-		case replies <- r:
-		default:
-		}
-	}
-}
-
-func (l *Client) begin(c call) (id int, replies chan reply) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.lastID++
-	c.ID, replies = l.lastID, make(chan reply, 2) // a reason for waiting, and the result
-	l.pending[c.ID] = replies
-	l.link.Send(&c)
-	return c.ID, replies
-}
-
-func (l *Client) finish(id int) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	delete(l.pending, id)
-}
-
-func (l *Client) await(ctx context.Context, c call, waiting func(string)) (reply, error) {
-	id, replies := l.begin(c)
-	defer l.finish(id)
-	for cancelled := ctx.Done(); ; {
-		select {
-		case <-cancelled:
-			cancelled = nil
-			l.link.Send(&call{ID: id, Method: callCancel})
-		case <-l.lost:
-			return reply{}, fmt.Errorf("lost the link to the job's ledger on %s", l.home)
-		case r := <-replies:
-			switch {
-			case r.Waiting != "":
-				if waiting != nil {
-					waiting(r.Waiting)
-				}
-			case r.Failure.Text == "":
-				return r, nil
-			case ctx.Err() != nil:
-				return r, context.Cause(ctx)
-			default:
-				return r, r.Failure
-			}
-		}
-	}
-}
-
-func (l *Client) ask(c call) (reply, error) { return l.await(context.Background(), c, nil) }
 
 // Book implements ledger.Ledger.
-func (l *Client) Book(ctx context.Context, step ledger.BookingRequest, waiting func(string)) (_ ledger.Booking, err error) {
-	if step.HistoryFile != "" {
-		if step.HistoryFile, err = filepath.Abs(step.HistoryFile); err != nil {
-			return ledger.Booking{}, err
-		}
-	}
-	r, err := l.await(ctx, call{Method: callBook, BookingRequest: &step}, waiting)
-	return r.Booking, err
+func (c *Client) Book(ctx context.Context, step ledger.BookingRequest, waiting func(string)) (ledger.Booking, error) {
+	return c.book(ctx, call{Method: callBook, Request: &step}, waiting)
 }
 
-// Listen implements ledger.Ledger.
-func (l *Client) Listen(stepID int, deliver func(ledger.Signal)) error {
-	l.mutex.Lock()
-	l.listeners[stepID] = deliver
-	l.mutex.Unlock()
-	_, err := l.ask(call{Method: callListen, StepID: stepID})
-	return err
+// Rebook implements ledger.Ledger.
+func (c *Client) Rebook(ctx context.Context, stepID int, step ledger.BookingRequest, waiting func(string)) (ledger.Booking, error) {
+	if err := c.change(stepID, func(held *heldStep) { held.rebooking = true }); err != nil {
+		return ledger.Booking{}, err
+	}
+	return c.book(ctx, call{Method: callRebook, StepID: stepID, Request: &step}, waiting)
+}
+
+func (c *Client) book(ctx context.Context, what call, waiting func(string)) (_ ledger.Booking, err error) {
+	if what.Request.HistoryFile, err = prepareHistory(what.Request.HistoryFile); err != nil {
+		return ledger.Booking{}, err
+	}
+	for x := c.begin(what); ; {
+		select {
+		case r := <-x.done:
+			return r.Booking, r.err()
+		case reason := <-x.waiting:
+			if waiting != nil {
+				waiting(reason)
+			}
+			waiting = nil
+		case <-ctx.Done():
+			return c.giveUp(ctx, x)
+		}
+	}
+}
+
+// giveUp passes on a booking that was made first. One that comes too late for that is released.
+func (c *Client) giveUp(ctx context.Context, x *exchange) (ledger.Booking, error) {
+	if c.cancel(x) {
+		select {
+		case r := <-x.done:
+			if r.err() == nil {
+				return r.Booking, nil
+			}
+			return ledger.Booking{}, context.Cause(ctx)
+		case <-time.After(cancelPatience):
+		}
+	}
+	go func() {
+		if r := <-x.done; r.err() == nil {
+			_ = c.Release(r.Booking.StepID, ledger.Outcome{Status: 1}) // our exit frees it too
+		}
+	}()
+	return ledger.Booking{}, context.Cause(ctx)
+}
+
+func (c *Client) change(stepID int, work func(*heldStep)) error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.steps[stepID] == nil {
+		return fmt.Errorf("step %d is %w", stepID, ledger.ErrNotBooked)
+	}
+	work(c.steps[stepID])
+	return nil
+}
+
+// Listen implements ledger.Ledger. A step that lost its booking during a break gets SIGKILL.
+func (c *Client) Listen(stepID int, deliver func(ledger.Signal)) error {
+	var known heldStep
+	if err := c.change(stepID, func(held *heldStep) { held.deliver, known = deliver, *held }); err != nil {
+		return err
+	}
+	if known.lost {
+		go deliver(ledger.Signal{Number: syscall.SIGKILL})
+		return nil
+	}
+	return c.do(call{Method: callListen, StepID: stepID, Count: known.heard})
+}
+
+// Identify implements ledger.Ledger.
+func (c *Client) Identify(stepID int, as ledger.SlurmStep) error {
+	return c.do(call{Method: callIdentify, StepID: stepID, Slurm: as})
 }
 
 // Release implements ledger.Ledger.
-func (l *Client) Release(stepID int, outcome ledger.Outcome) error {
-	l.mutex.Lock()
-	delete(l.listeners, stepID)
-	l.mutex.Unlock()
-	_, err := l.ask(call{Method: callRelease, StepID: stepID, Outcome: outcome})
-	return err
+func (c *Client) Release(stepID int, outcome ledger.Outcome) error {
+	if err := c.change(stepID, func(held *heldStep) { held.deliver = nil }); err != nil {
+		return err
+	}
+	return c.do(call{Method: callRelease, StepID: stepID, Outcome: outcome})
 }
 
 // Usage implements ledger.Ledger.
-func (l *Client) Usage() (engine.Usage, error) {
-	r, err := l.ask(call{Method: callUsage})
+func (c *Client) Usage() (engine.Usage, error) {
+	r, err := c.ask(call{Method: callUsage})
 	return r.Usage, err
 }
 
 // Steps implements ledger.Inspector.
-func (l *Client) Steps() ([]ledger.Step, error) {
-	r, err := l.ask(call{Method: callSteps})
+func (c *Client) Steps() ([]ledger.Step, error) {
+	r, err := c.ask(call{Method: callSteps})
 	return r.Steps, err
 }
 
 // Signal implements ledger.Inspector.
-func (l *Client) Signal(stepID int, signal ledger.Signal) error {
-	_, err := l.ask(call{Method: callSignal, StepID: stepID, Signal: signal})
-	return err
+func (c *Client) Signal(stepID int, signal ledger.Signal) error {
+	return c.do(call{Method: callSignal, StepID: stepID, Signal: signal})
 }
 
 // History implements ledger.Inspector.
-func (l *Client) History() ([]ledger.Record, error) {
-	r, err := l.ask(call{Method: callHistory})
+func (c *Client) History() ([]ledger.Record, error) {
+	r, err := c.ask(call{Method: callHistory})
 	return r.Records, err
+}
+
+// Shrink implements ledger.Lessor.
+func (c *Client) Shrink(stepID int, keep engine.Holding) error {
+	return c.do(call{Method: callShrink, StepID: stepID, Keep: keep})
+}
+
+// ReserveStepIDs implements ledger.Lessor.
+func (c *Client) ReserveStepIDs(count int) (first int, err error) {
+	r, err := c.ask(call{Method: callReserveStepIDs, Count: count})
+	return r.FirstID, err
+}
+
+// Remember implements ledger.Lessor. A break at the wrong moment adds the records twice, rather than not at all.
+func (c *Client) Remember(records []ledger.Record, historyFile string) (err error) {
+	if historyFile, err = prepareHistory(historyFile); err != nil {
+		return err
+	}
+	return c.do(call{Method: callRemember, Records: records, File: historyFile})
+}
+
+// Wanted implements ledger.Lessor.
+func (c *Client) Wanted() (nodes []string, err error) {
+	r, err := c.ask(call{Method: callWanted})
+	return r.Nodes, err
+}
+
+// Announce implements ledger.Lessor. A break withdraws the farm until the next call.
+func (c *Client) Announce(farm ledger.Farm) error {
+	return c.do(call{Method: callAnnounce, Farm: farm})
 }

@@ -11,6 +11,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/allocation"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/wire"
 )
 
@@ -30,7 +31,7 @@ func serveOnLoopback(t *testing.T, secret wire.Secret, handle func(*wire.Link)) 
 
 func TestRemoteLedger(t *testing.T) {
 	secret, dir, served := must(wire.NewSecret()), t.TempDir(), make(chan error)
-	link := must(secret.Dial(serveOnLoopback(t, secret, func(link *wire.Link) { served <- Serve(link, dir, nil) })))
+	link := must(secret.Dial(serveOnLoopback(t, secret, func(link *wire.Link) { served <- Serve(link, dir, func(process.StepKey, []string) error { return nil }) })))
 	remote := must(Dial(func() (*wire.Link, error) { return link, nil }, "n1"))
 	step := ledger.BookingRequest{Allocation: must(allocation.Described("nodes=1,cores=1")), Requests: []engine.Request{{}}, Key: 1<<62 + 1}
 	first := must(remote.Book(t.Context(), step, nil))
@@ -54,8 +55,8 @@ func TestRemoteLedger(t *testing.T) {
 		t.Error(got, steps)
 	}
 
-	link.Close()
-	if err := <-served; err != nil || len(must(ledger.Peek(dir)).Held) > 0 || (<-signals).Number != syscall.SIGKILL {
-		t.Errorf("the link's end should end the booking and its step: %v", err)
+	remote.Close()
+	if err := <-served; err != nil || len(must(ledger.Peek(dir)).Held) > 0 {
+		t.Errorf("the link's end should end the booking: %v", err)
 	}
 }

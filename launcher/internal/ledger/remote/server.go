@@ -1,126 +1,132 @@
 package remote
 
-// This file serves the ledger to a launcher on another node.
+// This file serves the ledger to one client.
 
 import (
 	"context"
 	"errors"
+	"io"
 	"sync"
+	"syscall"
+	"time"
 
-	"glaunch/engine"
-	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/wire"
 )
 
-type method int
+// graceAfterReset is short, since a client that dies with something unread resets its link too.
+const graceAfterReset = 5 * time.Second
 
-const (
-	callBook method = iota
-	callCancel
-	callListen
-	callRelease
-	callUsage
-	callSteps
-	callSignal
-	callHistory
-)
-
-type call struct {
-	ID             int
-	Method         method
-	StepID         int
-	BookingRequest *ledger.BookingRequest
-	Outcome        ledger.Outcome
-	Signal         ledger.Signal
+type session struct {
+	link    *wire.Link
+	file    *ledger.File
+	calls   sync.WaitGroup
+	cancels sync.Map // by call
 }
 
-// reply ends a call, unless it carries Waiting or Signal.
-type reply struct {
-	ID      int
-	Waiting string
-	Signal  *ledger.Signal
-	Failure failure
-	Booking ledger.Booking
-	Usage   engine.Usage
-	Steps   []ledger.Step
-	Records []ledger.Record
-}
-
-// Fingerprint changes with the layout of the messages.
-func Fingerprint() uint64 { return codec.Fingerprint(call{}, reply{}) }
-
-// failure is an error that keeps its kind on the way.
-type failure struct {
-	Text            string
-	Busy, Cancelled bool
-}
-
-func failureOf(err error) failure {
-	if err == nil {
-		return failure{}
-	}
-	return failure{err.Error(), errors.Is(err, engine.ErrBusy), errors.Is(err, ledger.ErrCancelled)}
-}
-
-func (f failure) Error() string { return f.Text }
-
-func (f failure) Is(target error) bool {
-	return f.Busy && target == engine.ErrBusy || f.Cancelled && target == ledger.ErrCancelled
-}
-
-// Serve opens the file anew for each launcher, so that the link's end counts as a local launcher's death would.
+// Serve answers a client until its link ends. A client that hung up has died, and its steps are reaped.
+// After any other end, as after this process's death, they are kept for it to take up through another link.
 func Serve(link *wire.Link, stateDir string, sweep ledger.Sweeper) error {
 	defer link.Close()
 	file, err := ledger.Open(stateDir, sweep)
 	if err != nil {
+		for c := (call{}); link.Receive(&c) == nil && c.Method != callAdopt; {
+			link.Send(&reply{Call: c.Ticket.Call, Failure: ledger.FailureOf(err)})
+		}
 		return err
 	}
-	alive, die := context.WithCancel(context.Background())
-	var calls sync.WaitGroup
-	var cancels sync.Map
-	for {
-		var c call
-		if link.Receive(&c) != nil {
-			break
-		}
-		if cancel, found := cancels.Load(c.ID); found && c.Method == callCancel {
-			cancel.(context.CancelFunc)()
-			continue
-		}
-		ctx, cancel := context.WithCancel(alive)
-		cancels.Store(c.ID, cancel)
-		calls.Go(func() {
-			defer cancels.Delete(c.ID)
-			defer cancel()
-			link.Send(perform(ctx, file, c, link))
-		})
+	s := &session{link: link, file: file}
+	linked, detach := context.WithCancelCause(context.Background())
+	grace := graceAfter(s.receive(linked))
+	if grace > 0 {
+		detach(ledger.ErrDetached)
 	}
-	die()
-	calls.Wait()
-	return file.Close()
+	detach(nil)
+	s.calls.Wait()
+	hadSteps, err := file.Leave(grace)
+	if hadSteps && grace < ledger.Grace {
+		time.Sleep(grace)
+		err = errors.Join(err, file.Reap())
+	}
+	return errors.Join(err, file.Close())
 }
 
-func perform(ctx context.Context, file *ledger.File, c call, link *wire.Link) *reply {
-	r := &reply{ID: c.ID}
+func graceAfter(end error) time.Duration {
+	switch {
+	case errors.Is(end, io.EOF) || errors.Is(end, io.ErrUnexpectedEOF):
+		return 0
+	case errors.Is(end, syscall.ECONNRESET):
+		return graceAfterReset
+	}
+	return ledger.Grace
+}
+
+// receive returns what ended the link.
+func (s *session) receive(linked context.Context) error {
+	for {
+		var c call
+		if err := s.link.Receive(&c); err != nil {
+			return err
+		}
+		switch c.Method {
+		case callCancel:
+			if cancel, found := s.cancels.Load(c.Ticket.Call); found {
+				cancel.(context.CancelFunc)()
+			}
+		case callAdopt: // before the calls that follow
+			if err := s.file.Adopt(c.Ticket, c.StepID); errors.Is(err, ledger.ErrNotBooked) {
+				s.link.Send(&reply{News: &news{StepID: c.StepID}})
+			} else if err != nil {
+				return err
+			}
+		default:
+			ctx, cancel := context.WithCancel(linked)
+			s.cancels.Store(c.Ticket.Call, cancel)
+			s.calls.Go(func() {
+				defer s.cancels.Delete(c.Ticket.Call)
+				defer cancel()
+				if r := s.perform(ctx, &c); linked.Err() == nil {
+					s.link.Send(r)
+				}
+			})
+		}
+	}
+}
+
+func (s *session) perform(ctx context.Context, c *call) *reply {
+	r := &reply{Call: c.Ticket.Call}
+	waiting := func(reason string) { s.link.Send(&reply{Call: c.Ticket.Call, Waiting: reason}) }
 	var err error
 	switch c.Method {
 	case callBook:
-		r.Booking, err = file.Book(ctx, *c.BookingRequest, func(reason string) { link.Send(&reply{ID: c.ID, Waiting: reason}) })
+		r.Booking, err = s.file.BookFor(ctx, c.Ticket, *c.Request, waiting)
+	case callRebook:
+		r.Booking, err = s.file.RebookFor(ctx, c.Ticket, c.StepID, *c.Request, waiting)
 	case callListen:
-		err = file.Listen(c.StepID, func(signal ledger.Signal) { link.Send(&reply{ID: c.StepID, Signal: &signal}) })
+		err = s.file.ListenFor(c.Ticket, c.StepID, c.Count, func(sent ledger.Delivery) { s.link.Send(&reply{News: &news{c.StepID, &sent}}) })
+	case callIdentify:
+		err = s.file.Identify(c.StepID, c.Slurm)
 	case callRelease:
-		err = file.Release(c.StepID, c.Outcome)
+		err = s.file.Release(c.StepID, c.Outcome)
 	case callUsage:
-		r.Usage, err = file.Usage()
+		r.Usage, err = s.file.Usage()
 	case callSteps:
-		r.Steps, err = file.Steps()
+		r.Steps, err = s.file.Steps()
 	case callSignal:
-		err = file.Signal(c.StepID, c.Signal)
+		err = s.file.Signal(c.StepID, c.Signal)
 	case callHistory:
-		r.Records, err = file.History()
-	case callCancel: // came after its call had ended
+		r.Records, err = s.file.History()
+	case callShrink:
+		err = s.file.Shrink(c.StepID, c.Keep)
+	case callReserveStepIDs:
+		r.FirstID, err = s.file.ReserveStepIDs(c.Count)
+	case callRemember:
+		err = s.file.Remember(c.Records, c.File)
+	case callWanted:
+		r.Nodes, err = s.file.Wanted()
+	case callAnnounce:
+		err = s.file.AnnounceFor(c.Ticket, c.Farm)
 	}
-	r.Failure = failureOf(err)
+	r.Failure, r.NotBooked = ledger.FailureOf(err), errors.Is(err, ledger.ErrNotBooked)
 	return r
 }

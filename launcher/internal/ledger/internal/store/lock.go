@@ -1,7 +1,7 @@
 package store
 
 // This file holds the locks, which the kernel drops when their process dies. Byte 0 guards the
-// block, and byte 1+n is token n. Every version must keep to that, to see that another is at work.
+// records, and byte 1+n is token n. Every version must keep to that, to see that another is at work.
 
 import (
 	"context"
@@ -10,6 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 )
+
+// Tokens is how many there are: so many that each process can draw its own at random.
+const Tokens = 1 << 62
 
 // Lock waits for the file, or until ctx ends.
 func (s *Store) Lock(ctx context.Context) error {

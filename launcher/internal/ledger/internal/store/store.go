@@ -1,152 +1,131 @@
-// Package store keeps one block of bytes in a locked file, and replaces it so that
-// neither kill -9 nor a full disk can leave half of it behind.
+// Package store keeps ordered records in a locked file, and changes any number of them so that
+// neither kill -9 nor a full disk can leave half of the change behind.
 //
-// The file opens with a header that says where the block is. A small block follows the
-// header, and one write within one page replaces both. A large block is written beside
-// the old one, and counts only once the header points to it.
+// The file opens with a header that says where the root is. While the records are few, the root holds them
+// all and follows the header, and one write within one page replaces both. Otherwise the root lists leaves
+// of about a page each. A change writes the leaves that it touched, and then the root, to pages that are
+// not in use, and counts only once the header points to that root.
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 
 	"golang.org/x/sys/unix"
 )
 
-// Version covers the header, the block's contents and the way launchers wake each other.
-const Version = 1
-
 const (
 	magic      = "glaunch\n"
-	headerSize = 32
+	headerSize = len(magic) + 8 + extentSize // with the version, and the root's extent
+	extentSize = 16
 	pageSize   = 4096
-	maxBlock   = 1 << 30
+	maxFile    = 1 << 31
 )
 
-var errDamaged = errors.New("its contents are damaged, and steps are still running; wait for them or end them")
+var (
+	errDamaged = errors.New("its contents are damaged, and steps are still running; wait for them or end them")
+	errVersion = errors.New("another version of glaunch is running steps in it; use one version in a job")
+)
 
-// Store is an open file. Load and Save need its lock.
+// Store is an open file. A transaction needs its lock.
 type Store struct {
-	fd   int
-	turn chan struct{} // the file's lock does not keep one process's goroutines apart
-	// offset and length locate the block that was loaded or saved last.
-	offset, length int
-	page           [pageSize]byte
+	fd      int
+	version uint64
+	turn    chan struct{} // the file's lock does not keep one process's goroutines apart
+	page    [pageSize]byte
 }
 
-// Create opens the file for changes, and makes it if need be.
-func Create(path string) (*Store, error) { return open(path, unix.O_RDWR|unix.O_CREAT) }
+// extent is a run of bytes in the file.
+type extent struct {
+	offset, length int
+	checksum       uint64
+}
 
-// Inspect opens an existing file for a look.
-func Inspect(path string) (*Store, error) { return open(path, unix.O_RDWR) }
+func (e extent) appendTo(data []byte) []byte {
+	data = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(data, uint32(e.offset)), uint32(e.length))
+	return binary.LittleEndian.AppendUint64(data, e.checksum)
+}
 
-func open(path string, flags int) (*Store, error) {
-	fd, err := unix.Open(path, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	return &Store{fd: fd, turn: make(chan struct{}, 1)}, nil
+func readExtent(data []byte) extent {
+	return extent{int(binary.LittleEndian.Uint32(data)), int(binary.LittleEndian.Uint32(data[4:])), binary.LittleEndian.Uint64(data[8:])}
 }
 
 // Close drops every lock, as the process's death would.
 func (s *Store) Close() error { return unix.Close(s.fd) }
 
-// Load returns the block, which is empty in a new file. A file that this version
-// cannot read counts as new too, but only when no process holds a token in it.
-func (s *Store) Load() (string, error) {
-	count, err := unix.Pread(s.fd, s.page[:], 0)
-	if err != nil {
-		return "", err
-	}
-	s.offset, s.length = 0, 0
-	if count == 0 {
-		return "", s.checkLinked()
-	}
-	block, err := s.readBlock(s.page[:count])
-	if err != nil && s.unused() {
-		return "", nil
-	}
-	return string(block), err
-}
-
-// checkLinked catches a file that was pruned after we opened it, whose lock would exclude nobody.
-func (s *Store) checkLinked() error {
-	var stat unix.Stat_t
-	if err := unix.Fstat(s.fd, &stat); err != nil {
-		return err
-	}
-	if stat.Nlink == 0 {
-		return errors.New("it has just been removed; run the step again")
-	}
-	return nil
-}
-
-func (s *Store) readBlock(page []byte) ([]byte, error) {
-	if len(page) < headerSize || string(page[:len(magic)]) != magic {
-		return nil, errDamaged
-	}
-	if version := binary.LittleEndian.Uint32(page[8:]); version != Version {
-		return nil, fmt.Errorf("another version of glaunch is running steps in it (format %d, not %d); use one version in a job", version, Version)
-	}
-	length, offset := int(binary.LittleEndian.Uint32(page[12:])), binary.LittleEndian.Uint64(page[16:])
-	if length > maxBlock || offset > 4*maxBlock {
-		return nil, errDamaged
-	}
-	block, err := s.readAt(page, int(offset), length)
-	if err == nil && checksum(block) != binary.LittleEndian.Uint64(page[24:]) {
-		return nil, errDamaged
-	}
-	s.offset, s.length = int(offset), len(block)
-	return block, err
-}
-
-func (s *Store) readAt(page []byte, offset, length int) ([]byte, error) {
-	if offset+length <= len(page) {
-		return page[offset : offset+length], nil
-	}
-	block := make([]byte, length)
-	count, err := unix.Pread(s.fd, block, int64(offset))
-	return block[:max(count, 0)], err
-}
-
-// Save replaces the block. After an error the old one still counts.
-func (s *Store) Save(block []byte) (err error) {
-	offset := s.freeOffset(len(block))
-	switch {
-	case len(block) > maxBlock:
-		err = unix.EFBIG
-	case offset == headerSize:
-		err = s.write(append(s.header(block, offset), block...), 0)
-	default:
-		if err = s.write(block, offset); err == nil {
-			err = s.write(s.header(block, offset), 0)
+// Run passes a transaction to work, and returns its failure to read, if any. A file that this
+// version cannot read is emptied for a second try, but only when no process holds a token in it.
+func (s *Store) Run(work func(*Transaction)) error {
+	err := s.try(work)
+	if (errors.Is(err, errDamaged) || errors.Is(err, errVersion)) && s.unused() {
+		if err = s.clear(); err == nil {
+			err = s.try(work)
 		}
-	}
-	if err == nil {
-		s.offset, s.length = offset, len(block)
 	}
 	return err
 }
 
-func (s *Store) freeOffset(length int) int {
-	switch {
-	case headerSize+length <= pageSize:
-		return headerSize
-	case s.offset < pageSize || pageSize+length <= s.offset:
-		return pageSize
+func (s *Store) try(work func(*Transaction)) error {
+	t := &Transaction{store: s}
+	if t.failure = t.readRoot(); t.failure == nil {
+		work(t)
 	}
-	return (s.offset + s.length + pageSize - 1) / pageSize * pageSize
+	return t.failure
 }
 
-func (s *Store) header(block []byte, offset int) []byte {
-	header := binary.LittleEndian.AppendUint32(append(s.page[:0], magic...), Version)
-	header = binary.LittleEndian.AppendUint32(header, uint32(len(block)))
-	header = binary.LittleEndian.AppendUint64(header, uint64(offset))
-	return binary.LittleEndian.AppendUint64(header, checksum(block))
+func (s *Store) clear() error {
+	return s.writeHeader(extent{headerSize, 1, checksum([]byte{0})}, []byte{0})
+}
+
+// readHeader returns the root, and where it is.
+func (s *Store) readHeader() (root []byte, at extent, err error) {
+	count, err := unix.Pread(s.fd, s.page[:], 0)
+	switch {
+	case err != nil:
+		return nil, at, err
+	case count == 0 && s.deleted(): // it was pruned, and no later launcher could tell it for a ledger
+		return nil, at, errors.New("it has just been removed; run the step again")
+	case count < headerSize || string(s.page[:len(magic)]) != magic:
+		return nil, at, errDamaged
+	case binary.LittleEndian.Uint64(s.page[len(magic):]) != s.version:
+		return nil, at, errVersion
+	}
+	at = readExtent(s.page[headerSize-extentSize:])
+	if at.offset+at.length > count {
+		root, err = s.read(at)
+		return root, at, err
+	}
+	if root = bytes.Clone(s.page[at.offset:][:at.length]); checksum(root) != at.checksum {
+		return nil, at, errDamaged
+	}
+	return root, at, nil
+}
+
+// writeHeader is the write that makes a change count. It takes along a root that follows the header.
+func (s *Store) writeHeader(root extent, following []byte) error {
+	header := binary.LittleEndian.AppendUint64(append(s.page[:0], magic...), s.version)
+	return s.write(append(root.appendTo(header), following...), 0)
+}
+
+func (s *Store) read(at extent) ([]byte, error) {
+	if at.offset+at.length > maxFile {
+		return nil, errDamaged
+	}
+	data := make([]byte, at.length)
+	if _, err := unix.Pread(s.fd, data, int64(at.offset)); err != nil {
+		return nil, err
+	}
+	if checksum(data) != at.checksum {
+		return nil, errDamaged
+	}
+	return data, nil
 }
 
 func (s *Store) write(data []byte, offset int) error {
+	if offset+len(data) > maxFile {
+		return unix.EFBIG
+	}
 	for len(data) > 0 {
 		count, err := unix.Pwrite(s.fd, data, int64(offset))
 		if err != nil {
@@ -157,7 +136,13 @@ func (s *Store) write(data []byte, offset int) error {
 	return nil
 }
 
-// checksum catches what a power cut leaves of writes that were never synced. It is FNV-1a by words, which needs no table.
+func (s *Store) deleted() bool {
+	var stat unix.Stat_t
+	return unix.Fstat(s.fd, &stat) == nil && stat.Nlink == 0
+}
+
+// checksum catches what a power cut leaves of writes that were never synced.
+// It is FNV-1a by words: hash/fnv goes by bytes, and takes longer over a page than the kernel takes to read it.
 func checksum(data []byte) uint64 {
 	const prime = 1099511628211
 	sum := uint64(len(data))

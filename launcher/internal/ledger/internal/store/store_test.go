@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 )
 
@@ -21,7 +24,7 @@ func must(t rapid.TB, err error) {
 }
 
 func create(t rapid.TB, path string) *Store {
-	s, err := Create(path)
+	s, err := Create(path, 1)
 	must(t, err)
 	return s
 }
@@ -33,43 +36,100 @@ func pair(t *testing.T) (path string, first, second *Store) {
 	return path, first, second
 }
 
-func expect(t rapid.TB, s *Store, want []byte) {
+func put(t rapid.TB, s *Store, key Key, value []byte) {
+	must(t, s.Run(func(records *Transaction) {
+		records.Put(key, value)
+		must(t, records.Commit())
+	}))
+}
+
+func expect(t rapid.TB, s *Store, want map[Key]string) {
 	t.Helper()
-	if got, err := s.Load(); err != nil || got != string(want) {
-		t.Fatalf("loaded %d bytes and %v, want the %d that were saved", len(got), err, len(want))
+	must(t, s.Run(func(records *Transaction) {
+		var keys []Key
+		for table := range uint8(2) {
+			for record := range records.From(Key{Table: table}) {
+				before, found := records.Before(record.Key)
+				if first := len(keys) == 0 || keys[len(keys)-1].Table != table; found == first || found && before.Key != keys[len(keys)-1] {
+					t.Fatalf("%v is said to follow %v", record.Key, before.Key)
+				}
+				if value, _ := records.Get(record.Key); string(value) != want[record.Key] || !bytes.Equal(value, record.Value) {
+					t.Fatalf("%v has %d bytes, not the %d that were put", record.Key, len(value), len(want[record.Key]))
+				}
+				keys = append(keys, record.Key)
+			}
+		}
+		if wanted := slices.SortedFunc(maps.Keys(want), Key.compare); !slices.Equal(keys, wanted) {
+			t.Fatalf("got %v, want %v", keys, wanted)
+		}
+	}))
+}
+
+func changeAtRandom(t *rapid.T, records *Transaction, model map[Key]string) {
+	key := Key{rapid.Uint8Range(0, 1).Draw(t, "table"), rapid.Uint64Range(0, 1).Draw(t, "group"), rapid.Uint64Range(0, 300).Draw(t, "id")}
+	size := rapid.SampledFrom([]int{-1, -1, 0, 1, 300, 2100, 4040, 9000}).Draw(t, "size")
+	for range rapid.SampledFrom([]int{1, 1, 5, 250}).Draw(t, "count") {
+		if key.ID++; size < 0 {
+			records.Delete(key)
+			delete(model, key)
+		} else {
+			model[key] = strings.Repeat(string(rune('a'+len(model)%26)), size)
+			records.Put(key, []byte(model[key]))
+		}
 	}
 }
 
-// The first page is a save's last write, so putting the old one back is a death just before it.
-func TestTheOldBlockSurvivesUntilTheHeaderIsWritten(t *testing.T) {
-	path, writer, reader := pair(t)
+// The first page is a commit's last write, so putting the old one back is a death just before it.
+func TestRecordsActLikeAMapAndTheOldSurviveUntilTheHeaderIsWritten(t *testing.T) {
+	_, writer, reader := pair(t)
 	must(t, writer.TakeToken(0))
 	rapid.Check(t, func(t *rapid.T) {
-		must(t, os.Truncate(path, 0))
-		var saved []byte
-		for round, size := range rapid.SliceOf(rapid.SampledFrom([]int{1, 4064, 4065, 4096, 9000, 30000})).Draw(t, "sizes") {
-			expect(t, writer, saved)
-			before, _ := os.ReadFile(path)
-			block := bytes.Repeat([]byte{byte(round)}, size)
-			must(t, writer.Save(block))
-			if round > 0 && rapid.Bool().Draw(t, "dies") {
-				must(t, writer.write(before[:min(len(before), pageSize)], 0))
+		must(t, writer.clear())
+		saved := map[Key]string{}
+		for range rapid.IntRange(1, 8).Draw(t, "rounds") {
+			firstPage, changed := make([]byte, pageSize), maps.Clone(saved)
+			_, err := unix.Pread(writer.fd, firstPage, 0)
+			must(t, errors.Join(err, writer.Run(func(records *Transaction) {
+				for range rapid.IntRange(1, 3).Draw(t, "changes") {
+					changeAtRandom(t, records, changed)
+				}
+				must(t, records.Commit())
+			})))
+			if rapid.Bool().Draw(t, "dies") {
+				must(t, writer.write(firstPage, 0))
 			} else {
-				saved = block
+				saved = changed
 			}
 			expect(t, reader, saved)
-		}
-		if info, _ := os.Stat(path); info.Size() > 4*30000 {
-			t.Fatalf("the file grew to %d bytes", info.Size())
 		}
 	})
 }
 
+func TestAChurningTableReusesItsPagesAndShrinksBack(t *testing.T) {
+	path, s, _ := pair(t)
+	const live, total = 200, 3000
+	for id := range uint64(total + live) {
+		must(t, s.Run(func(records *Transaction) {
+			if records.Delete(Key{ID: id - live}); id < total {
+				records.Put(Key{ID: id}, make([]byte, 200))
+			}
+			must(t, records.Commit())
+		}))
+	}
+	put(t, s, Key{}, nil)
+	must(t, s.Run(func(records *Transaction) {
+		if info, _ := os.Stat(path); info.Size() > 4*live*200 || records.leaves[0].at.length > 0 {
+			t.Errorf("the file grew to %d bytes, and has the leaves %v", info.Size(), records.leaves)
+		}
+	}))
+}
+
 func TestAnUnreadableFileIsRefusedOnlyWhileInUse(t *testing.T) {
-	for want, position := range map[string]int{"another version": len(magic), "damaged": headerSize} {
+	for position, want := range map[int]string{len(magic): "another version", headerSize: "damaged", pageSize + 9: "damaged"} {
 		_, user, newcomer := pair(t)
-		must(t, errors.Join(user.Save([]byte("block")), user.TakeToken(7), user.write([]byte{99}, position)))
-		if _, err := newcomer.Load(); err == nil || !strings.Contains(err.Error(), want) {
+		put(t, user, Key{}, make([]byte, pageSize))
+		must(t, errors.Join(user.TakeToken(7), user.write([]byte{99}, position)))
+		if err := newcomer.Run(func(records *Transaction) { records.Get(Key{}) }); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		must(t, user.DropToken(7))
@@ -77,12 +137,45 @@ func TestAnUnreadableFileIsRefusedOnlyWhileInUse(t *testing.T) {
 	}
 }
 
-func TestARemovedFileIsRefused(t *testing.T) {
-	path, s, _ := pair(t)
-	must(t, os.Remove(path))
-	if _, err := s.Load(); err == nil {
-		t.Fatal("went on with a file that nobody else can lock")
+func TestADeletedStoreLivesForAsLongAsAnyoneHasItOpen(t *testing.T) {
+	real, link := t.TempDir(), t.TempDir()+"/link"
+	must(t, errors.Join(os.Mkdir(real+"/job", 0o700), os.Symlink(real, link)))
+	path := link + "/job/ledger"
+	user := create(t, path)
+	put(t, user, Key{}, []byte("booked"))
+	for _, accident := range []func() error{
+		func() error { return os.Remove(path) },
+		func() error { return nil }, // the hint names a descriptor that is closed
+		func() error { return os.RemoveAll(link + "/job") },
+		func() error { return os.Mkdir(link+"/job", 0o700) },
+	} {
+		must(t, accident())
+		next := create(t, path)
+		must(t, user.Close())
+		user = next
+		expect(t, user, map[Key]string{{}: "booked"})
 	}
+	must(t, user.Close())
+	user = create(t, path)
+	expect(t, user, nil)
+	must(t, user.Close())
+}
+
+func FuzzRoot(f *testing.F) {
+	f.Add(appendRecords([]byte{0}, []Record{{Key{}, []byte("x")}}))
+	f.Add(extent{headerSize, 1, 0}.appendTo([]byte{1, 0, 0, 0}))
+	s := create(f, filepath.Join(f.TempDir(), "ledger"))
+	f.Fuzz(func(t *testing.T, root []byte) {
+		must(t, s.writeHeader(extent{headerSize, len(root), checksum(root)}, root))
+		put := false
+		must(t, s.Run(func(records *Transaction) {
+			records.Put(Key{}, nil)
+			put = records.Commit() == nil
+		}))
+		if !put {
+			t.Fatal("an unused file was neither read nor emptied")
+		}
+	})
 }
 
 func TestTheWaitForTheLockCanBeGivenUp(t *testing.T) {

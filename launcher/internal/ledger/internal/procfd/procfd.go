@@ -1,0 +1,79 @@
+// Package procfd opens files that have lost their names, through the processes that still have them open.
+package procfd
+
+import (
+	"iter"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// Deleted ends the kernel's name for a file that has been removed.
+const Deleted = " (deleted)"
+
+// Descriptor is an open file of some process.
+type Descriptor struct{ PID, FD int }
+
+func (d Descriptor) path() string {
+	return "/proc/" + strconv.Itoa(d.PID) + "/fd/" + strconv.Itoa(d.FD)
+}
+
+// Own is a path to one of this process's open files.
+func Own(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// Open opens the file anew if it is this user's and its name is the expected one. Otherwise its error is ENOENT.
+// It looks through a handle that opens nothing, since the descriptor may stand for anything by now.
+func (d Descriptor) Open(flags int, expected func(name string) bool) (int, error) {
+	handle, err := unix.Open(d.path(), unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err == unix.EMFILE || err == unix.ENFILE {
+		return 0, err
+	}
+	if err != nil {
+		return 0, unix.ENOENT
+	}
+	defer func() { _ = unix.Close(handle) }()
+	var stat unix.Stat_t
+	if name, _ := os.Readlink(Own(handle)); !expected(name) || unix.Fstat(handle, &stat) != nil || int(stat.Uid) != os.Geteuid() {
+		return 0, unix.ENOENT
+	}
+	return unix.Open(Own(handle), flags|unix.O_CLOEXEC, 0)
+}
+
+// Named yields the descriptors of a file, in all the processes that this one may look at.
+func Named(name string) iter.Seq[Descriptor] {
+	return func(yield func(Descriptor) bool) {
+		link := make([]byte, len(name)+1)
+		for _, pid := range numbersIn("/proc") {
+			for _, fd := range numbersIn("/proc/" + strconv.Itoa(pid) + "/fd") {
+				d := Descriptor{pid, fd}
+				if length, err := unix.Readlink(d.path(), link); err == nil && string(link[:length]) == name && !yield(d) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func numbersIn(dir string) (numbers []int) {
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil // another user's process, or one that has ended
+	}
+	folder := os.NewFile(uintptr(fd), dir)
+	defer func() { _ = folder.Close() }()
+	names, _ := folder.Readdirnames(0)
+	for _, name := range names {
+		if number, err := strconv.Atoi(name); err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
+
+// Namespace identifies the pid namespace of this process, or is 0 if that is unknown.
+func Namespace() uint64 {
+	var stat unix.Stat_t
+	_ = unix.Stat("/proc/self/ns/pid", &stat)
+	return stat.Ino
+}

@@ -1,0 +1,75 @@
+// Package remote reaches the ledger from a process that cannot open its file.
+//
+// All that matters is in the file, so a client may go on through any server. After a break it adopts its
+// running steps and makes its unanswered calls again, with tickets that lead back to their first results.
+package remote
+
+import (
+	"glaunch/engine"
+	"glaunch/launcher/internal/codec"
+	"glaunch/launcher/internal/ledger"
+)
+
+type method int
+
+const (
+	callBook method = iota
+	callRebook
+	callCancel // ends the wait of the call with the same ticket, and has no answer
+	callAdopt  // has an answer only if the step is lost
+	callListen
+	callIdentify
+	callRelease
+	callUsage
+	callSteps
+	callSignal
+	callHistory
+	callShrink
+	callReserveStepIDs
+	callRemember
+	callWanted
+	callAnnounce
+)
+
+func (m method) books() bool { return m == callBook || m == callRebook }
+
+// call has the arguments of every method.
+type call struct {
+	Method  method
+	Ticket  ledger.Ticket
+	StepID  int
+	Count   int // of ids, or of the signals that the step has had
+	Request *ledger.BookingRequest
+	Outcome ledger.Outcome
+	Signal  ledger.Signal
+	Slurm   ledger.SlurmStep
+	Keep    engine.Holding
+	Farm    ledger.Farm
+	Records []ledger.Record
+	File    string
+}
+
+// reply ends a call, unless it carries Waiting or is news of a step.
+type reply struct {
+	Call    uint64
+	Waiting string
+	News    *news
+
+	Failure   ledger.Failure
+	NotBooked bool
+	Booking   ledger.Booking
+	Usage     engine.Usage
+	Steps     []ledger.Step
+	Records   []ledger.Record
+	FirstID   int
+	Nodes     []string
+}
+
+// news is a signal for a running step, or else says that the step is no longer booked.
+type news struct {
+	StepID   int
+	Delivery *ledger.Delivery
+}
+
+// Fingerprint changes with the layout of the messages.
+func Fingerprint() uint64 { return codec.Fingerprint(call{}, reply{}) }

@@ -25,7 +25,9 @@ func parseCluster(data []byte) (engine.Allocation, error) {
 	}
 	defaults, siteErr := cluster.Site.defaults()
 	nodes, nodesErr := nodesOf(cluster.Nodes)
-	described := engine.Allocation{Name: describedName, Nodes: nodes, ThreadsPerCore: cluster.ThreadsPerCore, Defaults: defaults}
+	described := engine.Allocation{
+		Name: describedName, Nodes: nodes, ThreadsPerCore: cluster.ThreadsPerCore, EnforceBinding: cluster.EnforceBinding, Defaults: defaults,
+	}
 	return described, cmp.Or(siteErr, nodesErr)
 }
 
@@ -34,7 +36,7 @@ func (s siteEntry) defaults() (engine.SiteDefaults, error) {
 	fallback, fallbackErr := bindingNamed(s.Fallback)
 	return engine.SiteDefaults{
 		BlockAcrossSockets: s.BlockAcrossSockets, PackNodes: s.PackNodes, OneTaskPerCore: s.OneTaskPerCore,
-		WholeStepsTakeGPUs: s.WholeStepsTakeGPUs, Binding: binding, Fallback: fallback,
+		WholeStepsTakeGPUs: s.WholeStepsTakeGPUs, Unconfined: s.Unconfined, Binding: binding, Fallback: fallback,
 	}, cmp.Or(bindingErr, fallbackErr)
 }
 
@@ -124,6 +126,7 @@ func (n nodeEntry) node(machines *machineMaker) (engine.Node, error) {
 	node := engine.Node{
 		Machine: machines.machine, CPUs: cpus, GPUs: gpus, Features: n.Features, HetGroup: n.Job.HetGroup,
 		ImpliedGPUs: valueOr(n.Job.ImpliedGPUs, gpus.Len()), MemoryMB: valueOr(n.Job.MemoryMB, defaultMemoryMB),
+		ImpliedGPUType: n.Job.ImpliedGPUType, CPULimit: n.Job.CPULimit,
 	}
 	return node, cmp.Or(cpusErr, gpusErr, checkShare(node), checkTokens(node))
 }
@@ -150,6 +153,8 @@ func checkShare(node engine.Node) error {
 		return fmt.Errorf("job.memory_mb is %d; give 1 to %d, or leave it out", node.MemoryMB, maxMemoryMB)
 	case node.ImpliedGPUs < 0 || node.ImpliedGPUs > node.GPUs.Len():
 		return fmt.Errorf("job.implied_gpus is %d, but the job has %d GPUs here", node.ImpliedGPUs, node.GPUs.Len())
+	case node.CPULimit < 0 || node.CPULimit > node.CPUs.Len():
+		return fmt.Errorf("job.cpu_limit is %d; give 1 to the job's %d, or leave it out", node.CPULimit, node.CPUs.Len())
 	case node.HetGroup < 0 || node.HetGroup >= maxNodes:
 		return fmt.Errorf("job.het_group is %d; count the groups from 0", node.HetGroup)
 	default:

@@ -15,16 +15,16 @@ import (
 )
 
 // fullCluster has every field.
-const fullCluster = `{"threads_per_core": 1,
+const fullCluster = `{"threads_per_core": 1, "enforce_binding": true,
  "site": {"block_across_sockets": true, "pack_nodes": true, "one_task_per_core": true,
-  "whole_steps_take_gpus": true, "binding": "cores", "fallback_binding": "threads"},
+  "whole_steps_take_gpus": true, "unconfined": true, "binding": "cores", "fallback_binding": "threads"},
  "nodes": [
   {"name": "gpu[08-09]", "cores": ["0,4", "1,5", "2,6", "3,7"], "sockets": ["0-1,4-5", "2-3,6-7"],
    "numa": ["2-3,6-7", "", "0-1,4-5"], "caches": ["0,4", "1,5", "2-3,6-7"], "features": ["ib"], "cores_are_cpus": true,
    "gpus": [{"cpus": "0-1,4-5", "links": [0, 4]},
             {"cpus": "2-3,6-7", "vendor": "amd", "model": "MI250", "type": "mi", "uuid": "GPU-7", "pci": "0000:c1:00.0", "minor": 0,
              "token": "0", "slurm_id": 5, "links": [4, 0]}],
-   "job": {"cpus": "2-3,6-7", "gpus": "1", "memory_mb": 400, "implied_gpus": 0, "het_group": 1}},
+   "job": {"cpus": "2-3,6-7", "gpus": "1", "memory_mb": 400, "implied_gpus": 0, "implied_gpu_type": "mi", "cpu_limit": 1, "het_group": 1}},
   {"name": "plain", "cores": ["0", "1"], "gpus": [{}]}
 ]}`
 
@@ -46,7 +46,7 @@ func TestEveryFieldOfAClusterFile(t *testing.T) {
 	expect(t, coreText(cluster.Nodes[0].Machine.Cores), "0,4/0/2/0 1,5/0/2/1 2,6/1/0/2 3,7/1/0/2")
 	expect(t, fmt.Sprint(cluster.Nodes[0].Machine.GPUs[1]), "{0 5 amd MI250 mi GPU-7 0000:c1:00.0 0 2-3,6-7 [4 0]}")
 	expect(t, fmt.Sprint(cluster.ThreadsPerCore, cluster.Defaults), fmt.Sprint(1, engine.SiteDefaults{
-		BlockAcrossSockets: true, PackNodes: true, OneTaskPerCore: true, WholeStepsTakeGPUs: true,
+		BlockAcrossSockets: true, PackNodes: true, OneTaskPerCore: true, WholeStepsTakeGPUs: true, Unconfined: true,
 		Binding: engine.BindCores, Fallback: engine.BindThreads}))
 }
 
@@ -121,6 +121,7 @@ func TestBadClusterFilesNameTheCause(t *testing.T) {
 		node(`"gpus": [{}, {"token": "0"}]`):                "both have the token",
 		node(`"job": {"cpus": "3-4"}`):                      "job.cpus names 4, but the node has 0-3",
 		node(`"job": {"cpus": ""}`):                         "job.cpus is empty",
+		node(`"job": {"cpu_limit": 5}`):                     "job.cpu_limit is 5",
 		node(`"job": {"gpus": "0"}`):                        "the node has none",
 		node(`"job": {"memory_mb": -1}`):                    "job.memory_mb is -1",
 		node(`"job": {"implied_gpus": 1}`):                  "job.implied_gpus is 1",

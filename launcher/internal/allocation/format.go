@@ -11,6 +11,7 @@ const describedName = "the described cluster"
 
 type clusterEntry struct {
 	ThreadsPerCore int         `json:"threads_per_core,omitzero"`
+	EnforceBinding bool        `json:"enforce_binding,omitzero"`
 	Site           siteEntry   `json:"site,omitzero"`
 	Nodes          []nodeEntry `json:"nodes"`
 }
@@ -20,6 +21,7 @@ type siteEntry struct {
 	PackNodes          bool   `json:"pack_nodes,omitzero"`
 	OneTaskPerCore     bool   `json:"one_task_per_core,omitzero"`
 	WholeStepsTakeGPUs bool   `json:"whole_steps_take_gpus,omitzero"`
+	Unconfined         bool   `json:"unconfined,omitzero"`
 	Binding            string `json:"binding,omitzero"`
 	Fallback           string `json:"fallback_binding,omitzero"`
 }
@@ -51,11 +53,13 @@ type gpuEntry struct {
 
 // jobEntry is the job's share of a node. What is left out means all.
 type jobEntry struct {
-	CPUs        *string `json:"cpus"`
-	GPUs        *string `json:"gpus"`
-	MemoryMB    *int64  `json:"memory_mb,omitzero"`
-	ImpliedGPUs *int    `json:"implied_gpus,omitzero"`
-	HetGroup    int     `json:"het_group,omitzero"`
+	CPUs           *string `json:"cpus"`
+	GPUs           *string `json:"gpus"`
+	MemoryMB       *int64  `json:"memory_mb,omitzero"`
+	ImpliedGPUs    *int    `json:"implied_gpus,omitzero"`
+	ImpliedGPUType string  `json:"implied_gpu_type,omitzero"`
+	CPULimit       int     `json:"cpu_limit,omitzero"`
+	HetGroup       int     `json:"het_group,omitzero"`
 }
 
 func bindingNames() map[engine.CPUBindMode]string {

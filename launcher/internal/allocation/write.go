@@ -18,7 +18,7 @@ import (
 
 // ClusterJSON returns the cluster file that describes an allocation. A run of alike nodes shares one entry.
 func ClusterJSON(described engine.Allocation) ([]byte, error) {
-	cluster := clusterEntry{ThreadsPerCore: described.ThreadsPerCore, Site: siteEntryOf(described.Defaults)}
+	cluster := clusterEntry{ThreadsPerCore: described.ThreadsPerCore, EnforceBinding: described.EnforceBinding, Site: siteEntryOf(described.Defaults)}
 	for _, run := range Runs(described.Nodes) {
 		entry := nodeEntryOf(run[0])
 		entry.Name = NamesOf(run)
@@ -56,7 +56,8 @@ func NamesOf(nodes []engine.Node) string {
 func siteEntryOf(site engine.SiteDefaults) siteEntry {
 	return siteEntry{
 		BlockAcrossSockets: site.BlockAcrossSockets, PackNodes: site.PackNodes, OneTaskPerCore: site.OneTaskPerCore,
-		WholeStepsTakeGPUs: site.WholeStepsTakeGPUs, Binding: bindingNames()[site.Binding], Fallback: bindingNames()[site.Fallback],
+		WholeStepsTakeGPUs: site.WholeStepsTakeGPUs, Unconfined: site.Unconfined,
+		Binding: bindingNames()[site.Binding], Fallback: bindingNames()[site.Fallback],
 	}
 }
 
@@ -87,7 +88,7 @@ func nodeEntryOf(node engine.Node) nodeEntry {
 func jobEntryOf(node engine.Node) jobEntry {
 	return jobEntry{
 		CPUs: new(node.CPUs.String()), GPUs: new(node.GPUs.String()), MemoryMB: unless(node.MemoryMB, 0),
-		ImpliedGPUs: unless(node.ImpliedGPUs, node.GPUs.Len()), HetGroup: node.HetGroup,
+		ImpliedGPUs: unless(node.ImpliedGPUs, node.GPUs.Len()), ImpliedGPUType: node.ImpliedGPUType, CPULimit: node.CPULimit, HetGroup: node.HetGroup,
 	}
 }
 

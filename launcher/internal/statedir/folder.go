@@ -4,6 +4,7 @@ package statedir
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,13 @@ const (
 	WaitFIFO   Name = "wait-"   // wakes a waiting step's launcher, and shows that it lives
 	SignalFIFO Name = "signal-" // wakes a running step's launcher for a signal
 
+	Home           Name = "home"             // a link that names the host with the job's ledger
+	Submitted      Name = "submitted"        // a link that tells the job from an earlier one with its id
+	AgentLog       Name = "agents.log"       // what the coordinator and its srun have to say
+	Launchers      Name = "launchers.lock"   // shared by the launchers of a job over ssh, which ends with the last
+	Direct         Name = "direct"           // what a job without agents has
+	ThreadsPerCore Name = "threads-per-core" // a link that keeps a rehearsed script's limit for nested steps
+
 	marker Name = ".glaunch" // tells our folders from whatever else a user keeps under GLAUNCH_STATE_DIR
 )
 
@@ -38,4 +46,11 @@ func (f Folder) Restore() error {
 		return create(string(f))
 	}
 	return err
+}
+
+// Discard removes the folder of a job that has ended. It empties the ledger first,
+// or the next job would take it up from any process that still has it open.
+func (f Folder) Discard() error {
+	_ = os.Truncate(f.Path(Ledger), 0) // there may be none
+	return os.RemoveAll(string(f))
 }

@@ -56,7 +56,7 @@ type heldStep struct {
 }
 
 // Dial links to the ledger on the host home. connect is called again after each break, and may take a while,
-// since it restarts a dead server. Its link must end at the server, which takes a hang-up for this process's death.
+// since it restarts a dead server. Its link must end at Serve or Relay, which take a hang-up for this process's death.
 func Dial(connect func() (*wire.Link, error), home string) (*Client, error) {
 	link, err := connect()
 	if err != nil {

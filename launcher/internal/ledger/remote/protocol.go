@@ -5,6 +5,8 @@
 package remote
 
 import (
+	"time"
+
 	"glaunch/engine"
 	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/ledger"
@@ -15,8 +17,10 @@ type method int
 const (
 	callBook method = iota
 	callRebook
-	callCancel // ends the wait of the call with the same ticket, and has no answer
-	callAdopt  // has an answer only if the step is lost
+	callCancel  // ends the wait of the call with the same ticket, and has no answer
+	callAdopt   // has an answer only if the step is lost
+	callRelayed // from a relay, first
+	callLeave   // from a relay, last
 	callListen
 	callIdentify
 	callRelease
@@ -47,6 +51,7 @@ type call struct {
 	Farm    ledger.Farm
 	Records []ledger.Record
 	File    string
+	Grace   time.Duration
 }
 
 // reply ends a call, unless it carries Waiting or is news of a step.

@@ -31,7 +31,9 @@ func serveOnLoopback(t *testing.T, secret wire.Secret, handle func(*wire.Link)) 
 
 func TestRemoteLedger(t *testing.T) {
 	secret, dir, served := must(wire.NewSecret()), t.TempDir(), make(chan error)
-	link := must(secret.Dial(serveOnLoopback(t, secret, func(link *wire.Link) { served <- Serve(link, dir, func(process.StepKey, []string) error { return nil }) })))
+	link := must(secret.Dial(serveOnLoopback(t, secret, func(link *wire.Link) {
+		served <- Serve(link, dir, func(process.StepKey, []string) error { return nil })
+	})))
 	remote := must(Dial(func() (*wire.Link, error) { return link, nil }, "n1"))
 	step := ledger.BookingRequest{Allocation: must(allocation.Described("nodes=1,cores=1")), Requests: []engine.Request{{}}, Key: 1<<62 + 1}
 	first := must(remote.Book(t.Context(), step, nil))

@@ -27,18 +27,18 @@ type session struct {
 // Serve answers a client until its link ends. A client that hung up has died, and its steps are reaped.
 // After any other end, as after this process's death, they are kept for it to take up through another link.
 func Serve(link *wire.Link, stateDir string, sweep ledger.Sweeper) error {
-	defer link.Close()
 	file, err := ledger.Open(stateDir, sweep)
 	if err != nil {
-		for c := (call{}); link.Receive(&c) == nil && c.Method != callAdopt; {
+		defer link.Close()
+		for c := (call{}); link.Receive(&c) == nil && c.Method != callAdopt && c.Method != callLeave; {
 			link.Send(&reply{Call: c.Ticket.Call, Failure: ledger.FailureOf(err)})
 		}
 		return err
 	}
 	s := &session{link: link, file: file}
 	linked, detach := context.WithCancelCause(context.Background())
-	grace := graceAfter(s.receive(linked))
-	if grace > 0 {
+	grace := s.receive(linked)
+	if link.Close(); grace > 0 {
 		detach(ledger.ErrDetached)
 	}
 	detach(nil)
@@ -61,14 +61,20 @@ func graceAfter(end error) time.Duration {
 	return ledger.Grace
 }
 
-// receive returns what ended the link.
-func (s *session) receive(linked context.Context) error {
-	for {
+// receive returns when the link ends, and says how long the client's steps are to be kept.
+func (s *session) receive(linked context.Context) time.Duration {
+	for relayed := false; ; {
 		var c call
-		if err := s.link.Receive(&c); err != nil {
-			return err
+		if err := s.link.Receive(&c); err != nil && relayed {
+			return ledger.Grace
+		} else if err != nil {
+			return graceAfter(err)
 		}
 		switch c.Method {
+		case callRelayed:
+			relayed = true
+		case callLeave:
+			return c.Grace
 		case callCancel:
 			if cancel, found := s.cancels.Load(c.Ticket.Call); found {
 				cancel.(context.CancelFunc)()
@@ -76,8 +82,8 @@ func (s *session) receive(linked context.Context) error {
 		case callAdopt: // before the calls that follow
 			if err := s.file.Adopt(c.Ticket, c.StepID); errors.Is(err, ledger.ErrNotBooked) {
 				s.link.Send(&reply{News: &news{StepID: c.StepID}})
-			} else if err != nil {
-				return err
+			} else if err != nil { // the client will try again
+				return ledger.Grace
 			}
 		default:
 			ctx, cancel := context.WithCancel(linked)
@@ -85,9 +91,7 @@ func (s *session) receive(linked context.Context) error {
 			s.calls.Go(func() {
 				defer s.cancels.Delete(c.Ticket.Call)
 				defer cancel()
-				if r := s.perform(ctx, &c); linked.Err() == nil {
-					s.link.Send(r)
-				}
+				s.link.Send(s.perform(ctx, &c))
 			})
 		}
 	}

@@ -97,6 +97,9 @@ func (c *coordinator) answer(query agent.Query) (*agent.Roster, error) {
 		}
 		c.restartLost()
 	}
+	for c.serves() && c.isUnproven() {
+		c.changed.Wait()
+	}
 	for lost := query.Lost; len(lost) > 0 && c.serves(); {
 		if m := c.byName[lost[0].Node]; m != nil && m.Status == agent.Starting {
 			c.changed.Wait()
@@ -116,6 +119,12 @@ func (c *coordinator) answer(query agent.Query) (*agent.Roster, error) {
 		}
 	}
 	return c.snapshot, nil
+}
+
+// isUnproven tells that no agent is left to show that the job is still in the same run, and new ones are on their way.
+func (c *coordinator) isUnproven() bool {
+	return !slices.ContainsFunc(c.members, func(m *member) bool { return m.link != nil }) &&
+		slices.ContainsFunc(c.members, func(m *member) bool { return m.Status == agent.Starting })
 }
 
 func (c *coordinator) serves() bool { return c.failure == nil && c.rival == nil && !c.closed }

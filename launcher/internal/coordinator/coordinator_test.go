@@ -159,7 +159,7 @@ func inJob(t *testing.T, prepare func(*fakeCluster), test func(rig)) {
 		}
 		c := newCoordinator(f, "login", agent.Roster{Home: agent.Home{Host: "login"}})
 		nodes, _ := f.nodes()
-		c.startAll(nodes)
+		c.startAll(nodes, len(nodes))
 		test(rig{t, f, c})
 		f.with(func() { f.rival, f.jobError = nil, Over("the job") })
 		time.Sleep(time.Hour)
@@ -356,5 +356,16 @@ func TestOnlyAgentsThatHaveTheRosterHearOfAChange(t *testing.T) {
 		if len(r.agent("n1").directives) != 1 || len(r.agent("n2").directives) != 0 || !slices.Equal(r.served, []string{"n1"}) {
 			r.Error(len(r.agent("n1").directives), len(r.agent("n2").directives), r.served)
 		}
+	})
+}
+
+func TestARequeuedJobNeverGetsItsEarlierRunsRoster(t *testing.T) {
+	inJob(t, nil, func(r rig) {
+		r.expect("UUU")
+		for _, name := range r.job {
+			r.agent(name).die(io.EOF)
+		}
+		r.with(func() { r.jobError = errNewRun })
+		r.expect("<nil>")
 	})
 }

@@ -144,7 +144,11 @@ func (h *hosts) coordinate() (*coordinator, error) {
 	c := newCoordinator(h, h.Here, agent.Roster{Secret: h.secret, Home: home, Job: h.Job, Site: h.Facts.Site})
 	h.sweeper, h.onCancelled = agent.Sweeper(c.ask, h.Here), c.noteCancelled
 	h.ledger = sync.OnceValues(func() (*ledger.File, error) { return ledger.Open(h.stateDir, h.sweeper) })
-	c.startAll(h.Facts.Nodes)
+	tolerated := len(h.Facts.Nodes)
+	if h.Srun == "" { // a host that was never reached is likelier mistyped than down
+		tolerated = 0
+	}
+	c.startAll(h.Facts.Nodes, tolerated)
 	return c, nil
 }
 

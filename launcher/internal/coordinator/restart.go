@@ -38,8 +38,9 @@ type started struct {
 
 var errNewRun = errors.New("the job has been started anew")
 
-// startAll is the first start. No launcher gets a roster before every node has been tried.
-func (c *coordinator) startAll(nodes []slurm.NodeAllocation) {
+// startAll is the first start. No launcher gets a roster before every node has been tried,
+// and none at all if more than the tolerated number have failed.
+func (c *coordinator) startAll(nodes []slurm.NodeAllocation, tolerated int) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	batch := c.update(nodes)
@@ -47,8 +48,12 @@ func (c *coordinator) startAll(nodes []slurm.NodeAllocation) {
 		c.startAgents(batch, nodes, startLimit)
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
-		if c.serves() && !slices.ContainsFunc(c.members, func(m *member) bool { return m.Hardware >= 0 }) {
-			c.failure = fmt.Errorf("cannot start the job's agents: %s", c.members[0].Trouble)
+		failed := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return m.Hardware >= 0 })
+		if c.serves() && len(failed) > min(tolerated, len(c.members)-1) {
+			c.failure = fmt.Errorf("cannot start the job's agents: %s", failed[0].Trouble)
+			for _, m := range c.members {
+				c.hangUp(m)
+			}
 		}
 		if c.settled = true; c.serves() {
 			c.tellLedger()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 )
 
 // Find returns the path of a helper such as glaunch-nvml: beside the running
@@ -22,4 +23,12 @@ func Find(name string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%s is neither in %s nor on PATH; `make build` builds it where there is a C compiler", name, folder)
+}
+
+// Glaunch returns the path of the launcher: the running program under whatever name, unless that is another, such as glaunchctl.
+func Glaunch() (string, error) {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Path == "glaunch/cmd/glaunch" {
+		return os.Executable()
+	}
+	return Find("glaunch")
 }

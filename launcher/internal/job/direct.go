@@ -65,7 +65,8 @@ func (f slurmSearch) seesTheSame(known direct, dir string) bool {
 // fallBack returns cause unless this process is truly inside the job, and this node is all of it.
 func (f slurmSearch) fallBack(cause error) error {
 	facts, err := f.facts()
-	if err != nil || f.env.IsOutside() || len(facts.Nodes) != 1 || facts.Nodes[0].Node != f.Here {
+	known := facts.Submitted != "" // to the controller
+	if err != nil || f.env.IsOutside() || known && (!facts.Confirmed || f.env.Get("SLURMD_NODENAME") == "") || len(facts.Nodes) != 1 || facts.Nodes[0].Node != f.Here {
 		return cause
 	}
 	config := f.describe(facts)

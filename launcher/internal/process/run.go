@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/helpers"
 )
 
 // ErrTimeLimit is the answer of Run and Output for a command that they had to kill.
@@ -90,10 +92,10 @@ func contents(file *os.File) []byte {
 	return data.Bytes()
 }
 
-// StartDaemon runs this program with one argument, as nobody's descendant and in no step, which keeps it from the
+// StartDaemon runs glaunch with one argument, as nobody's descendant and in no step, which keeps it from the
 // signals that Slurm sends down the script's process tree. It reads input on descriptor 0, and has files from 3 on.
 func (s *Supervisor) StartDaemon(mode string, input []byte, files ...*os.File) error {
-	self, err := os.Executable()
+	self, err := helpers.Glaunch()
 	if err != nil {
 		return err
 	}

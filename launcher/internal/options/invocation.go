@@ -50,6 +50,8 @@ type Step struct {
 	Unbuffered      bool
 	DryRun          DryRun
 	MasterAddress   bool // --master-addr
+	Stall           Stall
+	Report          bool
 	Farm            Farm
 }
 
@@ -74,6 +76,12 @@ const (
 	DryRunJSON    DryRun = "json"
 	DryRunSVG     DryRun = "svg"
 )
+
+// Stall is how long a step may be silent.
+type Stall struct {
+	Limit time.Duration // 0 means for ever
+	Warns bool          // the step goes on after the report
+}
 
 // Farm holds --each and its companions.
 type Farm struct {

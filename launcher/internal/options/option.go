@@ -133,10 +133,12 @@ const (
 	optQuiet
 	optQuitOnInterrupt
 	optRelative
+	optReport
 	optResume
 	optRetries
 	optSegment
 	optSocketsPerNode
+	optStall
 	optTaskEpilog
 	optTaskProlog
 	optTasks

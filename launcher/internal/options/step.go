@@ -24,6 +24,7 @@ func (r *reader) readStep() {
 	step.Unbuffered = r.on(optUnbuffered) || step.Terminal != nil
 	step.DryRun = r.dryRun()
 	step.MasterAddress = r.has(optMasterAddr)
+	step.Stall, step.Report = valueOf(r, optStall, parseStall), r.has(optReport)
 	r.readEnding(step)
 	r.readFarm(&step.Farm)
 }
@@ -67,6 +68,15 @@ func (r *reader) readFarm(farm *Farm) {
 		r.fail(usageErrorf("--resume reads what succeeded from a log; add --joblog FILE"))
 	}
 	r.either(optEach, optPty)
+}
+
+func parseStall(text string) (stall Stall, err error) {
+	limit, action, hasAction := strings.Cut(text, ",")
+	if stall.Warns = strings.EqualFold(action, "warn"); hasAction && !stall.Warns {
+		return stall, errors.New("only warn may follow the time, as in 10,warn")
+	}
+	stall.Limit, err = parseTimeLimit(limit)
+	return stall, err
 }
 
 func parseJobID(text string) (string, error) {

@@ -148,6 +148,9 @@ var table = [...]group{
 		{name: "joblog", id: optJobLog, value: "FILE", traits: common, help: "with --each, record each line's outcome in FILE"},
 		{name: "resume", id: optResume, traits: common, help: "with --joblog, skip the lines that succeeded"},
 		{name: "master-addr", id: optMasterAddr, traits: common, help: "set MASTER_ADDR and a MASTER_PORT of its own"},
+		{name: "stall", id: optStall, value: "TIME[,warn]", traits: common, variables: []string{"GLAUNCH_STALL"},
+			help: "show stacks and end after TIME of silence"},
+		{name: "report", id: optReport, traits: common, help: "say what the ranks used and wasted"},
 	}},
 	{"Messages", stepClass, []option{
 		{name: "verbose", short: 'v', id: optVerbose, traits: common, variables: []string{"SLURM_DEBUG"}, help: "say more; may be repeated"},

@@ -3,8 +3,10 @@ package ctl
 // This file is `glaunchctl history`.
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 
 	"glaunch/launcher/internal/history"
 	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/timeline"
 )
 
 func historyCommand(attach attacher) *cli.Command {
@@ -20,28 +23,41 @@ func historyCommand(attach attacher) *cli.Command {
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "json", Usage: "print an array with an object for each step, or each job with --summary", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "summary", Usage: "print only how busy the job was", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "svg", Usage: "draw the steps on their nodes over time, as an SVG picture", DisableDefaultText: true},
 			&cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read `FILE`, written through " + history.Variable + ", instead of this job's history"},
 		},
 		Before: noArguments,
 		Action: func(c *cli.Context) error {
-			records, err := readHistory(c, attach)
+			if c.Bool("svg") && (c.Bool("json") || c.Bool("summary")) {
+				return errors.New("--svg draws every step, so it goes with neither --json nor --summary; leave one out")
+			}
+			records, nodes, err := readHistory(c, attach)
 			if err != nil {
 				return err
+			}
+			if c.Bool("svg") {
+				return timeline.Write(c.App.Writer, records, nodes)
 			}
 			return showHistory(c, records)
 		},
 	}
 }
 
-func readHistory(c *cli.Context, attach attacher) ([]history.Record, error) {
+// readHistory returns the job's nodes too, which a file does not tell.
+func readHistory(c *cli.Context, attach attacher) (records []history.Record, nodes []string, err error) {
 	if c.IsSet("file") {
-		return history.ReadFile(c.String("file"))
+		records, err = history.ReadFile(c.String("file"))
+		return records, nil, err
 	}
 	job, err := attach()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return job.board.History()
+	for index := range job.allocation.Nodes {
+		nodes = append(nodes, job.allocation.Nodes[index].Name)
+	}
+	records, err = job.board.History()
+	return records, nodes, err
 }
 
 func showHistory(c *cli.Context, records []history.Record) (err error) {
@@ -54,10 +70,7 @@ func showHistory(c *cli.Context, records []history.Record) (err error) {
 	case len(records) == 0:
 		_, err = io.WriteString(c.App.Writer, "No step has ended yet.\n")
 	}
-	byJob := map[string][]*history.Record{}
-	for index := range records {
-		byJob[records[index].Job] = append(byJob[records[index].Job], &records[index])
-	}
+	byJob := history.ByJob(records)
 	for index := 0; index < len(summaries) && err == nil; index++ {
 		lines := summaryText(&summaries[index])
 		if !c.Bool("summary") {
@@ -69,7 +82,13 @@ func showHistory(c *cli.Context, records []history.Record) (err error) {
 }
 
 func recordTable(records []*history.Record) string {
-	rows := [][]string{{"STEP", "STATUS", "NODES", "CPUS", "GPUS", "WAIT", "RUN", "CPU TIME", "PEAK MEMORY", "NAME", "COMMAND"}}
+	// The newer columns come only with records that have their figures.
+	measured := slices.ContainsFunc(records, func(r *history.Record) bool { return r.LargestRank != nil })
+	rows := [][]string{{"STEP", "STATUS", "NODES", "CPUS", "GPUS", "WAIT", "RUN", "CPU TIME", "PEAK MEMORY"}}
+	if measured {
+		rows[0] = append(rows[0], "IN RANK", "SUMMED PEAK")
+	}
+	rows[0] = append(rows[0], "NAME", "COMMAND")
 	for _, r := range records {
 		status, cpuTime := strconv.Itoa(r.Status), text.Seconds(r.CPUSeconds)
 		if r.Lost {
@@ -77,10 +96,16 @@ func recordTable(records []*history.Record) string {
 		} else if r.HandedOver {
 			cpuTime = "(srun)"
 		}
-		rows = append(rows, []string{
+		row := []string{
 			strconv.Itoa(r.Step), status, r.Nodes, strconv.Itoa(r.CPUs), strconv.Itoa(r.GPUs),
-			text.Seconds(r.WaitSeconds), text.Seconds(r.RunSeconds), cpuTime, text.Memory(r.PeakMemoryKB), r.Name, commandLine(r.Command),
-		})
+			text.Seconds(r.WaitSeconds), text.Seconds(r.RunSeconds), cpuTime, text.Memory(r.PeakMemoryKB),
+		}
+		if r.LargestRank != nil {
+			row = append(row, fmt.Sprintf("%d on %s", *r.LargestRank, r.LargestNode), text.Memory(r.SummedPeakKB))
+		} else if measured {
+			row = append(row, text.Nothing, text.Nothing)
+		}
+		rows = append(rows, append(row, r.Name, commandLine(r.Command)))
 	}
 	return text.Table(rows)
 }

@@ -110,8 +110,8 @@ func (r *Run) idleCores() []finding {
 	for _, node := range r.Nodes {
 		if profile := &node.Profile; profile.Looks >= fewestLooks && r.Elapsed >= shortestRun {
 			used := max(profile.Busy.Seconds()/profile.Span.Seconds(), cpuTime[node.Name].Seconds()/r.Elapsed.Seconds())
-			if used <= 0.55*float64(node.Cores) {
-				nodes, cores, busy = append(nodes, node.Name), cores+node.Cores, busy+used
+			if used <= 0.55*float64(profile.Cores) {
+				nodes, cores, busy = append(nodes, node.Name), cores+profile.Cores, busy+used
 			}
 		}
 	}

@@ -43,7 +43,7 @@ func Whole(frames []probe.Frame) []probe.Frame { return frames }
 
 // Essential keeps the program's own calls, and the one by which it has entered MPI or the C library.
 func Essential(frames []probe.Frame) []probe.Frame {
-	frames = slices.Clone(frames[max(0, slices.IndexFunc(frames, func(f probe.Frame) bool { return f.Function == "main" && !f.Python })):])
+	frames = slices.Clone(frames[startOfProgram(frames):])
 	if at := slices.IndexFunc(frames, probe.Frame.Communicates); at >= 0 {
 		frames[at] = probe.Frame{Function: frames[at].Function, Module: frames[at].Module}
 		if strings.HasPrefix(frames[at].Function, "PMPI") { // the same function as the one that the user called
@@ -56,9 +56,22 @@ func Essential(frames []probe.Frame) []probe.Frame {
 		own--
 	}
 	if own > 0 && own < len(frames) {
-		frames, frames[own].Source = frames[:own+1], ""
+		called := strings.TrimLeft(strings.TrimPrefix(frames[own].Function, "__GI_"), "_") // glibc's own names for it
+		frames = append(frames[:own], probe.Frame{Function: called, Module: frames[own].Module})
 	}
 	return slices.Compact(frames)
+}
+
+// startOfProgram skips what leads up to main, or to a thread's function.
+func startOfProgram(frames []probe.Frame) (start int) {
+	for index, frame := range frames {
+		if frame.Function == "main" && !frame.Python {
+			return index
+		} else if (strings.HasPrefix(frame.Function, "__libc_start_") || frame.Function == "start_thread") && index+1 < len(frames) {
+			start = index + 1
+		}
+	}
+	return start
 }
 
 func inSystemLibrary(frame probe.Frame) bool {

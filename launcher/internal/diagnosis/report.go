@@ -18,13 +18,13 @@ type Run struct {
 	Name    string // such as "step 4711.3"
 	Elapsed time.Duration
 	Nodes   []NodeRun
+	Cause   string // why the step was ended, if that was not a rank's exit: MPI_Abort, or a lost node
 	Exits   []Exit // in the order in which they were heard of
 }
 
 // NodeRun is a step's time on one node.
 type NodeRun struct {
 	Name    string
-	Cores   int // that the step held, whatever their hardware threads
 	Profile probe.Profile
 }
 
@@ -105,6 +105,9 @@ func (r *Run) failures() (lines string) {
 		default:
 			later = append(later, exit.Rank)
 		}
+	}
+	if r.Cause != "" && lines == "" {
+		lines = "failed first: " + r.Cause + "\n"
 	}
 	if slices.Sort(later); len(later) > 0 {
 		lines += "failed later: " + rankList(later) + "\n"

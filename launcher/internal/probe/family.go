@@ -22,31 +22,31 @@ type family struct {
 	seen       time.Duration
 }
 
-func familiesIn(steps []process.StepKey) (families []family) {
+// familiesIn finds the ranks of any number of steps in one pass. A step that a rank has started is a step of its own.
+func familiesIn(steps []process.StepKey) []family {
+	positions := make(map[process.StepKey]int, len(steps))
 	for index, key := range steps {
-		families = append(families, familiesOf(index, tracked(key))...)
+		positions[key] = index
 	}
-	return families
+	return familiesOf(func(key process.StepKey, _ int) bool { _, wanted := positions[key]; return wanted }, positions)
 }
 
-func familiesOf(step int, processes []Process) (families []family) {
-	position := map[int]int{}
-	for _, process := range processes {
-		member, alive := readStat(process.PID, procPath(process.PID, "stat"))
-		if !alive || process.Rank < 0 {
+func familiesOf(wanted func(process.StepKey, int) bool, positions map[process.StepKey]int) (families []family) {
+	processes, _ := process.Census(wanted) // without /proc there is nothing to see
+	slices.SortFunc(processes, func(a, b process.Process) int { return cmp.Or(positions[a.Step]-positions[b.Step], a.Rank-b.Rank) })
+	for _, found := range processes {
+		member, alive := readStat(found.PID, procPath(found.PID, "stat"))
+		if !alive {
 			continue
 		}
-		at, known := position[process.Rank]
-		if !known {
-			at, position[process.Rank] = len(families), len(families)
-			families = append(families, family{step: step, rank: process.Rank, seen: sinceBoot()})
+		if last := len(families) - 1; last < 0 || families[last].step != positions[found.Step] || families[last].rank != found.Rank {
+			families = append(families, family{step: positions[found.Step], rank: found.Rank, seen: sinceBoot()})
 		}
-		families[at].members = append(families[at].members, member)
+		families[len(families)-1].members = append(families[len(families)-1].members, member)
 	}
 	for _, family := range families {
 		slices.SortFunc(family.members, func(a, b stat) int { return cmp.Or(cmp.Compare(a.birth, b.birth), a.pid-b.pid) })
 	}
-	slices.SortFunc(families, func(a, b family) int { return a.rank - b.rank })
 	return families
 }
 

@@ -46,7 +46,7 @@ func gpuLoads(supervisor *process.Supervisor) (loads []report.Load) {
 	}
 	// The helper loads NVML itself, so binding its symbols at the start would end it.
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "LD_BIND_NOW=") })
-	printed, _ := output(supervisor, process.Command{Path: path, Args: []string{path, report.LoadOption}, Env: env}, helperLimit)
+	printed, _ := supervisor.Output(process.Command{Path: path, Args: []string{path, report.LoadOption}, Env: env}, helperLimit)
 	_ = json.Unmarshal(printed, &loads)
 	return loads
 }

@@ -14,6 +14,7 @@ import (
 type Profile struct {
 	// Rehearsed ranks are not really bound, and count as if they were.
 	Rehearsed bool
+	Cores     int // that the step has here, whatever their hardware threads
 
 	Looks int
 	Span  time.Duration // that the looks stand for
@@ -57,8 +58,8 @@ type busyThreads struct {
 }
 
 // Look adds a look at the ranks, which must be listed by rising rank.
-func (p *Profile) Look(key process.StepKey, span time.Duration) {
-	p.add(familiesOf(0, tracked(key)), span)
+func (p *Profile) Look(tracker process.Tracker, span time.Duration) {
+	p.add(familiesOf(tracker.Tracks, nil), span)
 }
 
 func (p *Profile) add(families []family, span time.Duration) {
@@ -134,13 +135,10 @@ func (c Crowd) worseThan(other Crowd) bool {
 }
 
 // LookAtGPUs adds a look at the GPUs, and tells whether another could learn more.
-func (p *Profile) LookAtGPUs(supervisor *process.Supervisor) (again bool) {
-	if len(p.GPUs) == 0 {
-		return false
-	}
+func LookAtGPUs(supervisor *process.Supervisor, gpus []GPUProfile) (again bool) {
 	loads := gpuLoads(supervisor)
-	for index := range p.GPUs {
-		profile, gpu := &p.GPUs[index], GPU{ID: p.GPUs[index].ID}
+	for index := range gpus {
+		profile, gpu := &gpus[index], GPU{ID: gpus[index].ID}
 		if gpu.measure(loads); gpu.Measured {
 			profile.Looks++
 			profile.BusyLooks += min(gpu.Percent, 1)

@@ -33,11 +33,11 @@ func (t *tracer) run(core *os.File, args ...string) string {
 		return ""
 	}
 	// Neither may a tool fetch symbols from a server, nor load the job's own libraries.
-	command := process.Command{Path: args[0], Args: args, Env: []string{"LC_ALL=C", "PATH=" + os.Getenv("PATH")}, Files: []int{-1, -1, -1}}
+	command := process.Command{Path: args[0], Args: args, Env: []string{"LC_ALL=C", "PATH=" + os.Getenv("PATH")}, Files: []int{process.Null, process.Null, process.Null}}
 	if core != nil {
 		command.Files = append(command.Files, int(core.Fd()))
 	}
-	printed, _ := output(t.supervisor, command, limit)
+	printed, _ := t.supervisor.Output(command, limit)
 	return string(printed)
 }
 

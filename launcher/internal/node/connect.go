@@ -108,7 +108,7 @@ func (s *starter) openInput(task *engine.Task, stream *Stream) (int, error) {
 }
 
 func (s *starter) connectOutput(to sink, label string, open func() (int, int, error), ends *taskEnds) error {
-	if to.discarded {
+	if to.discarded && s.step.Stall == 0 { // otherwise what is written still shows that the task lives
 		ends.files = append(ends.files, process.Null)
 		return nil
 	}

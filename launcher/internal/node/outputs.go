@@ -56,7 +56,9 @@ func (o *outputs) openFile(path string, keep bool) error {
 func (o *outputs) prepare(fd int, to sink, label string) *output {
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_NONBLOCK) // cannot fail on a descriptor just made
 	write := func(data []byte) { o.tasks.report(Report{Kind: Output, Destination: to.destination, Data: data}) }
-	if to.file != nil {
+	if to.discarded {
+		write = func([]byte) {}
+	} else if to.file != nil {
 		write = func(data []byte) {
 			if _, err := to.file.Write(data); err != nil {
 				o.tasks.fail(1, err.Error())
@@ -90,12 +92,18 @@ func (o *outputs) pump(stream *output) {
 	count, err := unix.Read(stream.fd, o.buffer)
 	switch {
 	case count > 0:
-		o.framer.Take(&stream.lines, o.buffer[:count])
+		o.passOn(stream, count)
 		o.adapt(stream, count)
 	case !errors.Is(err, unix.EAGAIN): // a pipe ends with 0, and a terminal with EIO
 		o.tasks.poller.Remove(stream.fd)
 		o.finish(stream)
 	}
+}
+
+func (o *outputs) passOn(stream *output, count int) {
+	o.tasks.usage.noteOutput()
+	defer o.tasks.usage.noteOutput()
+	o.framer.Take(&stream.lines, o.buffer[:count])
 }
 
 // adapt spends memory only on tasks that write much.
@@ -139,7 +147,7 @@ func (o *outputs) drain(stream *output) {
 		if count <= 0 {
 			return
 		}
-		o.framer.Take(&stream.lines, o.buffer[:count])
+		o.passOn(stream, count)
 		left -= count
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"glaunch/launcher/internal/probe"
 	"glaunch/pmi"
 )
 
@@ -60,10 +61,11 @@ const (
 	Failed                        // the step cannot go on: Reason, and ExitCode for the launcher
 	JobSignal                     // Slurm has sent the job Signal, which the tasks get
 	TimeIsUp                      // the time limit has passed, and the tasks are being ended
-	Ended                         // no process is left
+	Ended                         // no process is left; Profile, if the step asked for it
 	Lost                          // the node's agent is gone, for Reason; stands in for Ended
 	Warning                       // Reason is worth telling, and the step goes on
 	InputClosed                   // no task reads the input any more
+	Pulse                         // under --stall: whether the tasks Wrote since the last one
 )
 
 // Report goes from a node to the launcher.
@@ -81,4 +83,6 @@ type Report struct {
 	Errno        syscall.Errno // behind a Failed, if any
 	CPUTime      time.Duration
 	PeakMemoryKB int64
+	Wrote        bool
+	Profile      *probe.Profile
 }

@@ -22,6 +22,8 @@ type Step struct {
 	MPI      MPI
 
 	KillWait, TimeLimit time.Duration
+	Stall               time.Duration // unless 0, the node sends pulses
+	Report              bool          // the node profiles its ranks
 	WaitForChildren     bool
 	Nice                *int // nil leaves the node's
 	Umask               int

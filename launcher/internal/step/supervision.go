@@ -47,6 +47,10 @@ type supervision struct {
 	killed        bool
 	abandoned     bool
 	lastInterrupt time.Time
+
+	silence    silence
+	diagnosing bool // a stall's stacks are being taken
+	record     *runRecord
 }
 
 func newSupervision(s *step, routes *routes) *supervision {
@@ -75,6 +79,7 @@ func (v *supervision) prepare(ctx context.Context) (err error) {
 
 func (v *supervision) supervise() error {
 	restoreTerminal := v.routes.terminal.passKeys()
+	v.startReport()
 	v.sendAll(node.Order{Kind: node.Start})
 	v.startInput()
 	v.after(shortStep, v.settleIn)
@@ -84,6 +89,7 @@ func (v *supervision) supervise() error {
 	v.follow()
 	restoreTerminal()
 	v.reportFailures()
+	v.printReport()
 	v.result.Status = v.exits.status()
 	v.noteEnding(v.exits.ending())
 	if v.abandoned {
@@ -182,6 +188,7 @@ func (v *supervision) write(destination int, data []byte) {
 }
 
 func (v *supervision) onReport(part int, report node.Report) {
+	v.noteForReport(part, &report)
 	switch report.Kind {
 	case node.Exited:
 		v.onExit(part, report)
@@ -196,6 +203,8 @@ func (v *supervision) onReport(part int, report node.Report) {
 		v.onJobSignal(report.Signal)
 	case node.TimeIsUp:
 		v.onTimeLimit()
+	case node.Pulse:
+		v.onPulse(part, report.Wrote)
 	case node.InputClosed:
 		v.deaf[part].Store(true)
 	case node.Lost, node.Ended:

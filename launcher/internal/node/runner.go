@@ -75,7 +75,7 @@ func descriptorsFor(step *Step, part *Part) int {
 			outputs = outputs[:1]
 		}
 		for _, stream := range outputs {
-			if stream.Takes(task.Rank) {
+			if stream.Takes(task.Rank) || step.Stall > 0 {
 				count++
 			}
 			if slices.ContainsFunc(stream.File, func(piece streams.Piece) bool { return piece.Field == 't' }) {

@@ -35,6 +35,7 @@ type Tasks struct {
 	inputs  inputs
 	pmi     *pmiLink
 	memory  *watchedStep
+	usage   usage
 
 	begin, failOnce sync.Once
 	running         sync.WaitGroup // tasks whose end is not reported yet
@@ -103,6 +104,7 @@ func (t *Tasks) callOff() {
 func (t *Tasks) run() {
 	t.clock.start(t.step.TimeLimit, t.expire)
 	t.memory = t.runner.memory.watch(t.tracker, t.part.Plan.MemoryMB)
+	t.startWatching()
 	if err := t.launch(); err != nil {
 		errno, _ := errors.AsType[syscall.Errno](err)
 		t.failWith(Report{ExitCode: 1, Reason: err.Error(), Errno: errno})
@@ -125,10 +127,11 @@ func (t *Tasks) run() {
 func (t *Tasks) finish() {
 	t.clock.stop()
 	t.signals.stop()
+	profile := t.stopWatching()
 	t.mutex.Lock()
 	t.ended = true
 	t.mutex.Unlock()
-	t.report(Report{Kind: Ended})
+	t.report(Report{Kind: Ended, Profile: profile})
 }
 
 // tell reports news that may come at any time, but never after the end.

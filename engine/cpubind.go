@@ -48,7 +48,7 @@ func (n *nodePlacer) automaticUnit() CPUBindMode {
 		return BindSockets
 	case wanted == len(n.cores):
 		return BindCores
-	case wanted == countCPUs(n.cores):
+	case wanted == countCPUs(n.cores), wanted == n.part.CPUs.Len():
 		return BindThreads
 	}
 	return n.job.Defaults.Fallback

@@ -59,8 +59,8 @@ func (a account) whyAutomatic(part NodePlan) string {
 		return because + plural(sockets, "socket")
 	case cores:
 		return because + plural(cores, "core")
-	case threads:
-		return because + plural(threads, "thread")
+	case threads, part.CPUs.Len():
+		return because + plural(tasks*each, "thread")
 	}
 	because += noneOf(sockets, cores, threads)
 	if part.Binding != BindNone {

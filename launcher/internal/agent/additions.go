@@ -32,13 +32,13 @@ type addition struct {
 	wasGiven      bool
 }
 
-// findAdditions leaves changed variables out if the site has a TaskProlog. That runs for each task, and would extend a path twice.
+// findAdditions leaves extended variables out if the site has a TaskProlog. That runs for each task, and would extend a path twice.
 func findAdditions(given, own []string, hasProlog bool) (found additions) {
 	for _, setting := range own {
 		name, value, _ := strings.Cut(setting, "=")
 		before, wasGiven := process.Getenv(given, name)
 		switch {
-		case wasGiven && (before == value || hasProlog) || slurm.DescribesAStep(name):
+		case wasGiven && (before == value || hasProlog && extends(value, before)) || slurm.DescribesAStep(name):
 		case strings.HasPrefix(name, "SLURM"):
 			found.slurms = append(found.slurms, setting)
 		default:
@@ -49,6 +49,13 @@ func findAdditions(given, own []string, hasProlog bool) (found additions) {
 		found.others = append(found.others, addition{name: "TMPDIR", setting: "TMPDIR=/tmp"})
 	}
 	return found
+}
+
+// extends tells whether a list or a path holds all of an earlier one.
+func extends(value, before string) bool {
+	return before == "" || slices.ContainsFunc([]string{":", " ", ",", "/"}, func(separator string) bool {
+		return strings.Contains(separator+value+separator, separator+before+separator)
+	})
 }
 
 // apply appends to a caller's variables.

@@ -303,7 +303,7 @@ func TestAdditionsYieldOnlyToTheCallersOwnChanges(t *testing.T) {
 	for want, env := range map[string][]string{
 		"/x:/bin,n1,1,n1,/tmp,me,":    onNode("n1", false).apply(slices.Clip(given)),
 		"/x:/bin,n2,1,n2,/tmp,me,":    onNode("n2", false).apply(onNode("n1", false).apply(slices.Clip(given))),
-		"/bin,login:1,1,n1,/tmp,me,":  onNode("n1", true).apply(slices.Clip(given)),
+		"/bin,n1,1,n1,/tmp,me,":       onNode("n1", true).apply(slices.Clip(given)),
 		"/mine,,,mine,/scratch/a,me,": onNode("n1", false).apply([]string{"PATH=/mine", "VNI=mine", "TMPDIR=/scratch/a", "SLURM_JOB_USER=x"}),
 	} {
 		if got := strings.Join(show(env), ","); got != want {

@@ -58,8 +58,8 @@ func (h *hosts) launches(nodes, job []slurm.NodeAllocation) (all []*launch) {
 	}
 	for _, group := range slurm.StepGroups(nodes, job) {
 		l := &launch{hosts: h, env: h.srunEnv, missing: map[string]bool{}}
-		// Tasks take from the agent the limits that the site does not propagate.
-		l.args = slices.Concat([]string{h.Srun, "--propagate=NONE"}, slurm.AgentOptions(group, job), []string{h.self, agent.ShimMode})
+		// Tasks take from the agent the limits that the site does not propagate. SrunProlog and SrunEpilog belong to their steps.
+		l.args = slices.Concat([]string{h.Srun, "--propagate=NONE", "--prolog=none", "--epilog=none"}, slurm.AgentOptions(group, job), []string{h.self, agent.ShimMode})
 		for _, node := range group {
 			l.missing[node.Node] = true
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,6 +36,8 @@ type Step struct {
 	Key   process.StepKey
 	Tasks int
 	Nodes []string
+	// Rehearsed has one look serve all its nodes, which this machine plays.
+	Rehearsed bool
 }
 
 // Survey is one look at some steps, on all their nodes.
@@ -56,6 +59,9 @@ type Rank struct {
 func Look(ask Prober, steps []Step, request probe.Request) *Survey {
 	stepsOn := map[string][]int{}
 	for index, step := range steps {
+		if step.Rehearsed {
+			step.Nodes = []string{""}
+		}
 		for _, node := range step.Nodes {
 			if !slices.Contains(stepsOn[node], index) { // a heterogeneous step can name a node twice
 				stepsOn[node] = append(stepsOn[node], index)
@@ -90,7 +96,7 @@ func Look(ask Prober, steps []Step, request probe.Request) *Survey {
 		}
 	}
 	for _, note := range slices.Sorted(maps.Keys(notes)) {
-		survey.Notes = append(survey.Notes, text.Printable(hostlist.Compress(notes[note])+": "+note))
+		survey.Notes = append(survey.Notes, text.Printable(strings.TrimPrefix(hostlist.Compress(notes[note])+": "+note, ": ")))
 	}
 	slices.SortStableFunc(survey.Ranks, compareRanks)
 	survey.Ranks = slices.CompactFunc(survey.Ranks, func(a, b Rank) bool { return compareRanks(a, b) == 0 })

@@ -18,7 +18,7 @@ import (
 // family is a rank's living processes. The oldest, which is the task itself, comes first.
 type family struct {
 	step, rank int
-	members    []stat
+	members    []process.Stat
 	seen       time.Duration
 }
 
@@ -33,19 +33,16 @@ func familiesIn(steps []process.StepKey) []family {
 
 func familiesOf(wanted func(process.StepKey, int) bool, positions map[process.StepKey]int) (families []family) {
 	processes, _ := process.Census(wanted) // without /proc there is nothing to see
+	seen := sinceBoot()
 	slices.SortFunc(processes, func(a, b process.Process) int { return cmp.Or(positions[a.Step]-positions[b.Step], a.Rank-b.Rank) })
 	for _, found := range processes {
-		member, alive := readStat(found.PID, procPath(found.PID, "stat"))
-		if !alive {
-			continue
-		}
 		if last := len(families) - 1; last < 0 || families[last].step != positions[found.Step] || families[last].rank != found.Rank {
-			families = append(families, family{step: positions[found.Step], rank: found.Rank, seen: sinceBoot()})
+			families = append(families, family{step: positions[found.Step], rank: found.Rank, seen: seen})
 		}
-		families[len(families)-1].members = append(families[len(families)-1].members, member)
+		families[len(families)-1].members = append(families[len(families)-1].members, found.Stat)
 	}
 	for _, family := range families {
-		slices.SortFunc(family.members, func(a, b stat) int { return cmp.Or(cmp.Compare(a.birth, b.birth), a.pid-b.pid) })
+		slices.SortFunc(family.members, func(a, b process.Stat) int { return cmp.Or(cmp.Compare(a.Born, b.Born), a.PID-b.PID) })
 	}
 	return families
 }
@@ -57,10 +54,9 @@ func sinceBoot() time.Duration {
 }
 
 // describe leaves out a rank that says it is of another node. One that has cleared its variables is every node's.
-func (f *family) describe(node string) (rank Rank, belongs bool) {
+func (f *family) describe(node string, environ []byte) (rank Rank, belongs bool) {
 	task := &f.members[0]
-	environ, _ := os.ReadFile(procPath(task.pid, "environ"))
-	rank = Rank{Step: f.step, Number: f.rank, Node: cmp.Or(variable(environ, "SLURMD_NODENAME"), node), PID: task.pid, Born: time.Duration(task.birth) * clockTick, Seen: f.seen}
+	rank = Rank{Step: f.step, Number: f.rank, Node: cmp.Or(variable(environ, "SLURMD_NODENAME"), node), PID: task.PID, Born: task.Born, Seen: f.seen}
 	if node != "" && rank.Node != node {
 		return rank, false
 	}
@@ -71,22 +67,22 @@ func (f *family) describe(node string) (rank Rank, belongs bool) {
 	return rank, true
 }
 
-func (r *Rank) add(member *stat) {
-	r.CPUTime += member.cpuTime
-	r.MemoryKB += member.memoryKB
-	r.Threads += member.threads
-	r.State = max(r.State, member.state)
-	for _, tid := range member.threadIDs() {
+func (r *Rank) add(member *process.Stat) {
+	r.CPUTime += member.CPUTime
+	r.MemoryKB += member.ResidentKB
+	r.Threads += member.Threads
+	r.State = max(r.State, stateOf(member.State))
+	for _, tid := range threadIDs(member) {
 		r.CPUs = r.CPUs.Union(affinityOf(tid))
-		if r.State == Sleeping && tid != member.pid {
-			r.State = threadState(member.pid, tid)
+		if r.State == Sleeping && tid != member.PID {
+			r.State = threadState(member.PID, tid)
 		}
 	}
 }
 
 func (f *family) peakMemoryKB() (sum int64) {
 	for _, member := range f.members {
-		_, rest, _ := strings.Cut(readText(procPath(member.pid, "status")), "\nVmHWM:")
+		_, rest, _ := strings.Cut(readText(procPath(member.PID, "status")), "\nVmHWM:")
 		digits, _, _ := strings.Cut(rest, "kB")
 		peak, _ := strconv.ParseInt(strings.TrimSpace(digits), 10, 64)
 		sum += peak
@@ -95,7 +91,7 @@ func (f *family) peakMemoryKB() (sum int64) {
 }
 
 // program finds the process that does a rank's work, under whatever started it.
-func (f *family) program() *stat {
+func (f *family) program() *process.Stat {
 	current := &f.members[0]
 	for range f.members {
 		child, childTime := f.busiestChild(current)
@@ -108,10 +104,10 @@ func (f *family) program() *stat {
 }
 
 // busiestChild counts a child's descendants for it. Of `app | tee log` it picks app, even if neither has computed yet.
-func (f *family) busiestChild(parent *stat) (busiest *stat, most time.Duration) {
+func (f *family) busiestChild(parent *process.Stat) (busiest *process.Stat, most time.Duration) {
 	var largest int64
 	for index := range f.members {
-		if child := &f.members[index]; child.parent == parent.pid {
+		if child := &f.members[index]; child.Parent == parent.PID {
 			if cpuTime, memoryKB := f.weigh(child); busiest == nil || cmp.Or(cmp.Compare(cpuTime, most), cmp.Compare(memoryKB, largest*3/2)) > 0 {
 				busiest, most, largest = child, cpuTime, memoryKB
 			}
@@ -120,10 +116,10 @@ func (f *family) busiestChild(parent *stat) (busiest *stat, most time.Duration) 
 	return busiest, most
 }
 
-func (f *family) weigh(root *stat) (cpuTime time.Duration, memoryKB int64) {
-	cpuTime, memoryKB = root.cpuTime, root.memoryKB
+func (f *family) weigh(root *process.Stat) (cpuTime time.Duration, memoryKB int64) {
+	cpuTime, memoryKB = root.CPUTime, root.ResidentKB
 	for index := range f.members {
-		if child := &f.members[index]; child.parent == root.pid {
+		if child := &f.members[index]; child.Parent == root.PID {
 			moreTime, moreMemory := f.weigh(child)
 			cpuTime, memoryKB = cpuTime+moreTime, memoryKB+moreMemory
 		}
@@ -132,15 +128,15 @@ func (f *family) weigh(root *stat) (cpuTime time.Duration, memoryKB int64) {
 }
 
 // isWrapper tells a process that only looks after another program from one that has forked workers of its own.
-func isWrapper(parent, child *stat, childTime time.Duration) bool {
-	switch executableName(parent.pid) {
+func isWrapper(parent, child *process.Stat, childTime time.Duration) bool {
+	switch executableName(parent.PID) {
 	case "sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "busybox", "time", "timeout":
 		return true
 	}
-	if readText(procPath(parent.pid, "cmdline")) == readText(procPath(child.pid, "cmdline")) {
+	if readText(procPath(parent.PID, "cmdline")) == readText(procPath(child.PID, "cmdline")) {
 		return false
 	}
-	return childTime > parent.cpuTime || readText(procPath(parent.pid, "wchan")) == "do_wait"
+	return childTime > parent.CPUTime || readText(procPath(parent.PID, "wchan")) == "do_wait"
 }
 
 func executableName(pid int) string {

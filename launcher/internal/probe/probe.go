@@ -93,7 +93,7 @@ type Frame struct {
 func Answer(supervisor *process.Supervisor, request Request) Reply {
 	families := familiesIn(request.Steps)
 	if request.StackLimit > 0 && len(families) > 0 {
-		if reply, err := askLauncher(families[0].members[0].parent, request); err == nil {
+		if reply, err := askLauncher(families[0].members[0].Parent, request); err == nil {
 			return reply
 		}
 	}
@@ -102,8 +102,10 @@ func Answer(supervisor *process.Supervisor, request Request) Reply {
 
 func answerFor(supervisor *process.Supervisor, request Request, families []family) (reply Reply) {
 	var picked []family
+	var environ []byte
 	for _, family := range families {
-		if rank, ok := family.describe(request.Node); ok {
+		environ = readEnvironment(family.members[0].PID, environ)
+		if rank, ok := family.describe(request.Node, environ); ok {
 			if request.Peaks {
 				rank.PeakMemoryKB = family.peakMemoryKB()
 			}

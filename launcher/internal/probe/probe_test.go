@@ -233,10 +233,3 @@ func TestCrowdsAreCountedWithinEachAffinity(t *testing.T) {
 		t.Errorf("got %+v", found)
 	}
 }
-
-func TestStatSurvivesAnOddName(t *testing.T) {
-	found, alive := parseStat(7, []byte("7 (a) R (b) D 6 7 7 0 -1 0 0 0 0 0 1 2 3 4 20 0 5 0 99 0 0 0\n"))
-	if want := (stat{pid: 7, parent: 6, name: "a) R (b", state: DiskWait, cpuTime: 10 * clockTick, threads: 5, birth: 99}); !alive || found != want {
-		t.Errorf("got %+v", found)
-	}
-}

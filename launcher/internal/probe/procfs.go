@@ -7,15 +7,13 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine/idset"
+	"glaunch/launcher/internal/process"
 )
-
-const clockTick = 10 * time.Millisecond // USER_HZ, which is the same on every architecture
 
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
@@ -28,45 +26,20 @@ func readText(path string) string {
 	return string(data)
 }
 
-// stat is what /proc/PID/stat tells of a process, or of a thread.
-type stat struct {
-	pid, parent int
-	name        string
-	state       State
-	cpuTime     time.Duration // with the children that it has waited for
-	threads     int
-	birth       int64
-	memoryKB    int64
-}
-
-// readStat takes three system calls where os.ReadFile takes eight, which is most of the cost of watching.
-func readStat(pid int, path string) (found stat, alive bool) {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+// readEnvironment spares the system calls that os.ReadFile spends on sizes and polling, and reuses a buffer.
+func readEnvironment(pid int, buffer []byte) []byte {
+	fd, err := unix.Open(procPath(pid, "environ"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return found, false
+		return nil
 	}
 	defer unix.Close(fd)
-	var buffer [1024]byte
-	size, _ := unix.Read(fd, buffer[:])
-	return parseStat(pid, buffer[:max(size, 0)])
-}
-
-func parseStat(pid int, line []byte) (found stat, alive bool) {
-	const parent, userTime, threads, birth, resident = 1, 11, 17, 19, 21 // fields after the name
-	opening, closing := bytes.IndexByte(line, '('), bytes.LastIndexByte(line, ')')
-	fields := bytes.Fields(line[closing+1:])
-	if opening < 0 || closing < opening || len(fields) <= resident {
-		return found, false
+	for buffer = buffer[:0]; ; {
+		buffer = slices.Grow(buffer, max(len(buffer), 16<<10))
+		size, _ := unix.Read(fd, buffer[len(buffer):cap(buffer)])
+		if buffer = buffer[:len(buffer)+max(size, 0)]; len(buffer) < cap(buffer) {
+			return buffer
+		}
 	}
-	number := func(field int) int64 {
-		value, _ := strconv.ParseInt(string(fields[field]), 10, 64)
-		return value
-	}
-	return stat{
-		pid: pid, parent: int(number(parent)), name: string(line[opening+1 : closing]), state: stateOf(fields[0][0]),
-		cpuTime: time.Duration(number(userTime)+number(userTime+1)+number(userTime+2)+number(userTime+3)) * clockTick,
-		threads: int(number(threads)), birth: number(birth), memoryKB: number(resident) * int64(os.Getpagesize()>>10),
-	}, true
 }
 
 func stateOf(letter byte) State {
@@ -82,19 +55,19 @@ func stateOf(letter byte) State {
 }
 
 // threadIDs lists the main thread first.
-func (s *stat) threadIDs() []int {
-	ids := []int{s.pid}
-	if s.threads <= 1 {
+func threadIDs(s *process.Stat) []int {
+	ids := []int{s.PID}
+	if s.Threads <= 1 {
 		return ids
 	}
-	folder, err := os.Open(procPath(s.pid, "task"))
+	folder, err := os.Open(procPath(s.PID, "task"))
 	if err != nil {
 		return ids
 	}
 	defer folder.Close()
 	names, _ := folder.Readdirnames(0)
 	for _, name := range names {
-		if id, _ := strconv.Atoi(name); id != s.pid {
+		if id, _ := strconv.Atoi(name); id != s.PID {
 			ids = append(ids, id)
 		}
 	}
@@ -102,8 +75,8 @@ func (s *stat) threadIDs() []int {
 }
 
 func threadState(pid, tid int) State {
-	thread, _ := readStat(tid, threadPath(pid, tid, "stat"))
-	return thread.state
+	thread, _ := process.ReadStat(threadPath(pid, tid, "stat"))
+	return stateOf(thread.State)
 }
 
 // affinityOf goes past the 1,024 CPUs of unix.CPUSet.
@@ -129,7 +102,7 @@ func variable(environ []byte, name string) string {
 // AllStopped tells whether there are processes, and a signal has stopped each of them.
 func AllStopped(pids []int) bool {
 	return len(pids) > 0 && !slices.ContainsFunc(pids, func(pid int) bool {
-		found, alive := readStat(pid, procPath(pid, "stat"))
-		return alive && found.state != Stopped
+		found, alive := process.ReadStat(procPath(pid, "stat"))
+		return alive && stateOf(found.State) != Stopped
 	})
 }

@@ -67,7 +67,7 @@ func (p *Profile) add(families []family, span time.Duration) {
 	for _, family := range families {
 		if at, ours := slices.BinarySearchFunc(p.Ranks, family.rank, func(r RankProfile, rank int) int { return r.Rank - rank }); ours {
 			p.Busy += span * time.Duration(p.Ranks[at].add(&family, busy, p.Rehearsed))
-			living = living || family.members[0].state != Stopped
+			living = living || stateOf(family.members[0].State) != Stopped
 		}
 	}
 	if living {
@@ -84,14 +84,14 @@ func (p *Profile) add(families []family, span time.Duration) {
 func (r *RankProfile) add(family *family, busy map[string]busyThreads, rehearsed bool) (busyCount int) {
 	var sum Rank
 	for _, member := range family.members {
-		sum.CPUTime, sum.MemoryKB = sum.CPUTime+member.cpuTime, sum.MemoryKB+member.memoryKB
-		for _, tid := range member.threadIDs() {
+		sum.CPUTime, sum.MemoryKB = sum.CPUTime+member.CPUTime, sum.MemoryKB+member.ResidentKB
+		for _, tid := range threadIDs(&member) {
 			cpus := r.Bound
 			if !rehearsed {
 				cpus = affinityOf(tid)
 			}
 			sum.CPUs = sum.CPUs.Union(cpus)
-			if cpus.Empty() || tid == member.pid && member.state != Running || tid != member.pid && threadState(member.pid, tid) != Running {
+			if cpus.Empty() || tid == member.PID && stateOf(member.State) != Running || tid != member.PID && threadState(member.PID, tid) != Running {
 				continue
 			}
 			key := cpus.Hex(1)

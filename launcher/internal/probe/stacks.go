@@ -37,7 +37,7 @@ func takeStacks(supervisor *process.Supervisor, request Request, families []fami
 		return nil
 	}
 	// A tool in the job's own environment, as in a Python venv, may be on the tasks' PATH alone.
-	environ, _ := os.ReadFile(procPath(families[0].members[0].pid, "environ"))
+	environ := readEnvironment(families[0].members[0].PID, nil)
 	find := func(tool string) string { return findTool(tool, variable(environ, "PATH")) }
 	t := &tracer{
 		supervisor: supervisor, deadline: time.Now().Add(request.StackLimit), allThreads: request.AllThreads, ranks: ranks,
@@ -87,32 +87,32 @@ func (t *tracer) traceAll(families []family) {
 	}
 }
 
-func (t *tracer) trace(index int, program *stat) {
-	ids := []int{program.pid}
+func (t *tracer) trace(index int, program *process.Stat) {
+	ids := []int{program.PID}
 	if t.allThreads {
-		ids = program.threadIDs()
+		ids = threadIDs(program)
 	}
 	stacks := make([]Stack, len(ids))
 	for at, tid := range ids {
-		state := threadState(program.pid, tid)
-		stacks[at] = Stack{State: state, Kernel: kernelsView(program.pid, tid, state), Late: true}
+		state := threadState(program.PID, tid)
+		stacks[at] = Stack{State: state, Kernel: kernelsView(program.PID, tid, state), Late: true}
 	}
 	if t.keep(index, program, stacks); time.Now().After(t.deadline) {
 		return
 	}
-	frames := t.frames(program.pid, ids)
+	frames := t.frames(program.PID, ids)
 	for at, tid := range ids {
 		stacks[at].Frames, stacks[at].Late = frames[tid], len(frames[tid]) == 0 && time.Now().After(t.deadline)
 	}
 	t.keep(index, program, stacks)
 }
 
-func (t *tracer) keep(index int, program *stat, stacks []Stack) {
+func (t *tracer) keep(index int, program *process.Stat, stacks []Stack) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if !t.closed {
 		rank := &t.ranks[index]
-		rank.Program, rank.ProgramPID, rank.Stacks = program.name, program.pid, slices.Clone(stacks)
+		rank.Program, rank.ProgramPID, rank.Stacks = program.Name, program.PID, slices.Clone(stacks)
 	}
 }
 

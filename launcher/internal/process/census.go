@@ -3,7 +3,6 @@ package process
 // This file lists the processes of steps, from /proc.
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -16,13 +15,9 @@ import (
 
 // Process is a living process of a step.
 type Process struct {
-	PID, Parent int
-	Step        StepKey
-	Rank        int
-	ResidentKB  int64
-
-	group int
-	birth string // its start time, which tells it from a later process with the same id
+	Stat
+	Step StepKey
+	Rank int
 }
 
 // Census lists the marked processes that wanted accepts.
@@ -108,28 +103,13 @@ func allPIDs() ([]int, error) {
 }
 
 func read(pid int) (process Process, alive bool) {
-	const state, parent, group, threads, birth, resident = 0, 1, 2, 17, 19, 21 // fields after the command's name
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= resident {
-		return Process{}, false
-	}
-	number := func(field int) int {
-		value, _ := strconv.Atoi(string(fields[field]))
-		return value
-	}
-	process = Process{
-		PID: pid, Parent: number(parent), ResidentKB: int64(number(resident) * (os.Getpagesize() >> 10)),
-		group: number(group), birth: string(fields[birth]),
-	}
-	// A process shows as a zombie once its first thread has ended, while others may run on.
-	ended := (fields[state][0] == 'Z' || fields[state][0] == 'X') && number(threads) <= 1
-	return process, !ended
+	process.Stat, alive = ReadStat("/proc/" + strconv.Itoa(pid) + "/stat")
+	return process, alive
 }
 
 func (p Process) alive() bool {
 	now, alive := read(p.PID)
-	return alive && now.birth == p.birth
+	return alive && now.Born == p.Born
 }
 
 // Signal takes a handle before it checks who has the id, so that a reused id is never signalled.

@@ -61,7 +61,7 @@ func (v *supervision) onPulse(part int, wrote bool) {
 		v.noteEnding(history.Stalled)
 	}
 	v.diagnosing = true
-	step := diagnosis.Step{ID: v.booking.StepID, Key: v.key, Tasks: v.booking.Plan.Tasks}
+	step := diagnosis.Step{ID: v.booking.StepID, Key: v.key, Tasks: v.booking.Plan.Tasks, Rehearsed: v.Rehearsal}
 	for part := range v.booking.Plan.Nodes {
 		step.Nodes = append(step.Nodes, v.nodeName(part))
 	}

@@ -3,22 +3,40 @@ package ctl
 // This file finds the job that glaunchctl runs in.
 
 import (
+	"errors"
 	"sync"
 
 	"glaunch/launcher/internal/job"
+	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/slurm"
 )
 
 // supervisor is this process's one. Only a command that needs it makes it.
 var supervisor = sync.OnceValue(process.NewSupervisor)
 
-func attachTo(getenv func(string) (string, bool)) attacher {
-	return func() (attached, error) {
-		found, err := job.Find(getenv, supervisor(), job.Attach)
-		if err != nil {
+// attachTo starts no agents on a visit, since they would end with its short step.
+func attachTo(env slurm.Env, visiting bool) (attached, error) {
+	reach := job.Attach
+	if visiting {
+		reach = job.Peek
+	}
+	found, err := job.Find(env, supervisor(), reach)
+	if errors.Is(err, job.ErrNoSteps) {
+		if found, err = job.Find(env, supervisor(), job.Look); err != nil {
 			return attached{}, err
 		}
-		books, err := found.OpenLedger()
-		return attached{id: found.ID, allocation: found.Allocation, board: books}, err
+		return attached{id: found.ID, allocation: found.Allocation, board: noSteps{}, probe: found.Probe}, nil
+	} else if err != nil {
+		return attached{}, err
 	}
+	books, err := found.OpenLedger()
+	return attached{id: found.ID, allocation: found.Allocation, board: books, probe: found.Probe, rehearsal: found.Kind == job.Rehearsal}, err
 }
+
+// noSteps stands for the ledger of a job that has none yet.
+type noSteps struct{}
+
+func (noSteps) Steps() ([]ledger.Step, error)     { return nil, nil }
+func (noSteps) History() ([]ledger.Record, error) { return nil, nil }
+func (noSteps) Signal(int, ledger.Signal) error   { return job.ErrNoSteps }

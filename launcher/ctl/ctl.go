@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -14,6 +15,7 @@ import (
 	"glaunch/launcher/internal/diagnosis"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/standin"
 	"glaunch/launcher/internal/text"
 )
 
@@ -23,6 +25,7 @@ type attached struct {
 	allocation engine.Allocation
 	board      ledger.Inspector
 	probe      diagnosis.Prober
+	rehearsal  bool
 }
 
 // attacher finds the job. Commands call it only once their arguments are known to be good.
@@ -30,8 +33,21 @@ type attached struct {
 type attacher func() (attached, error)
 
 // Run runs a command line, given with the program's name, and returns the exit status.
+// Under the name of one of Slurm's commands, it is the stand-in for that.
 func Run(ctx context.Context, args []string, getenv func(string) (string, bool), stdout, stderr io.Writer) int {
-	env, visiting := slurm.Env(getenv), len(args) > 1 && args[1] == visitingFlag
+	env := slurm.Env(getenv)
+	switch name := filepath.Base(args[0]); {
+	case standin.Exists(name):
+		return standin.Run(name, args[1:], slurm.Client{Env: env, Supervisor: supervisor()}, stdout, stderr)
+	case len(args) == 3 && args[1] == standin.ServeFlag:
+		return standin.Serve(args[2], slurm.Client{Env: env, Supervisor: supervisor()}, stdout)
+	}
+	return control(ctx, args, env, stdout, stderr)
+}
+
+// control is glaunchctl under its own name.
+func control(ctx context.Context, args []string, env slurm.Env, stdout, stderr io.Writer) int {
+	visiting := len(args) > 1 && args[1] == visitingFlag
 	if visiting {
 		args = args[1:]
 	}
@@ -41,11 +57,11 @@ func Run(ctx context.Context, args []string, getenv func(string) (string, bool),
 		if visiting || !named.isElsewhere(env) {
 			return nil
 		}
-		return visit(env, named.id, args[1:], stdout, stderr)
+		return visit(env, named.id, args[1:], stderr)
 	}
 	attach := func() (_ attached, err error) {
 		if err = goInside(); err == nil {
-			found, err = attachTo(getenv)()
+			found, err = attachTo(env, visiting)
 		}
 		return found, err
 	}

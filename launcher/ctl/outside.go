@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"strings"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
+	"glaunch/launcher/internal/job"
+	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/slurm"
 )
 
@@ -45,35 +47,33 @@ func (o *jobOption) Set(id string) error {
 // isElsewhere tells whether a job is named, and this process is not in it.
 func (o *jobOption) isElsewhere(env slurm.Env) bool { return o.id != "" && o.id != env.JobID() }
 
-// visit runs the arguments inside a job, and returns their exitStatus.
-func visit(env slurm.Env, id string, args []string, stdout, stderr io.Writer) error {
-	options := []string{"--input=none", "--unbuffered"}
-	drawn := isTerminal(os.Stdin) && isTerminal(stdout)
-	if drawn {
-		options = []string{"--pty"}
+// visit runs the arguments inside a job, on this process's standard streams, and returns their exitStatus.
+func visit(env slurm.Env, id string, args []string, stderr io.Writer) error {
+	options, input := []string{"--input=none"}, process.Null
+	if isTerminal(0) && isTerminal(1) {
+		options, input = []string{"--pty"}, 0
 	}
-	srun, err := slurm.Visit(env, id, options, append([]string{visitingFlag}, args...))
+	srun, err := slurm.Client{Env: env, Supervisor: supervisor()}.Visit(id, options, append([]string{visitingFlag}, args...))
 	if err != nil {
 		return err
 	}
-	if srun.Stdout = stdout; drawn {
-		srun.Stdin = os.Stdin
-	}
-	messages, err := srun.StderrPipe()
-	if err == nil {
-		err = srun.Start()
-	}
+	messages, messagesEnd, err := os.Pipe()
 	if err != nil {
+		return err
+	}
+	defer messages.Close()
+	srun.Files, srun.KeepsSession = []int{input, 1, int(messagesEnd.Fd())}, true
+	ended := make(chan process.Exit, 1)
+	pid, err := supervisor().Start(srun, func(exit process.Exit) { ended <- exit })
+	if err = errors.Join(err, messagesEnd.Close()); err != nil {
+		return err
+	}
+	endStep := func(syscall.Signal) { supervisor().Signal(pid, unix.SIGTERM) }
+	if err := supervisor().Notify(endStep, unix.SIGINT, unix.SIGTERM, unix.SIGHUP); err != nil {
 		return err
 	}
 	relayMessages(messages, stderr)
-	var failed *exec.ExitError
-	if err := srun.Wait(); errors.As(err, &failed) {
-		return exitStatus(1)
-	} else if err != nil {
-		return err
-	}
-	return exitStatus(0)
+	return exitStatus(min(1, process.ShellStatus((<-ended).Status)))
 }
 
 // relayMessages leaves out srun's remark on the command's exit code.
@@ -86,18 +86,14 @@ func relayMessages(from io.Reader, to io.Writer) {
 	}
 }
 
-func isTerminal(stream io.Writer) bool {
-	file, isFile := stream.(*os.File)
-	if !isFile {
-		return false
-	}
-	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
+func isTerminal(fd int) bool {
+	_, err := unix.IoctlGetTermios(fd, unix.TCGETS)
 	return err == nil
 }
 
 // lacksJob tells whether a command has looked at an idle machine of a cluster, where the user most likely meant a job.
 func lacksJob(env slurm.Env, found attached) bool {
-	if found.board == nil || found.allocation.Name != "this machine" {
+	if found.board == nil || job.KindOf(env) != job.Machine {
 		return false
 	}
 	steps, err := found.board.Steps()

@@ -3,6 +3,7 @@ package ctl
 // This file is `glaunchctl steps`.
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"glaunch/engine/hostlist"
 	"glaunch/engine/idset"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/text"
 )
 
 const maxHoldersShown = 4
@@ -74,12 +76,20 @@ func stepTable(steps []ledger.Step, now time.Time) string {
 	for index := range steps {
 		rows = append(rows, stepRow(&steps[index], now))
 	}
-	return table(rows)
+	return text.Table(rows)
 }
 
 func stepRow(step *ledger.Step, now time.Time) []string {
-	state, since := string(step.State), step.Started
-	if step.Overlap && step.State == ledger.Running {
+	id, state, since, nodes := strconv.Itoa(step.ID), string(step.State), step.Started, nodeList(step.Holdings)
+	switch {
+	case step.State == ledger.Pending:
+		id = text.Nothing
+	case step.State != ledger.Running:
+	case step.Slurm != nil:
+		state, nodes = fmt.Sprintf("handed over (Slurm's %d)", step.Slurm.ID), step.Slurm.Nodes
+	case step.HandedOver && !step.Lease:
+		state = "handed over"
+	case step.Overlap:
 		state = "overlap"
 	}
 	if since.IsZero() {
@@ -87,10 +97,10 @@ func stepRow(step *ledger.Step, now time.Time) []string {
 	}
 	_, _, memoryMB := ledger.Totals(step.Holdings)
 	return []string{
-		strconv.Itoa(step.ID), state, clock(now.Sub(since)), nodeList(step.Holdings),
+		id, state, text.Clock(now.Sub(since)), cmp.Or(nodes, text.Nothing),
 		units(step, func(h engine.Holding) idset.Set { return h.CPUs }),
 		units(step, func(h engine.Holding) idset.Set { return h.GPUs }),
-		memory(memoryMB << 10), waitsFor(step), step.Name, commandLine(step.Command),
+		text.Memory(memoryMB << 10), waitsFor(step), step.Name, commandLine(step.Command),
 	}
 }
 
@@ -103,7 +113,7 @@ func units(step *ledger.Step, of func(engine.Holding) idset.Set) string {
 	}
 	switch {
 	case count == 0:
-		return nothing
+		return text.Nothing
 	case named:
 		return fmt.Sprintf("%d (%s)", count, of(step.Holdings[0]))
 	}
@@ -111,8 +121,11 @@ func units(step *ledger.Step, of func(engine.Holding) idset.Set) string {
 }
 
 func waitsFor(step *ledger.Step) string {
+	if step.State == ledger.Pending {
+		return "room for " + text.Count(step.Items, "item")
+	}
 	if step.State != ledger.Waiting {
-		return nothing
+		return text.Nothing
 	}
 	if len(step.WaitsFor) == 0 {
 		return "its turn"
@@ -137,22 +150,26 @@ func nodeList(holdings []engine.Holding) string {
 
 // capacity reads as "job 4711: 2 running, 1 waiting; free: 3 of 8 CPUs, 1 of 2 GPUs, 200 of 400 MB".
 func capacity(allocation *engine.Allocation, steps []ledger.Step) string {
-	waiting := 0
+	running, waiting := 0, 0
 	for index := range steps {
-		if steps[index].State == ledger.Waiting {
+		switch step := &steps[index]; {
+		case step.State == ledger.Pending, step.HandedOver && step.Lease: // no steps themselves
+		case step.State == ledger.Waiting:
 			waiting++
+		default:
+			running++
 		}
 	}
 	cpus, gpus, memoryMB := ledger.Totals(ledger.Free(allocation, nil))
 	freeCPUs, freeGPUs, freeMB := ledger.Totals(ledger.Free(allocation, held(steps)))
-	text := fmt.Sprintf("%s: %d running, %d waiting; free: %d of %s", printable(allocation.Name), len(steps)-waiting, waiting, freeCPUs, counted(cpus, "CPU"))
+	line := fmt.Sprintf("%s: %d running, %d waiting; free: %d of %s", text.Printable(allocation.Name), running, waiting, freeCPUs, text.Count(cpus, "CPU"))
 	if gpus > 0 {
-		text += fmt.Sprintf(", %d of %s", freeGPUs, counted(gpus, "GPU"))
+		line += fmt.Sprintf(", %d of %s", freeGPUs, text.Count(gpus, "GPU"))
 	}
 	if memoryMB > 0 {
-		text += fmt.Sprintf(", %d of %d MB", freeMB, memoryMB)
+		line += fmt.Sprintf(", %d of %d MB", freeMB, memoryMB)
 	}
-	return text + "\n"
+	return line + "\n"
 }
 
 func held(steps []ledger.Step) (holdings []engine.Holding) {
@@ -176,6 +193,11 @@ type stepObject struct {
 	WaitsFor  []int        `json:"waits_for"`
 	Submitted time.Time    `json:"submitted"`
 	Started   time.Time    `json:"started,omitzero"`
+
+	HandedOver bool `json:"handed_over,omitzero"`
+	SlurmStep  *int `json:"slurm_step,omitzero"`
+	Lease      bool `json:"lease,omitzero"`
+	Items      int  `json:"items,omitzero"`
 }
 
 type nodeObject struct {
@@ -190,6 +212,10 @@ func stepObjects(steps []ledger.Step) (objects []stepObject) {
 		object := stepObject{
 			Step: step.ID, State: step.State, Name: step.Name, Command: neverNull(step.Command), PID: step.PID, Tasks: step.Tasks,
 			Overlap: step.Overlap, WaitsFor: neverNull(step.WaitsFor), Submitted: step.Submitted.UTC(), Started: step.Started.UTC(),
+			HandedOver: step.HandedOver, Lease: step.Lease, Items: step.Items, Nodes: []nodeObject{},
+		}
+		if step.Slurm != nil {
+			object.SlurmStep = &step.Slurm.ID
 		}
 		for _, holding := range step.Holdings {
 			object.Nodes = append(object.Nodes, nodeObject{holding.Node, holding.CPUs, holding.GPUs, holding.MemoryMB})

@@ -70,7 +70,7 @@ func (c Call) isForAnotherJob() bool {
 	return id != "" && id != c.Env.Get("SLURM_JOB_ID") && id != c.Env.LeaderID()
 }
 
-// Run replaces this process with the real srun, once glaunch's steps are out of its way. It returns only to refuse the step.
+// Run has the real srun run the step, once glaunch's steps are out of its way, and exits with its status. It returns only to refuse the step.
 func (c Call) Run(reasons []string) error {
 	why := strings.Join(reasons, "; ")
 	srun, err := c.realSrun()
@@ -84,14 +84,13 @@ func (c Call) Run(reasons []string) error {
 	if c.isForAnotherJob() {
 		return c.become(srun, c.Args)
 	}
-	slow := time.AfterFunc(quietWait, func() {
-		c.Console.Notice("waiting for glaunch's steps to leave the nodes; glaunchctl steps lists them")
-	})
-	args, err := c.reserve()
-	if slow.Stop(); err != nil {
+	status, err := c.runInJob(srun)
+	if err != nil {
 		return err
 	}
-	return c.become(srun, args)
+	c.Console.Flush(text.MessageLimit)
+	os.Exit(status)
+	return nil
 }
 
 func (c Call) realSrun() (string, error) {

@@ -55,7 +55,7 @@ func TestRequestsAreReadPastPluginOptions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := Call{Args: args, Invocation: invocation, Env: env}.requests()
+		got := requestsOf(Call{Args: args, Invocation: invocation, Env: env}.understood())
 		if len(got) != want || want > 0 && got[0].MinNodes.Value != 2 {
 			t.Errorf("%s: %+v", line, got)
 		}

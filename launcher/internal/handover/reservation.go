@@ -1,7 +1,8 @@
 package handover
 
 // This file keeps a step of the real srun apart from glaunch's. Slurm picks that step's cores
-// itself, so whole nodes are booked, by a detached process that waits for srun's end.
+// itself, so whole nodes are booked: its own if glaunch can choose them, and else all of the job's.
+// Steps of the second kind share one reservation, which a detached process holds until the last has ended.
 
 import (
 	"cmp"
@@ -11,14 +12,12 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
-	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/ledger"
@@ -37,41 +36,24 @@ const (
 	verdictDescriptor
 )
 
-// reservation is an order to book resources for as long as someone shares the lock on Path.
+// reservation is an order to book all of the job for as long as someone shares the lock on Path.
 type reservation struct {
 	Path      string
-	Requests  []engine.Request // none means all of the job
-	Command   []string
 	ParentKey process.StepKey
 	Patience  *time.Duration
 }
 
-// reserve waits until the step may run, and returns srun's arguments.
-func (c Call) reserve() ([]string, error) {
-	requests := c.requests()
-	if len(requests) > 0 && !slices.ContainsFunc(requests, func(r engine.Request) bool { return r.Sharing == engine.Booked }) {
-		return c.Args, nil
-	}
+// reserveAll waits until the job is free of glaunch's steps. Slurm keeps those that share the reservation apart, and they may need each other.
+func (c Call) reserveAll() error {
 	dir, err := statedir.Open(c.Env, "job-"+c.Env.LeaderID()+".handed."+c.Env.NodeName())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	// Steps that take parts of nodes share one reservation. Slurm keeps those apart, and they may need each other.
-	order := reservation{Path: dir + "/reservation", Command: c.Args, ParentKey: process.OwnStep(), Patience: c.Invocation.Step.Immediate}
-	if len(requests) != 1 || !takesWholeNodes(requests[0]) {
-		_, err := order.join(c.Supervisor)
-		return c.Args, err
-	}
-	order.Path, order.Requests = order.Path+"-"+strconv.Itoa(os.Getpid()), requests
-	nodes, err := order.join(c.Supervisor)
-	if len(requests[0].Hosts) > 0 { // they are all named already
-		return c.Args, err
-	}
-	return append([]string{"--nodelist=" + nodes}, c.Args...), err
+	return reservation{Path: dir + "/reservation", ParentKey: process.OwnStep(), Patience: c.Invocation.Step.Immediate}.join(c.Supervisor)
 }
 
-// requests reads past the options of site plugins, as far as they are written --name=value.
-func (c Call) requests() (requests []engine.Request) {
+// understood reads past the options of site plugins, as far as they are written --name=value. It is nil if that fails.
+func (c Call) understood() *options.Invocation {
 	invocation, args := c.Invocation, c.Args
 	for invocation.Unknown != nil {
 		index := slices.IndexFunc(args, c.isUnknownOption)
@@ -84,10 +66,7 @@ func (c Call) requests() (requests []engine.Request) {
 			return nil
 		}
 	}
-	for _, component := range invocation.Components {
-		requests = append(requests, component.Request)
-	}
-	return requests
+	return invocation
 }
 
 func (c Call) isUnknownOption(arg string) bool {
@@ -104,27 +83,30 @@ func takesWholeNodes(r engine.Request) bool {
 		r.Distribution.Nodes != engine.Arbitrary && (len(r.Hosts) == 0 || len(r.Hosts) >= max(r.MinNodes.Value, r.MaxNodes) || len(r.Hosts) == r.Tasks.Value)
 }
 
-// join uses the reservation or has it made, and returns its nodes. The share in its lock passes to srun.
-func (r reservation) join(supervisor *process.Supervisor) (nodes string, err error) {
+// join uses the reservation or has it made. The share in its lock passes to srun.
+func (r reservation) join(supervisor *process.Supervisor) error {
 	gate, err := lockfile.Lock(r.Path+".gate", lockfile.Exclusive)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer func() { _ = gate.Close() }()
 	user, err := lockfile.Lock(r.Path, lockfile.Shared)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer func() { _ = user.Close() }()
-	booked, standing := lockfile.ReadLive(r.Path + ".nodes")
-	if !standing {
-		failure, err := r.startHolder(supervisor, gate)
-		if booked, standing = lockfile.ReadLive(r.Path + ".nodes"); !standing {
-			return "", cmp.Or(err, errors.New(cmp.Or(failure, "glaunch "+Mode+" has died")))
+	if !r.stands() {
+		if failure, err := r.startHolder(supervisor, gate); !r.stands() {
+			return cmp.Or(err, errors.New(cmp.Or(failure, "glaunch "+Mode+" has died")))
 		}
 	}
 	_, err = unix.Dup(int(user.Fd())) // a duplicate stays open across exec
-	return string(booked), err
+	return err
+}
+
+func (r reservation) stands() bool {
+	_, standing := lockfile.ReadLive(r.Path + ".held")
+	return standing
 }
 
 func (r reservation) startHolder(supervisor *process.Supervisor, gate *os.File) (failure string, err error) {
@@ -178,32 +160,23 @@ func (r reservation) book(ctx context.Context) (release func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	names := make([]string, len(booking.Plan.Nodes))
-	for index, node := range booking.Plan.Nodes {
-		names[index] = node.Node
-	}
-	sign, err := lockfile.Publish(r.Path+".nodes", []byte(hostlist.Compress(names)))
+	sign, err := lockfile.Publish(r.Path+".held", []byte("held"))
 	return func() {
 		_ = sign.Close()
 		_ = books.Release(booking.StepID, ledger.Outcome{}) // our exit frees it too
-		if r.Requests != nil {
-			_, _, _ = os.Remove(r.Path), os.Remove(r.Path+".gate"), os.Remove(r.Path+".nodes")
-		}
 	}, err
 }
 
+// request is a lease, since the steps within it have their own records.
 func (r reservation) request(job engine.Allocation) ledger.BookingRequest {
-	step := ledger.BookingRequest{
-		Allocation: job, Requests: r.Requests, Name: "srun", Command: r.Command,
+	job.Nodes = slices.Clone(job.Nodes)
+	for index := range job.Nodes {
+		job.Nodes[index].HetGroup = 0
+	}
+	all := engine.Count{Value: len(job.Nodes)}
+	return ledger.BookingRequest{
+		Allocation: job, Requests: []engine.Request{{MinNodes: all, Tasks: all, Whole: true, GPUs: engine.GPURequest{None: true}}},
+		Name: "reservation", Command: []string{"srun"}, HandedOver: true, Lease: true,
 		Key: process.NewStepKey(), ParentKey: r.ParentKey, Patience: r.Patience,
 	}
-	if r.Requests == nil {
-		step.Allocation.Nodes = slices.Clone(job.Nodes)
-		for index := range step.Allocation.Nodes {
-			step.Allocation.Nodes[index].HetGroup = 0
-		}
-		all := engine.Count{Value: len(job.Nodes)}
-		step.Requests = []engine.Request{{MinNodes: all, Tasks: all, Whole: true, GPUs: engine.GPURequest{None: true}}}
-	}
-	return step
 }

@@ -3,7 +3,6 @@ package slurm
 // This file finds Slurm's own commands behind glaunch's stand-ins, and asks squeue about jobs and steps.
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"glaunch/launcher/internal/process"
 )
 
 // Separator ends each cell of the output that is read here. No name contains it.
@@ -62,28 +63,29 @@ func FieldsOption(fields []string) string {
 	return "--Format=" + strings.Join(fields, ":"+Separator+",") + ":" + Separator
 }
 
+// Client runs Slurm's commands.
+type Client struct {
+	Env        Env
+	Supervisor *process.Supervisor
+}
+
 // Queue returns fields of the jobs or steps that options select, with times in Unix seconds. The user's defaults play no part.
-func Queue(env Env, fields []string, options ...string) ([][]string, error) {
-	path, err := FindCommand(env, "squeue")
+func (c Client) Queue(fields []string, options ...string) ([][]string, error) {
+	path, err := FindCommand(c.Env, "squeue")
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 3*controllerPatience)
-	defer cancel()
-	squeue := exec.CommandContext(ctx, path, append([]string{"--noheader", "--all", FieldsOption(fields)}, options...)...)
-	squeue.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return hasAnyPrefix(setting, "SQUEUE_", "SLURM_CLUSTERS=") })
-	squeue.Env = append(squeue.Env, "SLURM_TIME_FORMAT=%s")
-	output, err := squeue.Output()
-	var failed *exec.ExitError
-	switch {
-	case err == nil:
-		return Cells(string(output), Separator, len(fields)), nil
-	case !errors.As(err, &failed) || len(failed.Stderr) == 0:
-		return nil, fmt.Errorf("%s failed: %w", path, err)
-	case strings.Contains(string(failed.Stderr), "Invalid job id"):
+	squeue := process.Command{Path: path, Args: append([]string{"squeue", "--noheader", "--all", FieldsOption(fields)}, options...)}
+	squeue.Env = append(slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		return hasAnyPrefix(setting, "SQUEUE_", "SLURM_CLUSTERS=", "SLURM_TIME_FORMAT=")
+	}), "SLURM_TIME_FORMAT=%s")
+	output, err := c.Supervisor.Output(squeue, 3*controllerPatience)
+	if failure, failed := errors.AsType[*process.Failure](err); failed && strings.Contains(failure.Said, "Invalid job id") {
 		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("%s failed: %w", path, err)
 	}
-	return nil, fmt.Errorf("%s failed: %s", path, strings.TrimSpace(string(failed.Stderr)))
+	return Cells(string(output), Separator, len(fields)), nil
 }
 
 // QueuedJob is a job, a task of an array, or a component of a heterogeneous job.
@@ -116,15 +118,15 @@ func IsJobID(text string) bool {
 }
 
 // LookUp returns the job that an id names, or nil if Slurm knows none. Of a heterogeneous job it returns the first component.
-func LookUp(env Env, id string) (*QueuedJob, error) {
-	rows, err := Queue(env, []string{"JobID", "JobArrayID", "State", "UserName", "UserID", "BatchHost"}, "--states=all", "--array", "--jobs="+id)
+func (c Client) LookUp(id string) (*QueuedJob, error) {
+	rows, err := c.Queue([]string{"JobID", "JobArrayID", "State", "UserName", "UserID", "BatchHost"}, "--states=all", "--array", "--jobs="+id)
 	at := slices.IndexFunc(rows, func(row []string) bool { return row[0] == id || row[1] == id })
 	if at < 0 {
 		return nil, err
 	}
 	row := rows[at]
 	if leader := Leader(row[0], row[1]); leader != row[0] {
-		return LookUp(env, leader)
+		return c.LookUp(leader)
 	}
 	return &QueuedJob{ID: row[0], Shown: row[1], State: row[2], User: row[3], UID: count(row[4]), Host: row[5]}, nil
 }

@@ -5,10 +5,10 @@ package slurm
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
+
+	"glaunch/launcher/internal/process"
 )
 
 // The names of the Slurm steps that glaunch starts for itself.
@@ -18,32 +18,34 @@ const (
 )
 
 // Visit prepares srun to run this program in a running job of the user's own. options go to srun, and args to the program.
-func Visit(env Env, id string, options, args []string) (*exec.Cmd, error) {
-	job, err := LookUp(env, id)
+func (c Client) Visit(id string, options, args []string) (srun process.Command, err error) {
+	job, err := c.LookUp(id)
 	switch {
 	case err != nil:
-		return nil, err
+		return srun, err
 	case job == nil:
-		return nil, fmt.Errorf("there is no job %s; squeue --me lists yours", id)
+		return srun, fmt.Errorf("there is no job %s; squeue --me lists yours", id)
 	case job.UID != os.Geteuid():
-		return nil, fmt.Errorf("job %s belongs to %s, and only its owner can see or steer its steps", id, job.User)
+		return srun, fmt.Errorf("job %s belongs to %s, and only its owner can see or steer its steps", id, job.User)
 	case job.State != "RUNNING":
-		return nil, fmt.Errorf("job %s is not running, but %s; after a job, its steps are only in the file that it named in GLAUNCH_HISTORY", id, job.State)
+		return srun, fmt.Errorf("job %s is not running, but %s; after a job, its steps are only in the file that it named in GLAUNCH_HISTORY", id, job.State)
 	}
-	path, err := FindSrun(env)
+	path, err := FindSrun(c.Env)
 	if err != nil {
-		return nil, err
+		return srun, err
 	}
 	self, err := os.Executable()
 	if err != nil {
-		return nil, err
+		return srun, err
 	}
-	srun := exec.Command(path, slices.Concat([]string{
-		"--jobid=" + job.ID, "--job-name=" + VisitStepName, "--nodelist=" + job.Host, "--nodes=1", "--ntasks=1", "--overlap", "--whole",
+	if strings.Contains(job.Shown, "+") {
+		options = append(options, "--het-group=0")
+	}
+	srun.Path, srun.Args = path, slices.Concat([]string{
+		"srun", "--jobid=" + job.ID, "--job-name=" + VisitStepName, "--nodelist=" + job.Host, "--nodes=1", "--ntasks=1", "--overlap", "--whole",
 		"--mem=0", "--gres=none", "--cpu-bind=none", "--mpi=none", "--export=ALL", "--quiet", "--quit-on-interrupt",
-	}, options, []string{self}, args)...)
+	}, options, []string{self}, args)
 	srun.Env = slices.DeleteFunc(os.Environ(), describesAnotherJob)
-	srun.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} // else the step would outlive a killed caller
 	return srun, nil
 }
 

@@ -33,6 +33,7 @@ type Client struct {
 	directory Directory
 	here      string
 	latest    atomic.Pointer[view]
+	losses    lossReport
 }
 
 // view is a roster with what is worked out from it.

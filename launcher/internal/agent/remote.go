@@ -115,7 +115,7 @@ func (c *Client) follow(r *remoteTasks, key process.StepKey, part *node.Part, re
 
 // explainLoss has a dead agent's successor end what is left, so that the step's cores pass on empty.
 func (c *Client) explainLoss(lost *Member, tasks process.Tracker, cause error) string {
-	if c.refresh([]Loss{{lost.Name, lost.Socket, wire.IsSilence(cause)}}) != nil || wire.IsSilence(cause) {
+	if c.losses.report(c, Loss{lost.Name, lost.Socket, wire.IsSilence(cause)}) != nil || wire.IsSilence(cause) {
 		return LossOf(lost.Name, cause)
 	}
 	_ = c.sweep(tasks, []string{lost.Name}) // the step has failed either way

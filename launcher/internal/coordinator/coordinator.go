@@ -14,8 +14,12 @@ import (
 	"glaunch/launcher/internal/wire"
 )
 
-// linger keeps a coordinator that has no agent left, for the launchers that ask what became of them.
-const linger = 2 * time.Second
+const (
+	// linger keeps a coordinator that has no agent left, for the launchers that ask what became of them.
+	linger = 2 * time.Second
+	// gatherChanges lets nodes that fail or recover together be dealt with together.
+	gatherChanges = 50 * time.Millisecond
+)
 
 // cluster is the job's nodes.
 type cluster interface {
@@ -57,21 +61,23 @@ type coordinator struct {
 	here    string
 	ended   chan struct{}
 
-	mutex    sync.Mutex
-	changed  sync.Cond
-	roster   agent.Roster  // without members
-	snapshot *agent.Roster // with them, until the next change
-	members  []*member
-	byName   map[string]*member
-	hardware map[string]int
-	holders  []*member // those with hasRoster
-	unusable []string
-	settled  bool          // the first start is over
-	failure  error         // why there is no roster
-	rival    *agent.Roster // of the coordinator that this one has yielded to
-	work     int           // links, starts and callers
-	idle     *time.Timer
-	closed   bool
+	mutex     sync.Mutex
+	changed   sync.Cond
+	roster    agent.Roster  // without members
+	snapshot  *agent.Roster // with them, until the next change
+	members   []*member
+	byName    map[string]*member
+	hardware  map[string]int
+	holders   []*member           // those with hasRoster
+	counts    [agent.Left + 1]int // of the members, by status
+	recovered []*member           // that were Down and answer again
+	ledgerDue bool                // is about to be told of the nodes that are down
+	settled   bool                // the first start is over
+	failure   error               // why there is no roster
+	rival     *agent.Roster       // of the coordinator that this one has yielded to
+	work      int                 // links, starts and callers
+	idle      *time.Timer
+	closed    bool
 }
 
 func newCoordinator(cluster cluster, here string, roster agent.Roster) *coordinator {
@@ -112,19 +118,23 @@ func (c *coordinator) answer(query agent.Query) (*agent.Roster, error) {
 		return nil, c.failure
 	case c.rival != nil:
 		return c.relay(query)
-	case c.snapshot == nil:
+	}
+	return c.current(), nil
+}
+
+func (c *coordinator) current() *agent.Roster {
+	if c.snapshot == nil {
 		c.snapshot = new(c.roster)
 		for _, m := range c.members {
 			c.snapshot.Members = append(c.snapshot.Members, m.Member)
 		}
 	}
-	return c.snapshot, nil
+	return c.snapshot
 }
 
 // isUnproven tells that no agent is left to show that the job is still in the same run, and new ones are on their way.
 func (c *coordinator) isUnproven() bool {
-	return !slices.ContainsFunc(c.members, func(m *member) bool { return m.link != nil }) &&
-		slices.ContainsFunc(c.members, func(m *member) bool { return m.Status == agent.Starting })
+	return c.counts[agent.Up] == 0 && c.counts[agent.Starting] > 0 && !slices.ContainsFunc(c.members, func(m *member) bool { return m.link != nil })
 }
 
 func (c *coordinator) serves() bool { return c.failure == nil && c.rival == nil && !c.closed }
@@ -140,20 +150,18 @@ func (c *coordinator) believe(loss agent.Loss) {
 	}
 }
 
-// mark and all that follows are called with the lock held. Agents fetch the roster
-// when a launcher wants it, so a change costs only those that have done so.
+// mark and all that follows are called with the lock held. A change costs the same in a job of any size:
+// agents fetch the roster when a launcher wants it, and the ledger hears of many changes at once.
 func (c *coordinator) mark(m *member, status agent.Status) {
 	wasUsable := m.Usable()
+	c.counts[m.Status]--
+	c.counts[status]++
 	m.Status = status
 	c.noteChange()
-	if known := slices.Contains(c.unusable, m.Name); m.Usable() && known {
-		c.unusable = slices.DeleteFunc(slices.Clone(c.unusable), func(name string) bool { return name == m.Name })
-	} else if wasUsable && !m.Usable() {
-		c.unusable = append(slices.Clip(c.unusable), m.Name)
-	} else if m.Name != c.roster.Home.Host {
-		return
+	if (m.Usable() != wasUsable || m.Name == c.roster.Home.Host) && !c.ledgerDue {
+		c.ledgerDue = true
+		time.AfterFunc(gatherChanges, c.tellLedger)
 	}
-	c.tellLedger()
 }
 
 func (c *coordinator) noteChange() {
@@ -167,10 +175,19 @@ func (c *coordinator) noteChange() {
 }
 
 func (c *coordinator) tellLedger() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for !c.settled {
+		c.changed.Wait()
+	}
+	if c.ledgerDue = false; !c.serves() {
+		return
+	}
+	unusable := c.current().Unusable()
 	if home := c.byName[c.roster.Home.Host]; home == nil {
-		c.cluster.noteUnusable(c.unusable)
+		c.cluster.noteUnusable(unusable)
 	} else if home.link != nil {
-		home.link.Send(&agent.Directive{Unusable: new(c.unusable)})
+		home.link.Send(&agent.Directive{Unusable: &unusable})
 	}
 }
 

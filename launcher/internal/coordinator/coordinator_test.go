@@ -369,3 +369,15 @@ func TestARequeuedJobNeverGetsItsEarlierRunsRoster(t *testing.T) {
 		r.expect("<nil>")
 	})
 }
+
+func TestNodesThatRecoverTogetherShareAnSrun(t *testing.T) {
+	inJob(t, nil, func(r rig) {
+		r.expect("UUU")
+		r.agent("n1").die(wire.ErrSilence)
+		r.agent("n2").die(wire.ErrSilence)
+		r.expect("DDU")
+		time.Sleep(time.Minute)
+		r.expect("UUU")
+		r.expectSruns("n1+n2")
+	})
+}

@@ -55,9 +55,7 @@ func (c *coordinator) startAll(nodes []slurm.NodeAllocation, tolerated int) {
 				c.hangUp(m)
 			}
 		}
-		if c.settled = true; c.serves() {
-			c.tellLedger()
-		}
+		c.settled = true
 		c.changed.Broadcast()
 	})
 }
@@ -70,6 +68,7 @@ func (c *coordinator) update(nodes []slurm.NodeAllocation) (added []*member) {
 		if m == nil {
 			m = &member{Member: agent.Member{Name: node.Node, Status: agent.Left, Hardware: -1}}
 			c.members, c.byName[node.Node] = append(c.members, m), m
+			c.counts[agent.Left]++
 		}
 		if m.node, inJob[node.Node] = node, true; m.Status == agent.Left {
 			c.mark(m, agent.Starting)
@@ -87,6 +86,9 @@ func (c *coordinator) update(nodes []slurm.NodeAllocation) (added []*member) {
 
 // restartLost is called with the lock held.
 func (c *coordinator) restartLost() {
+	if c.counts[agent.Absent] == 0 {
+		return
+	}
 	var batch []*member
 	for _, m := range c.members {
 		if m.Status == agent.Absent {
@@ -94,9 +96,7 @@ func (c *coordinator) restartLost() {
 			batch = append(batch, m)
 		}
 	}
-	if len(batch) > 0 {
-		c.inBackground(func() { c.restart(batch) })
-	}
+	c.inBackground(func() { c.restart(batch) })
 }
 
 func (c *coordinator) restart(batch []*member) {
@@ -270,7 +270,16 @@ func (c *coordinator) retry(m *member) {
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.serves() && c.work > 0 { // with no agent left, the next launcher starts afresh
-		c.inBackground(func() { c.restart([]*member{m}) })
+	if c.recovered = append(c.recovered, m); len(c.recovered) == 1 {
+		time.AfterFunc(promptAnswer, c.restartRecovered)
+	}
+}
+
+func (c *coordinator) restartRecovered() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	batch := c.recovered
+	if c.recovered = nil; c.serves() && c.work > 0 { // with no agent left, the next launcher starts afresh
+		c.inBackground(func() { c.restart(batch) })
 	}
 }

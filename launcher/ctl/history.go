@@ -94,7 +94,7 @@ func recordTable(records []*history.Record) string {
 		if r.Lost {
 			status, cpuTime = "lost", text.Nothing
 		} else if r.HandedOver {
-			cpuTime = "(srun)"
+			status, cpuTime = status+" (srun)", text.Nothing
 		}
 		row := []string{
 			strconv.Itoa(r.Step), status, r.Nodes, strconv.Itoa(r.CPUs), strconv.Itoa(r.GPUs),

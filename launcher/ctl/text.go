@@ -6,18 +6,9 @@ import (
 	"encoding/json"
 	"io"
 	"strings"
-	"time"
 
 	"glaunch/launcher/internal/text"
 )
-
-const nothing = text.Nothing
-
-func table(rows [][]string) string          { return text.Table(rows) }
-func printable(words string) string         { return text.Printable(words) }
-func clock(span time.Duration) string       { return text.Clock(span) }
-func memory(kilobytes int64) string         { return text.Memory(kilobytes) }
-func counted(count int, noun string) string { return text.Count(count, noun) }
 
 func commandLine(command []string) string {
 	words := make([]string, len(command))

@@ -65,6 +65,9 @@ func (o *outputs) prepare(fd int, to sink, label string) *output {
 			}
 		}
 	}
+	if o.tasks.step.Stall > 0 {
+		write = o.tasks.usage.counting(write)
+	}
 	return &output{fd: fd, lines: streams.Lines{Label: label, Framing: o.tasks.step.Framing, Write: write}}
 }
 
@@ -101,8 +104,7 @@ func (o *outputs) pump(stream *output) {
 }
 
 func (o *outputs) passOn(stream *output, count int) {
-	o.tasks.usage.noteOutput()
-	defer o.tasks.usage.noteOutput()
+	o.tasks.usage.wrote.Store(true)
 	o.framer.Take(&stream.lines, o.buffer[:count])
 }
 

@@ -19,15 +19,21 @@ func PulseInterval(stall time.Duration) time.Duration {
 }
 
 type usage struct {
-	writes   atomic.Uint64 // odd while output is being passed on
-	done     chan struct{}
-	watchers sync.WaitGroup
-	profile  *probe.Profile
-	gpus     atomic.Pointer[[]probe.GPUProfile]
+	wrote, delivering atomic.Bool
+	done              chan struct{}
+	watchers          sync.WaitGroup
+	profile           *probe.Profile
+	gpus              atomic.Pointer[[]probe.GPUProfile]
 }
 
-// noteOutput is called before and after output is passed on. The tasks count as writing meanwhile, however slow the reader.
-func (u *usage) noteOutput() { u.writes.Add(1) }
+// counting has the tasks count as writing for as long as a slow reader holds their output up.
+func (u *usage) counting(write func([]byte)) func([]byte) {
+	return func(data []byte) {
+		u.delivering.Store(true)
+		write(data)
+		u.delivering.Store(false)
+	}
+}
 
 func (t *Tasks) startWatching() {
 	if t.step.Stall == 0 && !t.step.Report {
@@ -68,14 +74,11 @@ func (u *usage) pause(span time.Duration) bool {
 
 // sendPulses sends none while the tasks are suspended, so that time does not count.
 func (t *Tasks) sendPulses() {
-	var told uint64
 	for runs := true; runs; {
 		runs = t.usage.pause(PulseInterval(t.step.Stall))
-		writes := t.usage.writes.Load()
-		if wrote := writes != told || writes%2 == 1; wrote || runs && !t.suspended() {
+		if wrote := t.usage.wrote.Swap(false) || t.usage.delivering.Load(); wrote || runs && !t.suspended() {
 			t.tell(Report{Kind: Pulse, Wrote: wrote})
 		}
-		told = writes
 	}
 }
 

@@ -80,14 +80,47 @@ func TestLedgerWithoutLocks(t *testing.T) {
 		"refused\n")
 }
 
-func TestLedgerWithoutPidfds(t *testing.T) {
-	need(t, "pgrep")
-	ledgerNeedStrace(t)
+// The holder is killed with its watchdog: once before it listens for signals, and once after.
+func TestLedgerSeesTheDeathOfAHolderInAnotherPidNamespace(t *testing.T) {
+	need(t, "unshare", "pgrep")
+	needRoot(t)
+	slow(t)
 	ledgerExpect(t, `
-		glaunch sleep 60 & holder=$!; await '1 running'
-		strace -fo trace -e trace=pidfd_open -e inject=pidfd_open:error=ENOSYS glaunch -Q echo ran &
-		until [ "$(grep -cs INJECTED trace)" -ge 2 ]; do sleep 0.05; done 2>/dev/null
-		kill -9 $(pgrep -P $holder -x glaunch) $holder; wait`, "ran\n")
+		for hold in --prolog=./hang -Q; do
+			printf '#!/bin/sh\ntouch up; exec sleep 60\n' >hang; chmod +x hang; rm -f up said
+			unshare --pid --fork --mount-proc glaunch $hold ./hang & container=$!
+			until [ -e up ]; do sleep 0.02; done
+			glaunch echo ran 2>said & until [ -s said ]; do sleep 0.05; done # its last alarm
+			kill -9 $(pgrep -P $container); wait
+		done 2>/dev/null`, "ran\nran\n")
+}
+
+func TestLedgerOutlivesItsFolder(t *testing.T) {
+	ledgerExpect(t, `
+		mkfifo go
+		glaunch -J outer sh -c 'cat go; glaunch --overlap echo nested; glaunch true 2>&1 | grep -o "inside step 0"; touch up; exec sleep 60' 2>/dev/null & holder=$!
+		await '1 running'
+		glaunch -Q echo first & await '1 waiting'
+		glaunch -Q echo cancelled 2>/dev/null & await '2 waiting'
+		until [ -p "$GLAUNCH_STATE_DIR"/*/signal-0 ]; do sleep 0.02; done
+		rm -r "$GLAUNCH_STATE_DIR"
+		refused 'held by step 0' glaunch --immediate
+		glaunch -Q echo second & await '3 waiting'
+		rm -r "$GLAUNCH_STATE_DIR"
+		: >go; until [ -e up ]; do sleep 0.02; done
+		rm -r "$GLAUNCH_STATE_DIR"
+		glaunchctl cancel 2 0; wait; glaunchctl history --json | grep -c '"status"'`,
+		"refused\nnested\ninside step 0\nfirst\nsecond\n3\n")
+}
+
+func TestLedgerKillsTheTasksOfAStoppedLauncher(t *testing.T) {
+	need(t, "flock", "setsid")
+	ledgerExpect(t, `
+		glaunch sh -c 'exec 9>held; flock 9; setsid sleep 60 & touch up; wait' 2>/dev/null & launcher=$!
+		until [ -e up ]; do sleep 0.02; done
+		until kill -STOP $launcher; timeout 2 glaunchctl steps >/dev/null; do kill -CONT $launcher; done # not within an update
+		glaunchctl cancel --signal KILL 0; flock --nonblock held echo gone
+		kill -CONT $launcher; wait $launcher; echo $?`, "gone\n137\n")
 }
 
 // The launcher is killed at each of its calls on the ledger in turn.

@@ -7,7 +7,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"glaunch/engine"
 	"glaunch/engine/idset"
+	"glaunch/engine/topology"
 )
 
 type inner struct {
@@ -72,4 +74,45 @@ func TestFingerprintFollowsTheLayout(t *testing.T) {
 	if base != Fingerprint(same{}) || base == Fingerprint(renamed{}) || base == Fingerprint(retyped{}) {
 		t.Error("only a change of fields should change the fingerprint")
 	}
+}
+
+func largeMachine() *topology.Machine {
+	machine := &topology.Machine{}
+	for core := range 128 {
+		machine.Cores = append(machine.Cores, topology.Core{CPUs: idset.Of(core, core+128), Socket: core / 64, NUMA: core / 16, Cache: core / 8})
+	}
+	return machine
+}
+
+func TestAlikeMachinesAreWrittenOnce(t *testing.T) {
+	var sent, got engine.Allocation
+	for index := range 100 {
+		machine := largeMachine()
+		machine.MemoryOnly = idset.Of(index % 2)
+		sent.Nodes = append(sent.Nodes, engine.Node{Machine: machine}, engine.Node{Machine: machine}, engine.Node{Features: []string{}})
+	}
+	data := Encode(nil, &sent)
+	if err := Decode(data, &got); err != nil || !cmp.Equal(sent, got) {
+		t.Fatal(err, cmp.Diff(sent, got))
+	}
+	if one := len(Encode(nil, largeMachine())); len(data) > 2*one+20*len(sent.Nodes) || got.Nodes[0].Machine != got.Nodes[6].Machine {
+		t.Errorf("two kinds of machine, of %d bytes each, took %d bytes or are not shared", one, len(data))
+	}
+}
+
+func BenchmarkNodeOf256CPUs(b *testing.B) {
+	node := engine.Node{Name: "n1", Machine: largeMachine(), CPUs: idset.Range(0, 255)}
+	data := Encode(nil, &node)
+	b.Run("encode", func(b *testing.B) {
+		for b.Loop() {
+			data = Encode(data[:0], &node)
+		}
+	})
+	b.Run("decode", func(b *testing.B) {
+		for b.Loop() {
+			if err := Decode(data, new(engine.Node)); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
 }

@@ -152,6 +152,7 @@ func (a *applicant) start(s *state, e *entry, plan engine.Plan) {
 	e.Stage, e.Holdings, e.Overlap = running, holdingsOf(&plan), plan.Sharing != engine.Booked
 	e.Label, e.Wakeup, e.Demand = a.label.encode(), wakeup.Address{}, 0
 	if s.add(e); e.Owner.Ticket.given() { // the answer may be lost on the way
+		s.checkEngineVersion()
 		s.put(idKey(planTable, e.ID), &plan)
 	}
 	a.booking = &Booking{StepID: e.ID, Plan: plan}

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"errors"
-	"glaunch/launcher/internal/process"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +10,11 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/statedir"
 )
 
 // TestLauncherProcess is no test: it is the process that the others kill.
@@ -166,4 +170,36 @@ func TestWaitersTakeOverASweepThatFailed(t *testing.T) {
 	must(t, proxy.Close())
 	_ = openFixture(t, string(f.dir), f.job, func(process.StepKey, []string) error { return errors.New("node is down") }).Reap()
 	promptly(waiter)
+}
+
+func TestStepsGoOnWhereNoFolderCanBeMadeAgain(t *testing.T) {
+	parent := t.TempDir()
+	must(t, os.MkdirAll(parent+"/base/job", 0o700))
+	f, heard := openFixture(t, parent+"/base/job", cluster(1, 1, 0), nil), make(chan Signal)
+	holder, early := f.run(1), f.queue(1)
+	must(t, errors.Join(os.RemoveAll(parent+"/base"), os.Symlink("nowhere", parent+"/base")))
+
+	newcomer := openFixture(t, parent+"/base/job", f.job, nil)
+	late := newcomer.queue(1)
+	must(t, errors.Join(f.Listen(holder.StepID, func(signal Signal) { heard <- signal }), newcomer.Signal(holder.StepID, Signal{Number: syscall.SIGUSR1})))
+	receive(t, heard)
+	f.end(holder)
+	promptly(early)
+	f.end(early.booking)
+	promptly(late)
+	_, err := f.History()
+	expectError(t, err, statedir.Variable)
+}
+
+func TestKillSweepsTheNodesThatAreUp(t *testing.T) {
+	var swept []any
+	f := openFixture(t, t.TempDir(), cluster(3, 1, 0), func(key process.StepKey, nodes []string) error {
+		swept = append(swept, key, nodes)
+		return nil
+	})
+	step := f.run(1, marked(7, 0), func(r *BookingRequest) { r.Requests[0].Tasks.Value = 3 })
+	must(t, errors.Join(f.SetDown([]string{"n2"}), f.Signal(step.StepID, Signal{Number: syscall.SIGTERM}), f.Signal(step.StepID, Signal{Number: syscall.SIGKILL})))
+	if diff := cmp.Diff([]any{process.StepKey(7), []string{"n1", "n3"}}, swept); diff != "" {
+		t.Error(diff)
+	}
 }

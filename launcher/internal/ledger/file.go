@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/ledger/internal/procfd"
 	"glaunch/launcher/internal/ledger/internal/store"
 	"glaunch/launcher/internal/ledger/internal/wakeup"
 	"glaunch/launcher/internal/statedir"
@@ -31,6 +30,8 @@ type File struct {
 	store *store.Store
 	sweep Sweeper
 	self  owner
+
+	engineVersion func() uint64
 
 	mutex      sync.Mutex
 	booked     map[int]*listener // this File's running steps; nil until Listen
@@ -48,7 +49,7 @@ func Open(dir string, sweep Sweeper) (*File, error) { return open(dir, sweep, st
 func open(dir string, sweep Sweeper, openStore func(path string, version uint64) (*store.Store, error)) (*File, error) {
 	f := &File{
 		dir: statedir.Folder(dir), sweep: sweep, booked: map[int]*listener{}, sweeping: map[int]bool{},
-		self: owner{Token: rand.N(store.Tokens), PID: os.Getpid(), PIDNamespace: procfd.Namespace()},
+		self: owner{Token: rand.N(store.Tokens), PID: os.Getpid()}, engineVersion: sync.OnceValue(engineVersion),
 	}
 	var err error
 	if f.store, err = openStore(f.dir.Path(statedir.Ledger), version()); err != nil {
@@ -110,7 +111,7 @@ func (f *File) transact(ctx context.Context, work func(*state) error) (err error
 	}
 	defer f.store.Unlock()
 	if failure := f.store.Run(func(records *store.Transaction) {
-		s := &state{records: records}
+		s := &state{records: records, engineVersion: f.engineVersion}
 		s.get(store.Key{Table: summaryTable}, &s.summary)
 		err = work(s)
 	}); failure != nil {

@@ -97,3 +97,14 @@ func TestPeekCreatesNothing(t *testing.T) {
 		t.Errorf("got %+v and %v, and the folder has %v", usage, err, files)
 	}
 }
+
+func TestAHandedOverStepTakesSlurmsFigures(t *testing.T) {
+	f := newFixture(t, cluster(1, 1, 0))
+	f.run(1)
+	step := f.run(1, func(r *BookingRequest) { r.HandedOver, r.Requests = true, nil })
+	must(t, f.Identify(step.StepID, SlurmStep{ID: 8, Tasks: 2, CPUs: 3, Nodes: "n1"}))
+	f.end(step)
+	if records, _ := f.History(); !records[0].HandedOver || *records[0].SlurmStep != 8 || records[0].CPUs != 3 || f.snapshot().NextID != 9 {
+		t.Errorf("got %+v", records)
+	}
+}

@@ -12,6 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/codec"
+	"glaunch/launcher/internal/ledger/internal/store"
 )
 
 // simulation drives the real ledger one move at a time, so that a seed gives one order of events.
@@ -181,5 +183,23 @@ func TestNothingIsBookedTwiceAndNobodyStarves(t *testing.T) {
 			"release": m.onAny(m.release), "rebook": m.onAny(m.rebook), "cancel": m.cancel, "set down": m.setDown,
 		})
 		m.drain()
+	})
+}
+
+// A record that is not what its table should hold stands for damage that the checksums missed.
+func FuzzRecords(f *testing.F) {
+	f.Add(demandTable, codec.Encode(nil, &demand{Claim: []engine.Holding{{}}}))
+	f.Add(holderTable, codec.Encode(nil, &entry{Stage: granted, ID: 5}))
+	f.Add(waiterTable, codec.Encode(nil, &entry{ID: 5}))
+	f.Fuzz(func(t *testing.T, table uint8, value []byte) {
+		f := newFixture(t, cluster(1, 1, 0))
+		must(t, f.transact(t.Context(), func(s *state) error {
+			s.records.Put(store.Key{Table: table % (allocationTable + 1)}, value)
+			return s.records.Commit()
+		}))
+		if booking, err := f.try(1); err == nil && len(booking.Plan.Nodes) != 1 {
+			t.Errorf("got %+v", booking)
+		}
+		_, _ = f.Steps()
 	})
 }

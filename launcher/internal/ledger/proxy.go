@@ -84,6 +84,7 @@ func (a *applicant) resume(s *state, e *entry) (err error) {
 	if err := a.takeOver(e, a.owner.Ticket.Attempt); err != nil {
 		return err
 	}
+	s.checkEngineVersion()
 	a.id, a.label, s.nudgeGuards = e.ID, decodeLabel(e.Label), true
 	if e.Stage == running {
 		var plan engine.Plan

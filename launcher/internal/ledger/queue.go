@@ -63,6 +63,7 @@ func (e *entry) memberKey() store.Key {
 }
 
 func (s *state) enqueue(w *entry, d *demand) {
+	s.checkEngineVersion()
 	w.Stage, w.Demand, w.Nudged = queued, d.ID, false
 	place, known := s.firstOf(memberTable, d.ID)
 	if !known {
@@ -135,8 +136,9 @@ func (s *state) countAhead(w *entry) (count int) {
 
 // asked returns what a demand asks, and of which resources.
 func (s *state) asked(d *demand) (job *engine.Allocation, requests []engine.Request) {
+	job = s.allocationOf(d)
 	s.decode(d.Requests, &requests)
-	return s.allocationOf(d), requests
+	return job, requests
 }
 
 func (s *state) allocationOf(d *demand) *engine.Allocation {
@@ -145,6 +147,7 @@ func (s *state) allocationOf(d *demand) *engine.Allocation {
 		if job = new(engine.Allocation); s.allocations == nil {
 			s.allocations = map[uint64]*engine.Allocation{}
 		}
+		s.checkEngineVersion()
 		s.need(store.Key{Table: allocationTable, ID: d.Allocation}, job)
 		s.allocations[d.Allocation] = job
 	}

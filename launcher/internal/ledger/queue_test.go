@@ -214,3 +214,30 @@ func TestNestedStepsThatWaitForEachOthersParentsAreRefused(t *testing.T) {
 	f.end(a.started())
 	f.end(b.started(), second)
 }
+
+func TestAWaiterBeyondAShortWalkGetsItsTurn(t *testing.T) {
+	f := newFixture(t, cluster(2, 1, 0))
+	f.run(1, on("n1"))
+	holder := f.run(1, on("n2"))
+	for size := range int64(shortWalk + 1) {
+		f.queue(1, on("n1"), megabytes(size+1))
+	}
+	for range 3 { // the later rounds fall into the pause after a full walk
+		last := f.queue(1, on("n2"))
+		f.end(holder)
+		if _, err := f.try(1, on("n2")); !errors.Is(err, engine.ErrBusy) {
+			t.Fatalf("a step passed one like itself: %v", err)
+		}
+		holder = last.started()
+	}
+}
+
+func TestAQueueOfAnotherVersionIsRefused(t *testing.T) {
+	f := newFixture(t, cluster(1, 1, 0))
+	f.run(1)
+	f.queue(1)
+	other := openFixture(t, string(f.dir), f.job, nil)
+	other.engineVersion = func() uint64 { return 1 }
+	_, err := other.Book(t.Context(), application(f.job, 1), nil)
+	expectError(t, err, "another version")
+}

@@ -3,6 +3,7 @@ package ledger
 // This file is what the lock file holds. A booking or a release reads and writes a few records, however many there are.
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -31,7 +32,19 @@ const (
 )
 
 func version() uint64 {
-	return codec.Fingerprint(summary{}, entry{}, label{}, demand{}, announcement{}, engine.Plan{}, engine.Allocation{}, []engine.Request{})
+	return codec.Fingerprint(summary{}, entry{}, label{}, demand{}, announcement{})
+}
+
+// engineVersion is kept apart, since a step that does not queue stores none of these and need not pay for it.
+func engineVersion() uint64 {
+	return codec.Fingerprint(engine.Plan{}, engine.Allocation{}, []engine.Request{})
+}
+
+// checkEngineVersion comes before any plan, allocation or request is read or written.
+func (s *state) checkEngineVersion() {
+	if s.EngineVersion = cmp.Or(s.EngineVersion, s.engineVersion()); s.EngineVersion != s.engineVersion() {
+		s.records.FailVersion()
+	}
 }
 
 // summary is what every placement needs. It grows with the nodes, and not with the steps.
@@ -46,6 +59,7 @@ type summary struct {
 	NestedDemands int
 	Checked       int // the holder whose launcher was last checked for life
 	Walks         walkTimes
+	EngineVersion uint64 // 0 until it matters
 }
 
 // stage is how far a step has come.
@@ -82,17 +96,17 @@ type entry struct {
 
 // owner is the open File that answers for a step.
 type owner struct {
-	Token        int // locked while the File has a running step
-	PID          int
-	PIDNamespace uint64
-	Ticket       Ticket // if the File acts for a launcher at the other end of a link
-	Expires      int64  // in Unix nanoseconds: when that launcher, once out of touch, counts as dead
+	Token   int // locked while the File has a running step
+	PID     int
+	Ticket  Ticket // if the File acts for a launcher at the other end of a link
+	Expires int64  // in Unix nanoseconds: when that launcher, once out of touch, counts as dead
 }
 
 // state is one transaction.
 type state struct {
 	summary
-	records *store.Transaction
+	records       *store.Transaction
+	engineVersion func() uint64
 	// moved are the places in the queue that were left or cut into, so that the waiters behind have someone else to watch.
 	moved       []uint64
 	nudgeGuards bool

@@ -22,8 +22,8 @@ const (
 	settlePerHolder = time.Millisecond
 	// surveyedAtOnce is how many holders a guard watches from its arrival. More than that are left to its first look.
 	surveyedAtOnce = 32
-	// retryAfter is for what cannot be watched: a holder in another pid namespace, on a kernel without
-	// pidfds or out of touch, or a sweep that failed.
+	// retryAfter is for what cannot be watched: a holder that does not listen for signals
+	// yet, a launcher that is out of touch, or a sweep that failed.
 	retryAfter = time.Second
 	// sampleSize is how many holders each new step checks, so that the dead go even where nobody waits.
 	sampleSize = 2
@@ -198,17 +198,13 @@ func (a *applicant) watch() (look time.Time) {
 		if h.Stage == granted && a.listener.WatchListener(h.Wakeup) != nil {
 			lookIn(o.settle)
 		} else if h.Stage == running && !watched[h.Owner.Token] {
-			if watched[h.Owner.Token] = true; !a.watchProcess(h) {
+			if watched[h.Owner.Token] = true; a.listener.WatchListener(h.Listener) != nil {
+				_ = a.listener.WatchProcess(h.Owner.PID) // only a hint: the pid may be of another namespace
 				lookIn(max(a.delayAfterFailedWatch(h), o.settle))
 			}
 		}
 	}
 	return look
-}
-
-// watchProcess checks the token after the pid, which may have been reused.
-func (a *applicant) watchProcess(h *entry) bool {
-	return h.Owner.PIDNamespace == a.self.PIDNamespace && a.listener.WatchProcess(h.Owner.PID) == nil && a.isPresent(h)
 }
 
 func (a *applicant) delayAfterFailedWatch(e *entry) time.Duration {

@@ -70,10 +70,3 @@ func numbersIn(dir string) (numbers []int) {
 	}
 	return numbers
 }
-
-// Namespace identifies the pid namespace of this process, or is 0 if that is unknown.
-func Namespace() uint64 {
-	var stat unix.Stat_t
-	_ = unix.Stat("/proc/self/ns/pid", &stat)
-	return stat.Ino
-}

@@ -4,6 +4,7 @@ package store
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 )
 
@@ -111,10 +112,10 @@ func appendRecords(data []byte, records []Record) []byte {
 
 // size is at least the length of what appendRecords adds.
 func size(records []Record) int {
-	var scratch [4 * binary.MaxVarintLen64]byte
+	digits := func(number uint64) int { return (bits.Len64(number|1) + 6) / 7 }
 	size := binary.MaxVarintLen32
 	for _, r := range records {
-		size += len(binary.AppendUvarint(r.appendTo(scratch[:0]), uint64(len(r.Value)))) + len(r.Value)
+		size += digits(uint64(r.Table)) + digits(r.Group) + digits(r.ID) + digits(uint64(len(r.Value))) + len(r.Value)
 	}
 	return size
 }

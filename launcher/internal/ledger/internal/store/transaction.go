@@ -43,6 +43,9 @@ type Transaction struct {
 // Fail is for a caller who finds that the records make no sense.
 func (t *Transaction) Fail() { t.failure = cmp.Or(t.failure, errDamaged) }
 
+// FailVersion is for a caller who finds records of another version.
+func (t *Transaction) FailVersion() { t.failure = cmp.Or(t.failure, errVersion) }
+
 // find returns where a key is, or would go.
 func (t *Transaction) find(key Key) (leaf, position int, found bool) {
 	leaf = sort.Search(len(t.leaves)-1, func(index int) bool { return t.leaves[index+1].first.compare(key) > 0 })

@@ -31,7 +31,7 @@ type agent struct {
 	seat      *net.UnixListener
 	hardware  engine.Node
 	home      Home
-	runner    atomic.Pointer[node.Runner]
+	runner    atomic.Pointer[struct{ Runner }]
 	additions additions
 	ledger    *ledger.File // at the job's home
 

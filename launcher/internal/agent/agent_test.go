@@ -197,10 +197,10 @@ func TestOtherVersionsAndNodesAreRefused(t *testing.T) {
 		}
 		link.Close()
 	}
-	if got, err := readConfig(strings.NewReader(j.config.Line())); err != nil || got.Scope != j.config.Scope {
+	if got, err := ReadConfig(strings.NewReader(j.config.Line())); err != nil || got.Scope != j.config.Scope {
 		t.Error(got, err)
 	}
-	if _, err := readConfig(strings.NewReader("1 AAAA\n")); !errors.Is(err, errOtherVersion) {
+	if _, err := ReadConfig(strings.NewReader("1 AAAA\n")); !errors.Is(err, errOtherVersion) {
 		t.Error(err)
 	}
 }

@@ -38,7 +38,8 @@ func (c Config) Line() string {
 	return fmt.Sprintln(version(), base64.StdEncoding.EncodeToString(codec.Encode(nil, &c)))
 }
 
-func readConfig(input io.Reader) (config Config, err error) {
+// ReadConfig reads what Line wrote.
+func ReadConfig(input io.Reader) (config Config, err error) {
 	var senders uint64
 	var encoded string
 	if _, err := fmt.Fscanln(input, &senders, &encoded); err != nil {
@@ -86,7 +87,7 @@ func Run() error {
 	process.ShedLimits()
 	supervisor.ReserveThreads(24)
 	input := bufio.NewReader(os.Stdin)
-	config, err := readConfig(input)
+	config, err := ReadConfig(input)
 	if err != nil {
 		return err
 	}
@@ -157,6 +158,9 @@ func (a *agent) listen() (Arrival, error) {
 
 // settle readies the agent for steps.
 func (a *agent) settle(enrolment *Enrolment) {
+	if a.runner.Load() != nil {
+		return
+	}
 	host, root := node.Host{StateDir: a.stateDir}, os.DirFS("/")
 	if enrolment.Env == nil {
 		host.Memory = node.OwnMemory(root)
@@ -164,7 +168,7 @@ func (a *agent) settle(enrolment *Enrolment) {
 		host.Echo, host.Memory = node.EchoWindow, node.SlurmMemory(root, &enrolment.Site)
 		a.additions = findAdditions(enrolment.Env, os.Environ(), enrolment.Site.TaskProlog != "")
 	}
-	a.runner.Store(node.NewRunner(a.supervisor, host))
+	a.runner.Store(&struct{ Runner }{node.NewRunner(a.supervisor, host)})
 }
 
 // ownAddress spares the other nodes a name lookup, which a static program cannot do through NIS or LDAP.

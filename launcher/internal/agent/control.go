@@ -11,6 +11,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/statedir"
 	"glaunch/launcher/internal/wire"
 )
 
@@ -126,13 +127,13 @@ func rememberHome(stateDir, proposed string) string {
 	if remembered := RememberedHome(stateDir); remembered != "" {
 		return remembered
 	}
-	_ = os.Symlink(proposed, stateDir+homeFile) // written in one move
+	_ = os.Symlink(proposed, statedir.Folder(stateDir).Path(statedir.Home)) // written in one move
 	return proposed
 }
 
 // RememberedHome returns the host of the ledger as a node's state folder has it, or "".
 func RememberedHome(stateDir string) string {
-	host, _ := os.Readlink(stateDir + homeFile)
+	host, _ := os.Readlink(statedir.Folder(stateDir).Path(statedir.Home))
 	return host
 }
 

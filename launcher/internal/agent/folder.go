@@ -6,11 +6,6 @@ import (
 	"glaunch/launcher/internal/statedir"
 )
 
-const (
-	homeFile  = "/home"
-	stampFile = "/submitted"
-)
-
 // Folder names the state folders of one run of a job, of which each host has its own.
 type Folder struct {
 	Base  string // in place of the default
@@ -25,7 +20,7 @@ func (f Folder) Path(host string) string { return statedir.Path(f.getenv, f.Run+
 
 // IsStale tells whether a host's folder is that of an earlier job.
 func (f Folder) IsStale(host string) bool {
-	stamp, _ := os.Readlink(f.Path(host) + stampFile)
+	stamp, _ := os.Readlink(statedir.Folder(f.Path(host)).Path(statedir.Submitted))
 	return stamp != "" && f.Stamp != "" && stamp != f.Stamp
 }
 
@@ -38,7 +33,7 @@ func (f Folder) Open(host string) (string, error) {
 	}
 	dir, err := statedir.Open(f.getenv, f.Run+"."+host)
 	if err == nil && f.Stamp != "" {
-		_ = os.Symlink(f.Stamp, dir+stampFile) // written in one move, or there already
+		_ = os.Symlink(f.Stamp, statedir.Folder(dir).Path(statedir.Submitted)) // written in one move, or there already
 	}
 	return dir, err
 }

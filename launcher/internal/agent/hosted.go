@@ -45,7 +45,7 @@ func (a *agent) hostStep(link *wire.Link) {
 	}
 }
 
-func (h *hostedStep) prepare(given *assignment, report node.Reporter) (*node.Tasks, error) {
+func (h *hostedStep) prepare(given *assignment, report node.Reporter) (node.Prepared, error) {
 	var step node.Step
 	if err := codec.Decode(given.Step, &step); err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (h *hostedStep) report(news node.Report) {
 }
 
 // obey passes on the launcher's orders until it hangs up.
-func (h *hostedStep) obey(tasks *node.Tasks) {
+func (h *hostedStep) obey(tasks node.Prepared) {
 	var inputs chan node.Order
 	for {
 		var message downward
@@ -101,7 +101,7 @@ func (h *hostedStep) obey(tasks *node.Tasks) {
 	}
 }
 
-func (h *hostedStep) feed(tasks *node.Tasks, inputs <-chan node.Order) {
+func (h *hostedStep) feed(tasks node.Prepared, inputs <-chan node.Order) {
 	for input := range inputs {
 		tasks.Send(input)
 		h.link.Send(&upward{})

@@ -22,18 +22,14 @@ import (
 	"glaunch/launcher/internal/lockfile"
 	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/statedir"
 	"glaunch/launcher/internal/wire"
 )
 
 // Mode is the first argument that makes glaunch a coordinator.
 const Mode = "--glaunch-coordinator"
 
-const (
-	logFile = "/agents.log"
-	// UsersLock is shared by the launchers of a job that only the coordinator can end.
-	UsersLock      = "/launchers.lock"
-	seatDescriptor = 3
-)
+const seatDescriptor = 3
 
 // Config is what a coordinator is to do.
 type Config struct {
@@ -125,7 +121,7 @@ func (h *hosts) coordinate() (*coordinator, error) {
 	if h.stateDir, err = h.Folder.Open(h.Here); err != nil {
 		return nil, err
 	}
-	if h.log, err = os.OpenFile(h.stateDir+logFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+	if h.log, err = os.OpenFile(statedir.Folder(h.stateDir).Path(statedir.AgentLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
 		return nil, err
 	}
 	if h.self, err = os.Executable(); err != nil {
@@ -162,7 +158,7 @@ func (h *hosts) abandoned() <-chan *os.File {
 		for time.Sleep(time.Second); h.Shell > 1 && unix.Kill(h.Shell, 0) == nil; {
 			time.Sleep(time.Second)
 		}
-		users, _ := lockfile.Lock(h.stateDir+UsersLock, lockfile.Exclusive)
+		users, _ := lockfile.Lock(statedir.Folder(h.stateDir).Path(statedir.Launchers), lockfile.Exclusive)
 		last <- users
 	}()
 	return last

@@ -16,11 +16,8 @@ import (
 	"glaunch/launcher/internal/statedir"
 )
 
-const (
-	directFile = "/direct"
-	// directFor is how long the script's later steps follow that decision before they try the agents again.
-	directFor = time.Minute
-)
+// directFor is how long the script's later steps follow that decision before they try the agents again.
+const directFor = time.Minute
 
 var errDirect = errors.New("the job's steps are forked directly")
 
@@ -32,8 +29,10 @@ type direct struct {
 	Made time.Time
 }
 
+func directFile(stateDir string) string { return statedir.Folder(stateDir).Path(statedir.Direct) }
+
 func hasForked(stateDir string) bool {
-	_, err := os.Stat(stateDir + directFile)
+	_, err := os.Stat(directFile(stateDir))
 	return err == nil
 }
 
@@ -42,7 +41,7 @@ func (f slurmSearch) readDirect() (known direct, dir string, found bool) {
 	if f.env.IsOutside() || statedir.Check(dir) != nil {
 		return known, dir, false
 	}
-	data, _ := os.ReadFile(dir + directFile) // a missing one does not decode
+	data, _ := os.ReadFile(directFile(dir)) // a missing one does not decode
 	return known, dir, codec.Decode(data, &known) == nil
 }
 
@@ -92,7 +91,7 @@ func (f slurmSearch) fallBack(cause error) error {
 	if known, _, found := f.readDirect(); found && time.Since(known.Made) < directFor && size(known.Job) > size(f.Allocation) {
 		return nil // this caller is only bound to a part
 	}
-	return lockfile.Replace(f.StateDir+directFile, codec.Encode(nil, &direct{f.Site, f.Allocation, engine.Holding{CPUs: found.CPUs, GPUs: found.GPUs}, time.Now()}))
+	return lockfile.Replace(directFile(f.StateDir), codec.Encode(nil, &direct{f.Site, f.Allocation, engine.Holding{CPUs: found.CPUs, GPUs: found.GPUs}, time.Now()}))
 }
 
 func size(job engine.Allocation) int { return job.Nodes[0].CPUs.Len() + job.Nodes[0].GPUs.Len() }

@@ -17,6 +17,7 @@ import (
 	"glaunch/launcher/internal/coordinator"
 	"glaunch/launcher/internal/lockfile"
 	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/statedir"
 	"glaunch/launcher/internal/text"
 )
 
@@ -50,7 +51,7 @@ func (s search) findHosts() (err error) {
 	var roster *agent.Roster
 	if s.reach < Launch {
 		roster, err = agent.Lookup(seats, s.Here, agent.Query{})
-	} else if s.users, err = lockfile.Lock(s.StateDir+coordinator.UsersLock, lockfile.Shared); err == nil {
+	} else if s.users, err = lockfile.Lock(statedir.Folder(s.StateDir).Path(statedir.Launchers), lockfile.Shared); err == nil {
 		roster, err = directory(agent.Query{})
 	}
 	if err != nil {

@@ -43,8 +43,15 @@ func NewRunner(supervisor *process.Supervisor, host Host) *Runner {
 	return &Runner{Supervisor: supervisor, host: host, memory: memoryWatch{control: host.Memory}, running: map[*Tasks]bool{}}
 }
 
+// Prepared is a step's tasks on a node.
+type Prepared interface {
+	Handle
+	// LoseLauncher ends them, once their launcher is gone.
+	LoseLauncher()
+}
+
 // Prepare takes a step in, or says why its tasks could not all start. They wait for the Start order.
-func (r *Runner) Prepare(step *Step, part *Part, hardware *engine.Node, report Reporter) (*Tasks, error) {
+func (r *Runner) Prepare(step *Step, part *Part, hardware *engine.Node, report Reporter) (Prepared, error) {
 	t := newTasks(r, step, part, hardware, report)
 	count := len(part.Plan.Tasks)
 	if room := r.Supervisor.RoomForProcesses(step.Limits, count); room < count {

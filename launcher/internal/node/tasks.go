@@ -87,9 +87,6 @@ func (t *Tasks) LoseLauncher() {
 	t.signals.loseLauncher()
 }
 
-// Gone is closed when the step has no process left here.
-func (t *Tasks) Gone() <-chan struct{} { return t.gone }
-
 func (t *Tasks) start() { t.begin.Do(func() { go t.run() }) }
 
 func (t *Tasks) callOff() {

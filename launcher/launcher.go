@@ -81,9 +81,7 @@ func (l *launcher) run(args []string) (status int, err error) {
 	}
 	reasons, err := call.Reasons()
 	if err == nil && len(reasons) == 0 {
-		if l.job, err = job.Find(os.LookupEnv, l.supervisor, job.Launch); err == nil {
-			reasons, err = call.SiteReasons(&l.job.Site), l.applySiteDefaults(args)
-		}
+		reasons, err = l.findJob(call)
 	}
 	switch {
 	case err != nil:
@@ -92,6 +90,17 @@ func (l *launcher) run(args []string) (status int, err error) {
 		return 0, call.Run(reasons)
 	}
 	return l.launch()
+}
+
+// findJob returns the reasons for a hand-over that only the job shows.
+func (l *launcher) findJob(call handover.Call) (reasons []string, err error) {
+	if l.job, err = job.Find(os.LookupEnv, l.supervisor, job.Launch); err == nil && l.job.Kind == job.Slurm {
+		reasons, err = call.WidthReasons(&l.job.Allocation)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return append(reasons, call.SiteReasons(&l.job.Site)...), l.applySiteDefaults(call.Args)
 }
 
 func (l *launcher) launch() (status int, err error) {

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/term"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/farm"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/picture"
 	"glaunch/launcher/internal/step"
@@ -30,11 +29,13 @@ func (l *launcher) dryRun() (err error) {
 	if err := l.checkInvocation(); err != nil {
 		return err
 	}
-	if list := l.invocation.Step.Farm.List; list != "" {
-		if err := farm.CheckList(list); err != nil {
-			return err
-		}
+	if l.invocation.Step.Farm.List != "" {
+		return l.previewFarm()
 	}
+	return l.showPlan()
+}
+
+func (l *launcher) showPlan() error {
 	scene, err := l.scene()
 	if err != nil {
 		return err

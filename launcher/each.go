@@ -1,149 +1,125 @@
 package launcher
 
-// This file runs --each: one step for each line of a list.
+// This file ties a farm (--each, --table) to the job.
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
-	"sync/atomic"
+	"strings"
 	"syscall"
+	"time"
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/farm"
+	"glaunch/launcher/internal/job"
+	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/slurm"
 	"glaunch/launcher/internal/step"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/taskenv"
 	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/wire"
 )
 
 const (
-	widestFarm         = 4096 // items at once
-	descriptorsPerItem = 8
+	redialPause  = time.Second
+	farmsThreads = 16 // that the runtime may need at once
 )
 
 func (l *launcher) runFarm() (int, error) {
-	request := step.NewRequest(l.invocation)
-	width, err := l.farmWidth(request.Resources())
-	if err != nil {
-		return 0, err
-	}
 	widenRuntime()
-	if err := l.prepareSharedFiles(request); err != nil {
-		return 0, err
-	}
-	process.ReserveDescriptors(width*descriptorsPerItem + 24)
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	var stoppedBy atomic.Int32
-	defer l.signals.listen(func(number syscall.Signal) {
-		if request.EndedBy(number) {
-			stoppedBy.Store(int32(number))
-			cancel()
-		}
-	})()
 	l.console.Flush(text.MessageLimit)
-	status := farm.Run(ctx, farm.Config{
-		Options: l.invocation.Step.Farm, Templates: templates(l.invocation), Quiet: l.invocation.Step.Quiet, Width: width,
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		Launch: func(ctx context.Context, item farm.Item, stdout, stderr io.Writer) (int, error) {
-			return l.runItem(ctx, *request, item, stdout, stderr)
-		},
+	runner := *l.runner
+	runner.Caller.Env = taskenv.WithJobNodes(runner.Caller.Env, l.job.Allocation)
+	config := l.farmConfig(runner.Setting)
+	config.Launch, config.JobEnd, config.Signals = farm.LaunchWith(runner, l.console), l.jobEnd, l.farmSignals()
+	if lessor, leases := runner.Ledger.(ledger.Lessor); leases {
+		config.Announce = func(pending ledger.Farm) { _ = lessor.Announce(pending) } // only glaunchctl steps depends on it
+		config.Leasing = &farm.Leasing{Ledger: runner.Ledger, Lessor: lessor, Dial: l.dialWorker, Sweep: runner.Nodes.Sweep}
+	}
+	if config.Local {
+		l.supervisor.ReserveThreads(farmsThreads)
+		config.Processes = l.supervisor.RoomForProcesses(runner.Caller.Limits, farm.MostProcesses)
+	}
+	return farm.Run(config)
+}
+
+func (l *launcher) farmConfig(setting step.Setting) farm.Config {
+	return farm.Config{
+		Invocation: l.invocation, Allocation: l.job.Allocation, Setting: setting, Local: l.job.Agents == nil, Processes: farm.MostProcesses,
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Console: l.console, Announce: func(ledger.Farm) {},
+	}
+}
+
+func (l *launcher) jobEnd() time.Time {
+	var supervisor *process.Supervisor
+	if l.job.Kind == job.Slurm {
+		supervisor = l.supervisor
+	}
+	return slurm.JobEnd(os.LookupEnv, supervisor, l.job.ID)
+}
+
+// farmSignals has the job's signals too, which would otherwise pass unnoticed between two items.
+func (l *launcher) farmSignals() <-chan farm.Signal {
+	signals := make(chan farm.Signal, 64)
+	deliver := func(signal farm.Signal) {
+		select {
+		case signals <- signal:
+		default: // like the kernel, drop a signal of which more are pending
+		}
+	}
+	l.signals.listen(func(number syscall.Signal) { deliver(farm.Signal{Number: number}) })
+	if l.job.Kind == job.Slurm && l.job.Agents != nil {
+		go l.followJobSignals(func(number syscall.Signal) { deliver(farm.Signal{Number: number, FromJob: true}) })
+	}
+	return signals
+}
+
+// followJobSignals moves on to the next node whenever an agent ends. It stops at SIGTERM, after which no agent is to be started.
+func (l *launcher) followJobSignals(deliver func(syscall.Signal)) {
+	nodes, ending := l.job.Allocation.Nodes, false
+	first := max(slices.IndexFunc(nodes, func(n engine.Node) bool { return n.Name == l.job.Here }), 0)
+	for at := first; !ending; at++ {
+		_ = l.job.Agents.FollowSignals(nodes[at%len(nodes)].Name, func(number syscall.Signal) {
+			ending = ending || number == syscall.SIGTERM
+			deliver(number)
+		})
+		time.Sleep(redialPause)
+	}
+}
+
+// dialWorker runs the worker in this process where the job has no agents.
+func (l *launcher) dialWorker(name string) (*wire.Link, error) {
+	if l.job.Agents != nil {
+		return l.job.Agents.DialWorker(name)
+	}
+	near, far := wire.Pipe()
+	go farm.Serve(far, func(home engine.Allocation) step.Runner {
+		runner := *l.runner
+		runner.Nodes = &node.Local{Runner: runner.Nodes.(*node.Local).Runner, Job: home}
+		return runner
 	})
-	if number := stoppedBy.Load(); number != 0 && status != 0 {
-		return 128 + int(number), nil
-	}
-	return status, nil
+	return near, nil
 }
 
-// farmWidth counts the items that fit the idle job side by side.
-func (l *launcher) farmWidth(wanted []engine.Request) (width int, err error) {
-	for index := range wanted {
-		if wanted[index].Sharing == engine.Overlapping {
-			wanted[index].Sharing = engine.Booked
-		}
+// previewFarm shows the first item's plan, and below it the first commands.
+func (l *launcher) previewFarm() error {
+	l.console.Flush(text.MessageLimit)
+	first, lines, err := farm.Preview(l.farmConfig(step.Setting{JobID: l.job.ID, Caller: step.Caller{Env: os.Environ()}}))
+	if err != nil {
+		return err
 	}
-	var usage engine.Usage
-	for ; width < widestFarm; width++ {
-		plan, err := engine.Place(l.job.Allocation, wanted, usage)
-		if errors.Is(err, engine.ErrBusy) {
-			break
-		}
-		if err != nil || plan.Sharing != engine.Booked {
-			return 1, err
-		}
-		for _, node := range plan.Nodes {
-			usage.Held = append(usage.Held, node.Holding)
-		}
+	out := l.stdout
+	if form := l.invocation.Step.DryRun; form == options.DryRunJSON || form == options.DryRunSVG {
+		out = l.stderr
 	}
-	return width, nil
-}
-
-// prepareSharedFiles empties once an output file that all items name, and has the items append to it.
-func (l *launcher) prepareSharedFiles(request *step.Request) error {
-	for index := range request.Components {
-		component := &request.Components[index]
-		keep := component.Append || request.Farm.Resume
-		for _, route := range []streams.Route{component.Stdout, component.Stderr} {
-			if !isSharedFile(route) {
-				continue
-			}
-			component.Append = true
-			if keep {
-				continue
-			}
-			if route.File.PerTask() {
-				return fmt.Errorf("each item would overwrite %q; put {#} or {} in the name, or add --open-mode=append", cmp.Or(component.Output, component.Error))
-			}
-			file, err := streams.Create(streams.Target{Path: route.File.Expand(l.runner.FileNames(request, 0))})
-			if err != nil {
-				return err
-			}
-			_ = file.Close() // nothing was written
-		}
+	l.invocation, l.console.Quiet = first, len(lines) > 0 || l.console.Quiet // the plan's warnings were among the farm's
+	if err := l.showPlan(); err != nil || len(lines) == 0 {
+		return err
 	}
-	return nil
-}
-
-func isSharedFile(route streams.Route) bool {
-	first, second := farm.Item{Number: 1, Line: "a"}, farm.Item{Number: 2, Line: "b"}
-	return route.File != nil && route.Rank == streams.EveryRank &&
-		forItem(route, first).File.Expand(streams.Names{Step: 1}) == forItem(route, second).File.Expand(streams.Names{Step: 2})
-}
-
-func forItem(route streams.Route, item farm.Item) streams.Route {
-	route.File = route.File.MapText(item.FileName)
-	return route
-}
-
-func templates(invocation *options.Invocation) (words []string) {
-	for _, component := range invocation.Components {
-		words = slices.Concat(words, component.Command, []string{component.Input, component.Output, component.Error})
-	}
-	return words
-}
-
-func (l *launcher) runItem(ctx context.Context, request step.Request, item farm.Item, stdout, stderr io.Writer) (int, error) {
-	request.Interrupt, request.KeepsWaiting, request.Components = options.InterruptQuits, true, slices.Clone(request.Components)
-	for index := range request.Components {
-		component := &request.Components[index]
-		component.Command, component.Stdin = item.Command(component.Command), forItem(component.Stdin, item)
-		component.Stdout, component.Stderr = forItem(component.Stdout, item), forItem(component.Stderr, item)
-	}
-	messages := text.NewConsole(l.name, stderr)
-	messages.Quiet = item.Number > 1 || l.console.Quiet // a warning about one item is true of all
-	defer messages.Flush(text.MessageLimit)
-	signals := make(chan syscall.Signal, 16)
-	defer l.signals.queue(signals)()
-	result, err := l.runner.Run(ctx, &request, step.Streams{Output: stdout, Error: stderr, Console: messages, Signals: signals})
-	if err != nil && ctx.Err() == nil && len(result.Nodes) > 0 { // its own fault, such as a file name
-		messages.Fail(err)
-		return 1, nil
-	}
-	return result.Status, err
+	_, err = fmt.Fprintln(out, strings.Join(lines, "\n"))
+	return err
 }

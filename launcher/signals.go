@@ -27,6 +27,9 @@ func relaySignals(supervisor *process.Supervisor, settings options.Step) (*signa
 	if settings.Terminal != nil {
 		handled = append(handled, unix.SIGWINCH, unix.SIGCONT)
 	}
+	if drain := settings.Farm.Drain; drain == unix.SIGURG || drain == unix.SIGXCPU {
+		handled = append(handled, drain)
+	}
 	r := &signalRelay{listeners: map[*func(syscall.Signal)]bool{}}
 	return r, supervisor.Notify(r.deliver, handled...)
 }

@@ -34,3 +34,5 @@ func showFile(t *testing.T, path string) string {
 }
 
 func TestFarm(t *testing.T) { showRunsScripts(t, "farm") }
+
+func TestLabFarm(t *testing.T) { labChecks(t, "-N 2", "farm") }

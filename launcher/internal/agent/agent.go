@@ -35,9 +35,10 @@ type agent struct {
 	additions additions
 	ledger    *ledger.File // at the job's home
 
-	unusable atomic.Pointer[[]string]
-	noting   sync.Mutex
-	aborted  atomic.Bool
+	unusable  atomic.Pointer[[]string]
+	noting    sync.Mutex
+	aborted   atomic.Bool
+	followers sync.Map // the links of those who follow the job's signals
 
 	mutex       sync.Mutex
 	coordinator *wire.Link
@@ -70,6 +71,10 @@ func (a *agent) handle(link *wire.Link) {
 		a.followCoordinator(link)
 		return
 	}
+	if why == forSignals {
+		a.tellSignals(link)
+		return
+	}
 	if !a.beginWork() {
 		return
 	}
@@ -77,6 +82,8 @@ func (a *agent) handle(link *wire.Link) {
 	switch why {
 	case forStep:
 		a.hostStep(link)
+	case forFarm:
+		a.hostWorker(link)
 	case forSweep:
 		a.sweep(link)
 	case forProbe:
@@ -133,6 +140,9 @@ func (a *agent) dismiss() {
 
 // hear retires on SIGTERM: if the job is ending, Slurm waits for the agent, and if not, the next step starts another.
 func (a *agent) hear(number syscall.Signal, cause node.Cause) {
+	for link := range a.followers.Range {
+		link.(*wire.Link).Send(&number)
+	}
 	if number == unix.SIGTERM {
 		a.retire()
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // revision counts changes of meaning. Changes of layout alter the version by themselves.
-const revision = 2
+const revision = 3
 
 var version = sync.OnceValue(func() uint64 {
 	return revision + remote.Fingerprint() + codec.Fingerprint(
@@ -37,6 +37,8 @@ const (
 	forLedger                 // calls and replies of the ledger
 	forControl                // an Enrolment and its answer, then directives and notices
 	forAnswer                 // the coordinator's end of a forLedger link
+	forFarm                   // a fingerprint and its verdict, then what a farm and its worker say
+	forSignals                // the job's signals
 )
 
 // hello opens every link, and is answered by a refusal's text or an empty one. Its layout never changes.

@@ -1,54 +1,363 @@
-// One run of one item, as a message and as a row of the job log.
+// One run of one item, from its start to what becomes of the item.
 
 package farm
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"strconv"
-	"strings"
+	"io"
+	"slices"
+	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"glaunch/engine"
+	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/step"
+	"glaunch/launcher/internal/text"
 )
 
+// mostLosses is how often an item may lose its node for free. More often, and it may be the cause.
+const mostLosses = 3
+
+// Launch runs one step to its end, and is called from many goroutines at once. An error means that it was never booked.
+type Launch func(ctx context.Context, launched Step) (Outcome, error)
+
+// Step is what Launch needs.
+type Step struct {
+	Item           Item
+	Request        step.Request
+	Stdout, Stderr io.Writer
+	Messages       io.Writer // glaunch's own, about this step
+	Signals        <-chan syscall.Signal
+	// Booked is told where the step will run, and can still call it off. It is nil in a lease.
+	Booked  func(engine.Plan) (start bool)
+	Waiting func(reason string)
+	Slot    *Slot // set in a lease, in place of a booking
+}
+
+// Outcome is how a step ended.
+type Outcome struct {
+	step.Result
+	Reason Reason
+}
+
+func failedFor(reason Reason) (outcome Outcome) {
+	outcome.Status, outcome.Reason = 1, reason
+	return outcome
+}
+
+// Reason is why a step ended, as the job log spells it.
+type Reason string
+
+// The reasons. Unstarted and Starved attempts are not logged, unless a starved one is all that the farm can try.
 const (
-	columnNames = "item\ttry\tstart\tseconds\tstatus\tline"
-	startLayout = "2006-01-02T15:04:05.000Z"
+	Unstarted   Reason = ""
+	Starved     Reason = "no-resources" // there was no descriptor or process left for its tasks
+	Exited      Reason = "exited"
+	Cancelled   Reason = "cancelled"
+	Interrupted Reason = "interrupted"
+	TimeLimit   Reason = "time-limit"
+	OutOfMemory Reason = "out-of-memory"
+	NodeLost    Reason = "node-lost"
+	Stalled     Reason = "stalled"
+)
+
+// fate is what an attempt means for its item.
+type fate int
+
+const (
+	putBack fate = iota // as if it had not been made
+	interrupted
+	succeeded
+	excused // the node's fault, so it runs again at no cost
+	retried
+	failed
 )
 
 type attempt struct {
-	Item
-	try    int // from 1
-	start  time.Time
-	took   time.Duration
-	status int
+	*task
+	Outcome
+	try   int // from 1
+	start time.Time
+	took  time.Duration
+	fate  fate
+
+	on       []*node          // once it is booked
+	holdings []engine.Holding // in a mixed farm: its resources, or until it is booked those that it is likely to get
+	signals  chan syscall.Signal
+	output   *output
+	block    *block // if it is leased
+	fileErr  error
 }
 
-func (a attempt) retryNotice(retries int) string {
-	return fmt.Sprintf("%s failed with status %d; retry %d of %d", a.label(), a.status, a.try, retries)
+// startStep runs an item as an ordinary step.
+func (f *farm) startStep(t *task, holdings []engine.Holding) {
+	a := &attempt{task: t, try: t.tries + 1, start: time.Now(), holdings: holdings, signals: make(chan syscall.Signal, 4)}
+	a.output = newOutput(max(len(f.steps)+1, t.shape.width))
+	f.steps[a], f.used, f.unbooked, f.running = true, f.used+t.shape.share, f.unbooked+1, f.running+1
+	avoid, latest := f.nodesToAvoid(t), f.latestStart(t)
+	f.workers.run(func() { f.runStep(a, avoid, latest) })
 }
 
-func (a attempt) lostOutput(cause error) error {
-	return fmt.Errorf("the output of %s is lost: %w", a.label(), cause)
-}
-
-// row ends in the quoted line, so no part of a row can pass for a whole one.
-func (a attempt) row() []byte {
-	row := make([]byte, 0, len(a.Line)+64)
-	row = append(strconv.AppendInt(row, int64(a.Number), 10), '\t')
-	row = append(strconv.AppendInt(row, int64(a.try), 10), '\t')
-	row = append(a.start.UTC().AppendFormat(row, startLayout), '\t')
-	row = append(strconv.AppendFloat(row, a.took.Seconds(), 'f', 3, 64), '\t')
-	row = append(strconv.AppendInt(row, int64(a.status), 10), '\t')
-	return append(strconv.AppendQuote(row, a.Line), '\n')
-}
-
-// parseRow reads the columns that --resume needs.
-func parseRow(row string) (item Item, status int, ok bool) {
-	fields := strings.Split(row, "\t")
-	if len(fields) != strings.Count(columnNames, "\t")+1 {
-		return Item{}, 0, false
+func (f *farm) runStep(a *attempt, avoid []string, latest time.Time) {
+	ctx := f.starting
+	if !latest.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, latest)
+		defer cancel()
 	}
-	number, numberErr := strconv.Atoi(strings.TrimSpace(fields[0]))
-	status, statusErr := strconv.Atoi(strings.TrimSpace(fields[4]))
-	line, lineErr := strconv.Unquote(strings.TrimSpace(fields[5]))
-	return Item{number, line}, status, numberErr == nil && statusErr == nil && lineErr == nil
+	launched := Step{
+		Item: a.Item, Request: f.filler.fill(a.request, a.Item, a.try), Signals: a.signals,
+		Stdout: &a.output.stdout, Stderr: &a.output.stderr, Messages: &a.output.stderr,
+		Booked:  func(plan engine.Plan) bool { return f.noteBooking(a, plan) },
+		Waiting: f.sayWaiting,
+	}
+	keepAway(&launched.Request, avoid)
+	if f.mixed || avoid != nil {
+		launched.Request.Immediate = nil // it is the farm that makes it wait
+	}
+	outcome, err := f.Launch(ctx, launched)
+	if errors.Is(err, ledger.ErrNodesDown) && avoid != nil {
+		launched.Request = f.filler.fill(a.request, a.Item, a.try)
+		outcome, err = f.Launch(ctx, launched)
+	}
+	switch a.Outcome, a.took = outcome, time.Since(a.start); {
+	case err == nil, ctx.Err() != nil:
+	case f.mixed || errors.Is(err, ledger.ErrCancelled): // which says nothing of the other items
+		a.Outcome = failedFor(Cancelled)
+		a.output.note(f.Console, "error: "+a.label()+": "+err.Error())
+	default:
+		f.fail(err)
+	}
+	f.conclude(a)
+}
+
+// sayWaiting speaks once, and not at all while the farm itself is what an item waits for.
+func (f *farm) sayWaiting(reason string) {
+	if locked(f, func() bool { return f.running == f.unbooked }) {
+		f.waitNotice.Do(func() { f.Console.Notice(reason) })
+	}
+}
+
+func (f *farm) noteBooking(a *attempt, plan engine.Plan) (start bool) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.stopped() {
+		return false
+	}
+	if a.on == nil {
+		f.unbooked--
+	}
+	a.leaveNodes() // a step whose node fails before its tasks start is booked again
+	for _, placed := range plan.Nodes {
+		a.enter(f.health.node(placed.Node))
+	}
+	if f.mixed && !a.shape.overlaps {
+		a.holdings = addHoldings(nil, plan)
+	}
+	return true
+}
+
+func (a *attempt) enter(n *node) {
+	n.running++
+	a.on = append(a.on, n)
+}
+
+func (a *attempt) leaveNodes() (left []*node) {
+	for _, n := range a.on {
+		n.running--
+	}
+	left, a.on = a.on, nil
+	return left
+}
+
+// conclude prints before it logs, so that --resume never skips an item whose output was lost.
+// The items' places stay taken meanwhile, so a slow reader slows the farm.
+func (f *farm) conclude(ended ...*attempt) {
+	f.mutex.Lock()
+	for _, a := range ended {
+		f.running--
+		a.fate = f.judge(a)
+	}
+	f.mutex.Unlock()
+
+	var rows []byte
+	for _, a := range ended {
+		if err := f.print(a); err != nil {
+			f.fail(fmt.Errorf("the output of %s is lost: %w", a.label(), err))
+			a.fate = putBack
+		}
+		if f.log != nil && a.fate != putBack {
+			rows = a.appendRow(rows)
+		}
+	}
+	if len(rows) > 0 {
+		f.fail(f.log.write(rows))
+	}
+
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	for _, a := range ended {
+		f.settle(a)
+	}
+	f.dispatch()
+}
+
+func (f *farm) judge(a *attempt) fate {
+	for _, number := range a.JobSignals {
+		f.noteSignal(Signal{number, true})
+	}
+	cutShort := unix.SIGTERM
+	switch {
+	case a.Reason == Unstarted, a.Reason == Starved && f.narrow(a):
+		return putBack
+	case f.interruption() != 0:
+		a.Reason, cutShort = Interrupted, f.interruption()
+	case a.Status == 0 && a.Reason == Exited:
+		return succeeded
+	}
+	if a.Status == 0 { // the tasks caught the signal, which does not make their work complete
+		a.Status = 128 + int(cutShort)
+	}
+	switch {
+	case a.Reason == Interrupted:
+		return interrupted
+	case a.Reason == NodeLost && a.lost < mostLosses, slices.ContainsFunc(a.on, func(n *node) bool { return n.sick }) && f.nodesToAvoid(a.task) != nil:
+		return excused
+	case a.charged < a.retries && !f.stopped():
+		return retried
+	}
+	return failed
+}
+
+// narrow makes do with fewer items than were running when one could not start, and reports false if none was.
+func (f *farm) narrow(a *attempt) bool {
+	const cause = "there are no descriptors or processes for more (ulimit -n, ulimit -u)"
+	if a.block != nil {
+		width, ok := f.leases.narrow(a.block)
+		f.noteNarrowing(width, "on "+a.block.node.name+", "+cause)
+		return ok
+	}
+	if f.running == 0 && f.budget == 0 {
+		return false
+	}
+	f.budget = min(f.budget, f.used*3/4)
+	if f.running == 0 {
+		f.budget = 0
+	}
+	f.noteNarrowing(max(f.running, 1), cause)
+	return true
+}
+
+func (f *farm) print(a *attempt) error {
+	if a.output == nil && a.fate != retried {
+		return nil
+	}
+	defer a.held().reset()
+	switch a.fate {
+	case putBack:
+		return nil
+	case excused:
+		a.output.stdout.reset() // a reader of the results must not get the item twice
+	case retried:
+		if a.output.stdout.reset(); !f.Console.Quiet {
+			a.output.note(f.Console, fmt.Sprintf("%s; retry %d of %d", a.failure(), a.charged+1, a.retries))
+		}
+	}
+	return f.screen.print(a.output)
+}
+
+func (a *attempt) failure() failure { return failure{a.Item, a.Status, a.Reason} }
+
+func (f *farm) settle(a *attempt) {
+	if f.steps[a] {
+		delete(f.steps, a)
+		if f.used -= a.shape.share; a.on == nil {
+			f.unbooked--
+		}
+	} else {
+		f.leases.vacate(a)
+	}
+	on := a.leaveNodes()
+	if a.fate != putBack {
+		a.tries++
+		f.leases.noteLength(a.took)
+	}
+	switch a.fate {
+	case interrupted:
+		f.tally.interrupted++
+	case succeeded:
+		f.tally.succeeded++
+		f.health.noteSuccess(a.task, on)
+	case failed:
+		a.charged, a.status = a.charged+1, a.Status
+		f.tally.fail(a.failure())
+		f.health.noteFailure(a.task, on)
+	case retried:
+		a.charged++
+		f.health.noteFailure(a.task, on)
+		f.backlog.add(a.task)
+	case excused:
+		f.noteLoss(a, on)
+		f.backlog.add(a.task)
+	case putBack:
+		f.backlog.add(a.task)
+	}
+	for _, n := range slices.Concat(on, a.failedOn) {
+		f.forgive(n, n.convict())
+	}
+	if f.tally.reaches(f.options.Halt) && !f.stopped() {
+		f.halted = true
+		f.stopStarting()
+	}
+}
+
+// noteLoss leaves it to the ledger to keep items off the node, since it knows when the node is back.
+func (f *farm) noteLoss(a *attempt, on []*node) {
+	if a.Reason != NodeLost {
+		return
+	}
+	if a.lost++; len(on) == 1 {
+		f.sayLost(on[0])
+	}
+}
+
+func (f *farm) sayLost(n *node) {
+	if !n.lost {
+		n.lost = true
+		f.Console.Warning(fmt.Sprintf("node %s is lost, and is left out until it answers; its items run again at no cost in retries", n.name))
+	}
+}
+
+// forgive gives back the retries that were spent on a sick node, also to items that had none left.
+func (f *farm) forgive(sick *node, tasks []*task) {
+	if len(tasks) > 0 {
+		f.Console.Warning(fmt.Sprintf("node %s is left out: %s in a row failed there, and %d of the items have succeeded elsewhere; those attempts cost no retries",
+			sick.name, text.Count(len(tasks), "attempt"), sick.proofs))
+	}
+	for _, t := range tasks {
+		if t.charged = max(t.charged-1, 0); t.status != 0 {
+			f.tally.forgive(t.Number, t.status)
+			t.status = 0
+			f.backlog.add(t)
+		}
+	}
+}
+
+// workers lends goroutines whose stacks have grown already, which a step of a millisecond feels.
+type workers chan func()
+
+func (w workers) run(work func()) {
+	select {
+	case w <- work:
+	default:
+		go func() {
+			for ; work != nil; work = <-w {
+				work()
+			}
+		}()
+	}
 }

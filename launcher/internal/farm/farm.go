@@ -1,169 +1,255 @@
-// Package farm runs one step for each line of a list (--each).
+// Package farm runs one step for each line of a list (--each) or row of a table (--table).
 package farm
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"io"
 	"os"
 	"sync"
 	"time"
 
+	"glaunch/engine"
+	"glaunch/launcher/internal/history"
+	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/step"
+	"glaunch/launcher/internal/text"
+)
+
+const (
+	// lastWords is how long a farm that was told to end waits for a reader, once its steps have ended.
+	lastWords   = 2 * time.Second
+	clockPause  = time.Minute // between two questions for the job's end, which can be moved
+	firstNotice = 20 * time.Millisecond
 )
 
 // Config is everything that a farm needs from the launcher.
 type Config struct {
-	Options options.Farm
-	// Templates are the command's words and the -o and -e patterns. If one holds {#},
-	// an item that moved in the list is other work, which --resume must not skip.
-	Templates      []string
-	Stdin          io.Reader // the list, when Options.List is "-"
-	Stdout, Stderr *os.File
-	Quiet          bool // no progress, and no summary unless something went wrong
-	Width          int  // how many items can run at once
-	// Launch runs one item to its end. It is called from up to Width goroutines at once, and must not use
-	// the writers after it returns. An error means that no item could ever run, and stops the farm.
-	// Its context ends when the farm stops early: an item that has not started then returns an error.
-	Launch func(ctx context.Context, item Item, stdout, stderr io.Writer) (status int, err error)
+	Invocation            *options.Invocation
+	Allocation            engine.Allocation
+	Stdin, Stdout, Stderr *os.File
+	Console               *text.Console
+	Setting               step.Setting
+	Signals               <-chan Signal
+	Launch                Launch
+	Local                 bool              // Launch forks the tasks from this process
+	Processes             int               // that it may still start, if Local
+	JobEnd                func() time.Time  // zero if unknown
+	Announce              func(ledger.Farm) // shows what is pending
+	Leasing               *Leasing          // nil runs every item as an ordinary step
 }
 
 type farm struct {
 	Config
-	console *console
-	log     *jobLog // nil without --joblog
-	queue   *queue
-	tally   tally
-	stop    context.CancelFunc
+	options                    options.Farm
+	filler                     *filler
+	catalog                    *catalog
+	screen                     *screen
+	log                        *jobLog // nil without --joblog
+	mixed                      bool    // the items differ in their resources
+	workers                    workers
+	starting                   context.Context // ends when no more items may start
+	cancelStarts               context.CancelFunc
+	wake                       chan struct{}
+	jobRecord                  history.Record // what the history says of the job
+	historyWarning, waitNotice sync.Once
+
+	mutex sync.Mutex
+	stops
+	tally    tally
+	backlog  backlog
+	health   health
+	leases   leases
+	steps    map[*attempt]bool // the attempts that are ordinary steps
+	unbooked int               // of those
+	running  int               // attempts of both kinds whose step has not ended
+	// used and budget are shares of the launcher's descriptors and processes.
+	used, budget float64
+	narrowed     bool
+	jobEnd       time.Time
+	paused       bool // the backlog is full
+	listEnded    bool
+	listErr      error
+	newItems     int // that the list has gained during the run
 }
 
-// Run works through the list and returns the exit status: the highest of any item,
-// and at least 1 unless every item succeeded. Once ctx ends it only waits for the running items.
-func Run(ctx context.Context, config Config) (status int) {
-	config.Width = max(config.Width, 1)
-	f := &farm{Config: config, console: newConsole(config.Stdout, config.Stderr), queue: newQueue()}
-	if err := f.run(ctx); err != nil {
-		f.console.say("error: " + err.Error())
-		return 1
+func newFarm(config Config) *farm {
+	f := &farm{
+		Config: config, options: config.Invocation.Step.Farm, filler: newFiller(config.Invocation), budget: 1,
+		workers: make(workers), wake: make(chan struct{}, 1), steps: map[*attempt]bool{}, health: health{nodes: map[string]*node{}},
 	}
-	if !f.Quiet || f.tally.status() != 0 {
-		f.console.say(f.tally.summary(f.Options.JobLog)...)
+	f.catalog = &catalog{
+		common: config.Invocation, template: config.Invocation.Template, marks: &f.filler.Marks, allocation: config.Allocation, limits: readLimits(&config),
+		variants: map[string]*variant{}, shapes: map[string]*shape{},
 	}
-	return f.tally.status()
+	f.starting, f.cancelStarts = context.WithCancel(context.Background())
+	f.screen, f.tally.total = newScreen(config.Stdout, config.Stderr), unknownTotal
+	f.Console = config.Console.To(f.screen)
+	return f
 }
 
-// run returns the errors that come before the first item. Later ones go into the tally.
-func (f *farm) run(ctx context.Context) error {
-	list, err := openList(f.Options.List, f.Stdin)
-	if err != nil {
+// Run works through the items and returns the exit status. Its error is one that kept the farm from starting.
+// The work has a goroutine of its own, so that no blocked file keeps a signal from ending the farm.
+func Run(config Config) (status int, err error) {
+	f := newFarm(config)
+	defer f.cancelStarts()
+	done := make(chan error, 1)
+	go func() { done <- f.run() }()
+	var patience <-chan time.Time
+	for wasIdle := false; ; {
+		select {
+		case err := <-done:
+			return locked(f, f.status), err
+		case signal := <-f.Signals:
+			if f.hear(signal) && patience == nil {
+				patience = time.Tick(lastWords / 2)
+			}
+		case <-patience:
+			isIdle := locked(f, func() bool { return f.running == 0 })
+			if wasIdle && isIdle {
+				return locked(f, f.status), nil
+			}
+			wasIdle = isIdle
+		}
+	}
+}
+
+func locked[T any](f *farm, read func() T) T {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return read()
+}
+
+func (f *farm) run() error {
+	source, err := f.accept()
+	if err != nil || source == nil {
 		return err
 	}
-	defer list.close()
-	done := newSuccesses(f.Templates)
-	if f.Options.JobLog != "" {
-		if f.log, err = openJobLog(f.Options, done, f.console); err != nil {
-			return err
-		}
-		defer func() { f.tally.note(f.log.close()) }()
+	defer source.list.close()
+	f.work(source)
+	if f.log != nil {
+		f.fail(f.log.close())
 	}
-	f.tally.setTotal(list.total)
-	go f.feed(list, done) // not waited for: a read from a silent pipe cannot be interrupted
-	f.work(ctx)
+	f.checkForChanges(source.list)
+
+	f.mutex.Lock()
+	if !f.Console.Quiet || f.status() != 0 {
+		f.summarize()
+	}
+	f.mutex.Unlock()
+	f.Console.Flush(text.MessageLimit)
 	return nil
 }
 
-// feed queues the items that have yet to succeed.
-func (f *farm) feed(list *list, done *successes) {
-	defer f.queue.finish()
-	count := 0
-	for item, err := range list.items() {
-		if err != nil {
-			f.tally.note(err)
-			return
+// work moves the items into the backlog, from which each attempt that ends starts the next.
+func (f *farm) work(source *source) {
+	if !f.Console.Quiet {
+		defer inBackground(f.showProgress)()
+	}
+	defer close(f.workers)
+	defer f.announcePending()()
+	defer f.finishLeases()
+	for tasks := source.tasks; ; {
+		select {
+		case t, more := <-tasks:
+			f.mutex.Lock()
+			f.takeIn(t, more, source)
+		case <-f.wake:
+			f.mutex.Lock()
 		}
-		count = item.Number
-		if done.claim(item) {
-			f.tally.skip()
-		} else if !f.queue.push(item) {
+		f.paused = f.backlog.bytes >= readAhead
+		if tasks = source.tasks; f.paused || f.listEnded || f.stopped() {
+			tasks = nil
+		}
+		finished := f.finished()
+		f.mutex.Unlock()
+		if finished {
 			return
 		}
 	}
-	f.tally.setTotal(count)
 }
 
-// work starts a worker for each of the first Width items. Each then fetches its own, which saves a hand-over.
-func (f *farm) work(ctx context.Context) {
-	ctx, f.stop = context.WithCancel(ctx)
-	defer f.stop()
-	context.AfterFunc(ctx, f.queue.abandon)
-	if !f.Quiet {
-		defer showProgress(f.console, &f.tally)()
-	}
-	var workers sync.WaitGroup
-	for range f.Width {
-		first, ok := f.queue.pop()
-		if !ok {
+// takeIn adds all the tasks that are ready, so that the lock is taken once for many.
+func (f *farm) takeIn(t *task, more bool, source *source) {
+	for ready := len(source.tasks); more; ready-- {
+		if f.backlog.add(t); ready == 0 {
 			break
 		}
-		workers.Go(func() { f.workFrom(ctx, first) })
+		t, more = <-source.tasks
 	}
-	workers.Wait()
+	f.listEnded = !more
+	f.dispatch()
 }
 
-func (f *farm) workFrom(ctx context.Context, item Item) {
-	held := newOutput(f.Width)
-	for ok := true; ok && ctx.Err() == nil; item, ok = f.queue.pop() {
-		status, err := f.runItem(ctx, item, held)
-		switch {
-		case err == nil:
-			f.tally.end(item, status)
-		case !errors.Is(err, errNotStarted):
-			f.tally.note(err)
-			f.stop()
+func (f *farm) finished() bool {
+	return len(f.steps) == 0 && f.leases.attempts == 0 && (f.stopped() || f.listEnded && f.backlog.items == 0)
+}
+
+// pending counts the items that have yet to start, as far as they are known.
+func (f *farm) pending() int {
+	if f.stopped() {
+		return 0
+	}
+	return f.backlog.items + max(f.tally.total-f.tally.read, 0)
+}
+
+// announcePending keeps glaunchctl steps up to date until stop is called. A farm that is over at once never shows.
+func (f *farm) announcePending() (stop func()) {
+	return inBackground(func(stopping <-chan struct{}) {
+		first := &f.Invocation.Components[0]
+		told := ledger.Farm{Source: f.options.List, Name: f.Invocation.Step.Name, Command: first.Command}
+		for wait, more := firstNotice, true; more; wait = min(2*wait, time.Second) {
+			items := 0
+			if more = pause(wait, stopping); more {
+				items = locked(f, f.pending)
+			}
+			if items != told.Items {
+				told.Items = items
+				f.Announce(told)
+			}
 		}
+	})
+}
+
+// inBackground runs work until stop is called, which waits for it.
+func inBackground(work func(stopping <-chan struct{})) (stop func()) {
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		work(stopping)
+	}()
+	return func() {
+		close(stopping)
+		<-stopped
 	}
 }
 
-var errNotStarted = errors.New("the farm stopped before the item started")
-
-// runItem tries an item until it succeeds or its retries are spent.
-func (f *farm) runItem(ctx context.Context, item Item, held *output) (status int, err error) {
-	defer held.reset()
-	for try := (attempt{Item: item, try: 1}); ; try.try++ {
-		if err := f.launch(ctx, &try, held); err != nil {
-			return 0, err
-		}
-		last := try.status == 0 || try.try > f.Options.Retries || ctx.Err() != nil
-		if !last {
-			held.stdout.reset() // a reader of the results must not get the item twice
-		}
-		if err := f.publish(try, held); err != nil || last {
-			return try.status, err
-		}
-		if !f.Quiet {
-			f.console.say(try.retryNotice(f.Options.Retries))
-		}
+// watchClock learns when the job ends before it returns, and again from time to time.
+func (f *farm) watchClock() {
+	ask := func() {
+		end := f.JobEnd()
+		f.mutex.Lock()
+		defer f.mutex.Unlock()
+		f.jobEnd = cmp.Or(end, f.jobEnd)
 	}
+	ask()
+	go func() {
+		for pause(clockPause, f.starting.Done()) {
+			ask()
+		}
+	}()
 }
 
-func (f *farm) launch(ctx context.Context, try *attempt, held *output) (err error) {
-	held.reset()
-	try.start = time.Now()
-	try.status, err = f.Launch(ctx, try.Item, &held.stdout, &held.stderr)
-	try.took = time.Since(try.start)
-	if err != nil && ctx.Err() != nil {
-		return errNotStarted
+// checkForChanges keeps a list that was still being written, or was edited, from passing for done.
+func (f *farm) checkForChanges(l *list) {
+	if !l.changed() {
+		return
 	}
-	return err
-}
-
-// publish prints before it logs, so that --resume never skips an item whose output was lost.
-func (f *farm) publish(try attempt, held *output) error {
-	if err := f.console.print(held); err != nil {
-		return try.lostOutput(err)
+	count, err := l.countNew()
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.newItems = count; count == 0 {
+		f.Console.Warning(l.name() + " has changed; the farm ran it as it was at the start")
 	}
-	if f.log == nil {
-		return nil
-	}
-	return f.log.add(try)
+	f.listErr = cmp.Or(f.listErr, err)
 }

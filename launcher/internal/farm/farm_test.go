@@ -8,122 +8,52 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
-	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/ledger"
 )
 
-type launch = func(ctx context.Context, item Item, stdout, stderr io.Writer) (int, error)
-
-type outcome struct {
-	status         int
-	stdout, stderr string
-	ran            []string // sorted
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func fileWith(t testing.TB, text string) string {
-	path := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-func writable(t testing.TB, path string) *os.File {
-	file := must(os.OpenFile(path, os.O_WRONLY, 0))
-	t.Cleanup(func() { _ = file.Close() })
-	return file
-}
-
-func contents(path string) string { return string(must(os.ReadFile(path))) }
-
-func configFor(t testing.TB, list string, width int, run launch) Config {
-	return Config{Options: options.Farm{List: fileWith(t, list)}, Width: width, Launch: run}
-}
-
-func runFarm(ctx context.Context, t testing.TB, config Config) (result outcome) {
-	stdout, stderr := fileWith(t, ""), fileWith(t, "")
-	if config.Stderr = writable(t, stderr); config.Stdout == nil {
-		config.Stdout = writable(t, stdout)
-	}
-	var mutex sync.Mutex
-	inner := config.Launch
-	config.Launch = func(ctx context.Context, item Item, stdout, stderr io.Writer) (int, error) {
-		mutex.Lock()
-		result.ran = append(result.ran, item.Line)
-		mutex.Unlock()
-		return inner(ctx, item, stdout, stderr)
-	}
-	result.status = Run(ctx, config)
-	result.stdout, result.stderr = contents(stdout), contents(stderr)
-	slices.Sort(result.ran)
-	return result
-}
-
-func (o outcome) expect(t *testing.T, status int, ran, message string) {
-	t.Helper()
-	if o.status != status || strings.Join(o.ran, " ") != ran || !strings.Contains(o.stderr, message) {
-		t.Errorf("status %d after %q, saying:\n%s\nwant %d after %q, saying %q", o.status, o.ran, o.stderr, status, ran, message)
-	}
-}
-
-func succeed(context.Context, Item, io.Writer, io.Writer) (int, error) { return 0, nil }
-
-// exitWithLine fails the lines that are numbers.
-func exitWithLine(_ context.Context, item Item, _, _ io.Writer) (int, error) {
-	status, _ := strconv.Atoi(item.Line)
-	return status, nil
-}
-
-func echo(_ context.Context, item Item, stdout, _ io.Writer) (int, error) {
-	_, _ = io.WriteString(stdout, item.Line+"\n")
-	return 0, nil
-}
-
-func TestWidthItemsRunAtOnceAndNoMore(t *testing.T) {
+func TestAsManyItemsRunAtOnceAsFitAndNoMore(t *testing.T) {
 	const width = 5
-	var running, excess atomic.Int32
 	var first sync.WaitGroup
 	first.Add(width)
-	got := runFarm(t.Context(), t, configFor(t, strings.Repeat("a\n", 500), width, func(_ context.Context, item Item, _, _ io.Writer) (int, error) {
-		if running.Add(1) > width {
-			excess.Add(1)
-		}
-		defer running.Add(-1)
-		if item.Number <= width {
+	b := each(t, width, "", strings.Repeat("a\n", 500), func(r run) Outcome {
+		if r.Item.Number <= width {
 			first.Done()
 			first.Wait()
 		}
-		return 0, nil
-	}))
-	if got.status != 0 || len(got.ran) != 500 || excess.Load() > 0 || got.stderr != "glaunch: 500 items: 500 succeeded\n" {
+		return exit(0)
+	})
+	var launching, excess atomic.Int32
+	b.Launch = func(ctx context.Context, launched Step) (Outcome, error) {
+		if launching.Add(1) > width {
+			excess.Add(1)
+		}
+		defer launching.Add(-1)
+		return b.launch(ctx, launched)
+	}
+	if got := b.run(); got.status != 0 || len(got.ran) != 500 || excess.Load() > 0 || got.stderr != "glaunch: 500 items: 500 succeeded\n" {
 		t.Errorf("status %d, %d ran, %d too many: %s", got.status, len(got.ran), excess.Load(), got.stderr)
 	}
 }
 
 func TestOutputStaysWholeAndLeavesNoFile(t *testing.T) {
 	const size = 3 * mostPerStream
-	config := configFor(t, "a\nb\nc\nd\ne\n", 3, func(_ context.Context, item Item, stdout, _ io.Writer) (int, error) {
+	b := each(t, 3, "", "a\nb\nc\nd\ne\n", func(r run) Outcome {
 		for range size / 768 {
-			must(stdout.Write(bytes.Repeat([]byte(item.Line), 768)))
+			must(r.Stdout.Write(bytes.Repeat([]byte(r.Item.Line), 768)))
 		}
-		return 0, nil
+		return exit(0)
 	})
 	spill := t.TempDir()
 	t.Setenv("TMPDIR", spill)
-	got := runFarm(t.Context(), t, config)
+	got := b.run()
 	for _, letter := range got.ran {
 		if !strings.Contains(got.stdout, strings.Repeat(letter, size)) {
 			t.Errorf("the output of %s is not whole", letter)
@@ -135,29 +65,19 @@ func TestOutputStaysWholeAndLeavesNoFile(t *testing.T) {
 }
 
 func TestSummaryNamesTheFailures(t *testing.T) {
-	got := runFarm(t.Context(), t, configFor(t, "a\n\n3\nb\n9\n"+strings.Repeat("1\n", 11)+"c\n1\n", 4, exitWithLine))
-	for _, want := range []string{
-		"glaunch: error: item 2 (\"3\") failed with status 3\nglaunch: error: item 4 (\"9\") failed with status 9\n",
-		"glaunch: error: 4 more failed: 13-15,17\nglaunch: 17 items: 3 succeeded, 14 failed\n",
-	} {
-		if got.status != 9 || !strings.Contains(got.stderr, want) {
-			t.Errorf("status %d, saying:\n%s\nwant 9, saying:\n%s", got.status, got.stderr, want)
-		}
-	}
+	got := each(t, 4, "", "a\n\n3\nb\n9\n"+strings.Repeat("1\n", 11)+"c\n1\n", exitWithLine).run()
+	got.expect(t, 9, "*", "glaunch: error: item 2 (\"3\") failed with status 3\nglaunch: error: item 4 (\"9\") failed with status 9\n")
+	got.expect(t, 9, "*", "glaunch: error: 4 more failed: 13-15,17\nglaunch: 17 items: 3 succeeded, 14 failed\n")
 }
 
 func TestMessagesEscapeTheLineAndStartTheirOwn(t *testing.T) {
-	config := configFor(t, "\x1b[2J\n", 1, func(_ context.Context, _ Item, _, stderr io.Writer) (int, error) {
-		return must(io.WriteString(stderr, "oh")), nil
-	})
-	runFarm(t.Context(), t, config).expect(t, 2, "\x1b[2J", "oh\nglaunch: error: item 1 (\"\\x1b[2J\") failed")
+	each(t, 1, "", "\x1b[2J\n", func(r run) Outcome { return exit(must(io.WriteString(r.Stderr, "oh"))) }).run().
+		expect(t, 2, "\x1b[2J", "oh\nglaunch: error: item 1 (\"\\x1b[2J\") failed")
 }
 
 func TestQuietSpeaksOnlyOfFailure(t *testing.T) {
 	for list, speaks := range map[string]bool{"": false, "a\n": false, "1\n": true} {
-		config := configFor(t, list, 1, exitWithLine)
-		config.Quiet = true
-		if got := runFarm(t.Context(), t, config); (got.stderr != "") != speaks || (got.status != 0) != speaks {
+		if got := each(t, 1, "-Q", list, exitWithLine).run(); (got.stderr != "") != speaks || (got.status != 0) != speaks {
 			t.Errorf("%q: status %d, saying %q", list, got.status, got.stderr)
 		}
 	}
@@ -165,106 +85,190 @@ func TestQuietSpeaksOnlyOfFailure(t *testing.T) {
 
 func TestRetriesPrintTheLastStdoutAndEveryStderr(t *testing.T) {
 	tries := map[string]int{}
-	config := configFor(t, "2\n9\n", 1, func(_ context.Context, item Item, stdout, stderr io.Writer) (int, error) {
-		tries[item.Line]++
-		must(fmt.Fprintf(io.MultiWriter(stdout, stderr), "%s.%d\n", item.Line, tries[item.Line]))
-		return must(strconv.Atoi(item.Line)) - tries[item.Line], nil
-	})
-	config.Options.Retries = 2
-	got := runFarm(t.Context(), t, config)
+	got := each(t, 1, "--retries=2", "2\n9\n", func(r run) Outcome {
+		tries[r.Item.Line]++
+		must(fmt.Fprintf(io.MultiWriter(r.Stdout, r.Stderr), "%s.%d\n", r.Item.Line, tries[r.Item.Line]))
+		return exit(must(strconv.Atoi(r.Item.Line)) - tries[r.Item.Line])
+	}).run()
 	got.expect(t, 6, "2 2 9 9 9", "2.1\nglaunch: item 1 (\"2\") failed with status 1; retry 1 of 2\n2.2\n")
 	if got.stdout != "2.2\n9.3\n" {
 		t.Errorf("stdout is %q", got.stdout)
 	}
 }
 
-func TestBadListStartsNothing(t *testing.T) {
-	config := configFor(t, "a\nb\x00\n", 1, succeed)
-	runFarm(t.Context(), t, config).expect(t, 1, "", "line 2")
-	config.Options.List = t.TempDir()
-	runFarm(t.Context(), t, config).expect(t, 1, "", "is a directory")
-	config.Options.List += "/missing"
-	runFarm(t.Context(), t, config).expect(t, 1, "", "no such file")
+func piped(t *testing.T, more string, tasks program) (*bed, *os.File) {
+	b := newBed(t, cluster(1, 2), "-n1 -c1 --each - "+more+" app", "", tasks)
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = writer.Close(), reader.Close() })
+	b.Stdin = reader
+	return b, writer
 }
 
 func TestPipedListRunsUpToItsBadLine(t *testing.T) {
-	config := Config{Options: options.Farm{List: "-"}, Stdin: strings.NewReader("a\nb\nc\x00\nd\n"), Launch: succeed}
-	runFarm(t.Context(), t, config).expect(t, 1, "a b", "line 3 of the --each list standard input")
+	b, list := piped(t, "", succeed)
+	must(list.WriteString("a\nb\nc\x00\nd\n"))
+	b.run().expect(t, 1, "a b", "the --each list on standard input: line 3")
 }
 
 func TestListLargerThanTheReadAhead(t *testing.T) {
 	lines := 3 * readAhead / 1000
-	list := strings.NewReader(strings.Repeat(strings.Repeat("x", 1000)+"\n", lines))
-	got := runFarm(t.Context(), t, Config{Options: options.Farm{List: "-"}, Stdin: list, Width: 2, Launch: succeed})
-	if got.status != 0 || len(got.ran) != lines {
+	b, list := piped(t, "", succeed)
+	go func() {
+		must(list.WriteString(strings.Repeat(strings.Repeat("x", 1000)+"\n", lines)))
+		_ = list.Close()
+	}()
+	if got := b.run(); got.status != 0 || len(got.ran) != lines {
 		t.Errorf("status %d after %d of %d items", got.status, len(got.ran), lines)
 	}
 }
 
-func TestStopDoesNotWaitForAnOpenPipe(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	reader, writer := io.Pipe()
-	defer func() { _ = writer.Close() }()
-	go func() { _, _ = io.WriteString(writer, "a\n") }()
-	got := runFarm(ctx, t, Config{Options: options.Farm{List: "-"}, Stdin: reader, Width: 2,
-		Launch: func(context.Context, Item, io.Writer, io.Writer) (int, error) { cancel(); return 0, nil }})
-	got.expect(t, 1, "a", "stopped before the end of the list: 1 succeeded")
-}
-
-func TestStopWaitsForRunningItemsAndStartsNoMore(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	var started sync.WaitGroup
-	started.Add(3)
-	go func() { started.Wait(); cancel() }()
-	config := configFor(t, "a\n143\nwaits\nd\ne\n", 3, func(ctx context.Context, item Item, stdout, stderr io.Writer) (int, error) {
-		started.Done()
-		if <-ctx.Done(); item.Line == "waits" {
-			return 0, ctx.Err()
+func TestAListThatChangesRunsAsItWas(t *testing.T) {
+	long := strings.Repeat(strings.Repeat("x", 999)+"\n", 2*copyMemory/1000)
+	for edited, want := range map[string]int{"": 0, long[:len(long)/2+1]: WorkRemains, long + "new\n": WorkRemains} {
+		var edit sync.Once
+		var b *bed
+		b = each(t, 2, "", long, func(r run) Outcome {
+			edit.Do(func() { _ = os.WriteFile(b.Invocation.Step.Farm.List, []byte(edited), 0o600) })
+			return exit(999 - len(r.Item.Line))
+		})
+		got := b.run()
+		if got.expect(t, want, "*", "has changed"); len(got.ran) != strings.Count(long, "\n") || strings.Contains(got.stderr, "failed") {
+			t.Errorf("%d items ran: %s", len(got.ran), got.stderr)
 		}
-		return exitWithLine(ctx, item, stdout, stderr)
-	})
-	config.Options.Retries = 5
-	runFarm(ctx, t, config).expect(t, 143, "143 a waits", "status 143\nglaunch: 5 items: 1 succeeded, 1 failed, 3 not run\n")
+	}
 }
 
-func TestImpossibleStepIsReportedOnce(t *testing.T) {
-	got := runFarm(t.Context(), t, configFor(t, strings.Repeat("a\n", 100), 4, func(context.Context, Item, io.Writer, io.Writer) (int, error) {
-		return 0, errors.New("too big")
-	}))
-	if got.status != 1 || len(got.ran) > 4 || got.stderr != "glaunch: error: too big\n" {
-		t.Errorf("status %d after %d items, saying %q", got.status, len(got.ran), got.stderr)
+func TestARefusedFarmChangesNothing(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const log = logHeader + "1\t1\tthen\t1\t0\t\"a\"\tn1\t0\texited\t0\n"
+	files := map[string]string{"out": "precious\n", "log": log, "list": "a\nlist\n", "bad": "a\nb\x00\n", "empty": ""}
+	for name, text := range files {
+		_ = os.WriteFile(name, []byte(text), 0o600)
+	}
+	_ = os.Symlink("list", "link")
+	for line, want := range map[string]string{
+		"--each missing -o out --joblog log":            "no such file",
+		"--each . -o out --joblog log":                  "is a directory",
+		"--each bad -o out --joblog log":                "line 2",
+		"--each list -o out --joblog log -c2":           "CPUs",
+		"--each list -o out --joblog bad":               "left as it is",
+		"--each list -o out --joblog no/log":            "no such file",
+		"--each list -o out -e out/x --joblog log":      "out/x",
+		"--each list -o out -e out/x --joblog new":      "out/x",
+		"--each list -o link --joblog log":              "is the list of items",
+		"--each list -o {} --joblog log":                "item 2 (\"list\"): the output \"list\" is the list",
+		"--each list -o out -e ./log --joblog log":      "is the job log",
+		"--each list -o ./new --joblog new":             "is the job log",
+		"--each empty --joblog empty":                   "is the list of items",
+		"--each list -o out -e err.%t --joblog log":     "would overwrite",
+		"--table list -o out --joblog log -J {unknown}": "no column {unknown}",
+	} {
+		newBed(t, cluster(1, 1), "-n1 "+line+" app", "", succeed).run().expect(t, 1, "", want)
+		for name, text := range files {
+			if contents(name) != text {
+				t.Fatalf("%s changed %s", line, name)
+			}
+		}
+		if names := must(filepath.Glob("*")); len(names) != len(files)+1 {
+			t.Fatalf("%s left %q", line, names)
+		}
+	}
+}
+
+func TestStepThatCannotBeBookedIsReportedOnce(t *testing.T) {
+	b := each(t, 4, "", numbers(100), succeed)
+	b.Launch = func(context.Context, Step) (Outcome, error) { return Outcome{}, errors.New("gave up") }
+	if got := b.run(); got.status != 1 || got.stderr != "glaunch: error: gave up\n" {
+		t.Errorf("status %d, saying %q", got.status, got.stderr)
 	}
 }
 
 func TestLostOutputFailsTheFarmAndIsNotLogged(t *testing.T) {
-	config := configFor(t, "a\nb\n", 1, echo)
-	config.Stdout, config.Options.JobLog = writable(t, "/dev/full"), fileWith(t, "")
-	runFarm(t.Context(), t, config).expect(t, 1, "a", "the output of item 1 (\"a\") is lost")
-	if log := contents(config.Options.JobLog); log != logHeader {
-		t.Errorf("the log is %q", log)
+	log := fileWith(t, "")
+	b := each(t, 1, "--joblog="+log, "a\nb\n", echo)
+	b.Stdout = writable(t, "/dev/full")
+	if b.run().expect(t, 1, "a", "the output of item 1 (\"a\") is lost"); contents(log) != logHeader {
+		t.Errorf("the log is %q", contents(log))
 	}
 }
 
 func TestFailedSpillFailsTheFarm(t *testing.T) {
-	config := configFor(t, "a\nb\n", 1, func(_ context.Context, _ Item, stdout, _ io.Writer) (int, error) {
-		_, _ = stdout.Write(make([]byte, mostPerStream+1))
-		return 0, nil
+	b := each(t, 1, "", "a\nb\n", func(r run) Outcome {
+		_, _ = r.Stdout.Write(make([]byte, mostPerStream+1))
+		return exit(0)
 	})
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
-	runFarm(t.Context(), t, config).expect(t, 1, "a", "set TMPDIR")
+	b.run().expect(t, 1, "a", "set TMPDIR")
+}
+
+func TestAFarmNarrowsWhenItemsCannotStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var running atomic.Int32
+		got := each(t, 16, "", numbers(100), func(run) Outcome {
+			defer running.Add(-1)
+			if running.Add(1) > 5 {
+				return failedFor(Starved)
+			}
+			time.Sleep(time.Second)
+			return exit(0)
+		}).run()
+		if got.expect(t, 0, "*", "100 succeeded"); strings.Count(got.stderr, "run at once") != 1 || len(got.ran) > 150 {
+			t.Errorf("%d attempts: %s", len(got.ran), got.stderr)
+		}
+		each(t, 2, "", "a\n", func(run) Outcome { return failedFor(Starved) }).run().expect(t, 1, "a a", "(no-resources)")
+	})
+}
+
+func TestShardsSplitTheListAndKeepLogsOfTheirOwn(t *testing.T) {
+	log, shared := t.TempDir()+"/log", fileWith(t, "from another shard\n")
+	for index, want := range []string{"a d", "b e", "c"} {
+		options := fmt.Sprintf("--shard=%d/3 --joblog=%s --resume -o %s", index, log, shared)
+		each(t, 1, options, "a\nb\n\nc\nd\ne\n", succeed).run().expect(t, 0, want, "")
+		each(t, 1, options, "a\nb\n\nc\nd\ne\n", succeed).run().expect(t, 0, "", "done before")
+		each(t, 1, strings.Replace(options, "--resume", "", 1), "a\nb\n\nc\nd\ne\n", succeed).run().expect(t, 0, want, "")
+	}
+	if got := contents(log + ".1"); !strings.Contains(got, "\n5\t1\t") || contents(shared) == "" {
+		t.Errorf("the second log is %q, and the output %q", got, contents(shared))
+	}
+}
+
+func TestUsualMistakesGetAWarning(t *testing.T) {
+	job := func(name string) (string, bool) { return "2", name == "SLURM_NTASKS" }
+	for line, want := range map[string]string{
+		"--each LIST app":                        "only because of the job's SLURM_NTASKS",
+		"-n2 --each LIST app":                    "",
+		"-n1 --each LIST app {.}.out":            "{.} is no mark",
+		"-n1 --each LIST -o {/} app {}":          "{:base}",
+		"-n1 --each LIST app {1}":                "{1} is no mark",
+		"-n1 --each LIST sh -c ${1}":             "",
+		"-n1 --each LIST -o /tmp/{:stem}.o true": "item 2 (\"y/a\") overwrites",
+	} {
+		b := newBed(t, cluster(1, 2), "-n1 --each LIST app", "", succeed)
+		b.Invocation = parse(t, line, "x/a\ny/a\n", job)
+		if got := b.run(); strings.Contains(got.stderr, "warning") != (want != "") || !strings.Contains(got.stderr, want) {
+			t.Errorf("%s says %q, want %q", line, got.stderr, want)
+		}
+	}
+}
+
+func TestPendingItemsAreAnnounced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := each(t, 2, "", numbers(5), func(run) Outcome { time.Sleep(time.Minute); return exit(0) })
+		var told []int
+		b.Announce = func(pending ledger.Farm) { told = append(told, pending.Items) }
+		if b.run(); fmt.Sprint(told) != "[3 1 0]" {
+			t.Errorf("announced %v", told)
+		}
+	})
 }
 
 func BenchmarkItem(b *testing.B) {
-	for name, log := range map[string]string{"bare": "", "logged": fileWith(b, "")} {
-		b.Run(name, func(b *testing.B) {
-			config := configFor(b, strings.Repeat("inputs/sample-000001.dat\n", b.N), 2, succeed)
-			config.Stdout, config.Stderr, config.Options.JobLog = writable(b, os.DevNull), writable(b, os.DevNull), log
-			b.ResetTimer()
-			if status := Run(b.Context(), config); status != 0 {
-				b.Fatal(status)
-			}
-		})
+	farm := each(b, 2, "-Q --joblog="+fileWith(b, ""), strings.Repeat("inputs/sample-000001.dat\n", b.N), succeed)
+	b.ResetTimer()
+	if got := farm.run(); got.status != 0 {
+		b.Fatal(got.stderr)
 	}
 }

@@ -1,18 +1,14 @@
 package farm
 
 import (
-	"context"
-	"io"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 )
 
-func resumed(t *testing.T, log, list string, templates ...string) outcome {
-	config := configFor(t, list, 1, exitWithLine)
-	config.Options.JobLog, config.Options.Resume, config.Templates = log, true, templates
-	return runFarm(t.Context(), t, config)
+func resumed(t *testing.T, log, list string, more ...string) result {
+	return each(t, 1, "--resume --joblog="+log+" "+strings.Join(more, " "), list, exitWithLine).run()
 }
 
 func logAfter(t *testing.T, list string) string {
@@ -23,8 +19,8 @@ func logAfter(t *testing.T, list string) string {
 
 func TestLogFormat(t *testing.T) {
 	const times = `\t\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z\t\d+\.\d{3}\t`
-	want := regexp.MustCompile(`^# glaunch job log, version 1\nitem\ttry\tstart\tseconds\tstatus\tline\n` +
-		`1\t1` + times + `0\t"a\\t\\"é\\xff"\n2\t1` + times + `3\t"3"\n$`)
+	want := regexp.MustCompile(`^# glaunch job log, version 2\nitem\ttry\tstart\tseconds\tstatus\tline\tnode\tstep\treason\tpeak_kb\n` +
+		`1\t1` + times + `0\t"a\\t\\"é\\xff"\tn1\t0\texited\t0\n2\t1` + times + `3\t"3"\tn1\t1\texited\t0\n$`)
 	if got := contents(logAfter(t, "a\t\"é\xff\n3\n")); !want.MatchString(got) {
 		t.Errorf("the log is\n%s", got)
 	}
@@ -38,7 +34,7 @@ func TestResumeRunsWhatDidNotSucceed(t *testing.T) {
 
 func TestResumeAfterTheListWasEdited(t *testing.T) {
 	resumed(t, logAfter(t, "a\nb\nb\nc\n"), "new\nc\nb\nb\nb\na\n").expect(t, 0, "b new", "4 done before")
-	resumed(t, logAfter(t, "a\nb\nc\n"), "b\na\nc\n", "out.{#}").expect(t, 0, "a b", "1 done before")
+	resumed(t, logAfter(t, "a\nb\nc\n"), "b\na\nc\n", "-J {#}").expect(t, 0, "a b", "1 done before")
 }
 
 func TestResumeFromALogCutAtAnyByte(t *testing.T) {
@@ -46,8 +42,10 @@ func TestResumeFromALogCutAtAnyByte(t *testing.T) {
 	whole, log := contents(logAfter(t, list)), ""
 	for size := range len(whole) + 1 {
 		log = fileWith(t, whole[:size])
-		rows := max(strings.Count(whole[:min(size+1, len(whole))], "\n")-2, 0)
-		resumed(t, log, list).expect(t, 0, strings.Join(strings.Fields(list)[rows:], " "), "")
+		rows, got := strings.Count(whole[:size], "exited\t0"), resumed(t, log, list)
+		if most := strings.Count(whole[:size], "\t\""); got.status != 0 || len(got.ran) > 3-rows || len(got.ran) < 3-most {
+			t.Fatalf("cut at %d, %q ran: %s", size, got.ran, got.stderr)
+		}
 		if again := resumed(t, log, list); len(again.ran) > 0 || strings.Contains(again.stderr, "warning") {
 			t.Fatalf("cut at %d, the mended log reruns %q: %s\n%s", size, again.ran, again.stderr, contents(log))
 		}
@@ -61,36 +59,47 @@ func TestResumeFromAnUntidyOrDamagedLog(t *testing.T) {
 	resumed(t, fileWith(t, whole+strings.Repeat("\x00", 4096)), "a\nb\nc\nd\n").expect(t, 0, "d", "3 done before")
 }
 
+func TestALogOfVersion1Resumes(t *testing.T) {
+	old := contents("testdata/version-1.log")
+	log, link := fileWith(t, old+"4\t1\t2026"), t.TempDir()+"/link"
+	_ = os.Symlink(log, link)
+	const list = "north.dat\n3\nwest \"é\"\nnew\n"
+	resumed(t, link, list).expect(t, 3, "3 new", "2 done before")
+	resumed(t, log, list).expect(t, 3, "3", "3 done before")
+	rows := strings.Split(strings.TrimSuffix(contents(log), "\n"), "\n")
+	for index, row := range strings.Split(old, "\n")[2:5] {
+		if rows[index+2] != row+unknownCells || len(rows) != 8 || !strings.HasPrefix(contents(log), logHeader) {
+			t.Fatalf("the log became\n%s", contents(log))
+		}
+	}
+}
+
 func TestWithoutResumeTheLogStartsAfresh(t *testing.T) {
-	config := configFor(t, "b\n", 1, succeed)
-	config.Options.JobLog = logAfter(t, "a\nb\n")
-	runFarm(t.Context(), t, config).expect(t, 0, "b", "")
-	resumed(t, config.Options.JobLog, "a\nb\n").expect(t, 0, "a", "")
+	log := logAfter(t, "a\nb\n")
+	each(t, 1, "--joblog="+log, "b\n", succeed).run().expect(t, 0, "b", "")
+	resumed(t, log, "a\nb\n").expect(t, 0, "a", "")
 }
 
 func TestOtherFilesAreNotOverwritten(t *testing.T) {
 	for text, want := range map[string]string{
 		"results\n":                            "left as it is",
 		strings.Repeat("\n", 9000) + "results": "left as it is",
-		"# glaunch job log, version 2\n":       `version "2"`,
+		"# glaunch job log, version 3\n":       `version "3"`,
 	} {
-		config := configFor(t, "a\n", 1, succeed)
-		config.Options.JobLog = fileWith(t, text)
-		runFarm(t.Context(), t, config).expect(t, 1, "", want)
-		if contents(config.Options.JobLog) != text {
+		log := fileWith(t, text)
+		if each(t, 1, "--joblog="+log, "a\n", succeed).run().expect(t, 1, "", want); contents(log) != text {
 			t.Errorf("%.20q was changed", text)
 		}
 	}
 }
 
 func TestSecondFarmIsLockedOut(t *testing.T) {
-	log := fileWith(t, "")
-	config := configFor(t, "a\n", 1, func(context.Context, Item, io.Writer, io.Writer) (int, error) {
-		resumed(t, log, "b\n").expect(t, 1, "", "another farm")
-		return 0, nil
-	})
-	config.Options.JobLog = log
-	runFarm(t.Context(), t, config).expect(t, 0, "a", "")
+	for _, log := range []string{fileWith(t, ""), fileWith(t, contents("testdata/version-1.log"))} {
+		each(t, 1, "--resume --joblog="+log, "a\n", func(run) Outcome {
+			resumed(t, log, "b\n").expect(t, 1, "", "another farm")
+			return exit(0)
+		}).run().expect(t, 0, "a", "")
+	}
 }
 
 func TestUnwritableLogStartsNothing(t *testing.T) {
@@ -101,13 +110,12 @@ func FuzzRow(f *testing.F) {
 	f.Add("a\t\"b\\\xff", 3)
 	f.Fuzz(func(t *testing.T, line string, status int) {
 		parseRow(line)
-		row := strings.TrimSuffix(string(attempt{Item{5, line}, 1, time.Unix(0, 0), time.Second, status}.row()), "\n")
-		if item, got, ok := parseRow(row); !ok || item != (Item{5, line}) || got != status {
-			t.Errorf("%q reads as %v, %d, %v", row, item, got, ok)
-		}
+		logged := attempt{task: &task{Item: Item{Number: 5, Line: line}}, Outcome: exit(status)}
+		row := string(logged.appendRow(nil))
 		for size := range min(len(row), 200) {
-			if _, _, ok := parseRow(row[:size]); ok {
-				t.Errorf("the torn row %q passes", row[:size])
+			item, got, ok := parseRow(row[:len(row)-1-size])
+			if ok && (item.Number != 5 || item.Line != line || got != status) || !ok && size == 0 {
+				t.Errorf("%q without %d bytes reads as %v, %d, %v", row, size, item, got, ok)
 			}
 		}
 	})

@@ -1,4 +1,4 @@
-// Reading the list, a line at a time.
+// Reading the items. A file is copied first, so that what was checked is what runs.
 
 package farm
 
@@ -10,121 +10,199 @@ import (
 	"io"
 	"iter"
 	"os"
+
+	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/text"
 )
 
 const (
-	maxLine       = 128<<10 - 1 // the longest argument that the kernel passes on
-	byteOrderMark = "\ufeff"
+	maxLine    = 128<<10 - 1 // the longest argument that the kernel passes on
+	copyMemory = 4 << 20
 )
 
+var errChanging = errors.New("it changed while it was read; wait until it is complete")
+
+// list is the source of a farm's items.
 type list struct {
-	name   string
-	reader io.Reader
-	close  func()
-	total  int // unknownTotal for a pipe
+	options.Farm
+	marks  *Marks
+	file   *os.File
+	info   os.FileInfo
+	copied *spool // nil for a list that is read as it comes
+	layout layout // of a table
 }
 
-// CheckList finds what Run would refuse in a list, but leaves a pipe unread.
-func CheckList(path string) error {
-	if info, err := os.Stat(path); path == "-" || (err == nil && info.Mode()&os.ModeNamedPipe != 0) {
-		return nil
-	}
-	l, err := openList(path, nil)
-	if err == nil {
+// openList blocks on a FIFO that has no writer, and on a table that has not reached its end.
+func openList(given options.Farm, marks *Marks, stdin *os.File) (*list, error) {
+	l := &list{Farm: given, marks: marks, file: stdin}
+	if err := l.open(); err != nil {
 		l.close()
-	}
-	return err
-}
-
-// openList checks and counts a regular file, so that a bad line is found before any item runs.
-func openList(path string, stdin io.Reader) (*list, error) {
-	l := &list{name: "standard input", reader: stdin, close: func() {}, total: unknownTotal}
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the --each list %q: %w", path, errors.Unwrap(err))
-		}
-		l.name, l.reader, l.close = fmt.Sprintf("%q", path), file, func() { _ = file.Close() }
-	}
-	if err := l.survey(); err != nil {
-		l.close()
-		return nil, err
+		return nil, l.fault(err)
 	}
 	return l, nil
 }
 
-func (l *list) survey() error {
-	file, ok := l.reader.(*os.File)
-	if !ok {
-		return nil
-	}
-	start, err := file.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return nil //nolint:nilerr // a pipe or a terminal can be read only once
-	}
-	l.total = 0
-	for item, err := range l.items() {
-		if err != nil {
+func (l *list) open() (err error) {
+	if l.List != "-" {
+		if l.file, err = os.Open(l.List); err != nil {
 			return err
 		}
-		l.total = item.Number
 	}
-	_, err = file.Seek(start, io.SeekStart)
+	if l.info, err = l.file.Stat(); err != nil || !l.info.Mode().IsRegular() && !l.info.IsDir() && !l.Table {
+		return err
+	}
+	if err := l.copy(); err != nil {
+		return err
+	}
+	if l.changed() {
+		return errChanging
+	}
+	if l.Table {
+		l.layout, err = findLayout(l.copied.reader, l.marks.Columns)
+	}
 	return err
 }
 
-// items yields the lines that are not blank, without the space around them. An error is the last thing yielded.
+// copy makes every line end in LF, which is the only end that encoding/csv knows beside CRLF.
+func (l *list) copy() error {
+	l.copied = &spool{limit: copyMemory}
+	buffer := bufio.NewWriterSize(l.copied, 64<<10)
+	for line, err := range lines(l.file) {
+		if err != nil {
+			return err
+		}
+		_, _ = buffer.Write(line) // a failure lasts until the next call
+		if err := buffer.WriteByte('\n'); err != nil {
+			return err
+		}
+	}
+	return buffer.Flush()
+}
+
+func (l *list) close() {
+	if l.List != "-" {
+		_ = l.file.Close()
+	}
+	if l.copied != nil {
+		l.copied.reset()
+	}
+}
+
+func (l *list) name() string {
+	kind := "the --each list"
+	if l.Table {
+		kind = "the table"
+	}
+	if l.List == "-" {
+		return kind + " on standard input"
+	}
+	return fmt.Sprintf("%s %q", kind, l.List)
+}
+
+func (l *list) fault(err error) error {
+	return fmt.Errorf("cannot use %s: %w", l.name(), text.WithoutPath(err))
+}
+
+// changed tells whether the file has been written to or replaced since it was opened.
+func (l *list) changed() bool {
+	now, err := l.file.Stat()
+	if l.List != "-" {
+		now, err = os.Stat(l.List)
+	}
+	return err == nil && l.info.Mode().IsRegular() && (now.Size() != l.info.Size() || !now.ModTime().Equal(l.info.ModTime()))
+}
+
+// countNew reads the file again, and counts the items that the copy lacks.
+func (l *list) countNew() (count int, err error) {
+	if l.List == "-" {
+		return 0, nil
+	}
+	now, err := openList(l.Farm, l.marks, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer now.close()
+	known := newItemSet(l.marks.Numbered)
+	for item := range l.items() {
+		known.add(item)
+	}
+	for item, err := range now.items() {
+		if err != nil {
+			return 0, err
+		}
+		if !known.take(item) {
+			count++
+		}
+	}
+	return count, nil
+}
+
+// items yields the shard's items. An error is the last thing yielded. A copied list can be gone through again.
 func (l *list) items() iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
-		scanner, line, number := newLineScanner(l.reader), 1, 0
-		for ; scanner.Scan(); line++ {
-			if text := trim(scanner.Bytes()); len(text) > 0 {
-				if number++; !yield(Item{number, string(text)}, nil) {
-					return
-				}
+		number := 0
+		for item, err := range l.entries() {
+			if err != nil {
+				yield(Item{}, l.fault(err))
+				return
+			}
+			number++
+			if item.Number = number; (number-1)%max(l.Shard.Count, 1) == l.Shard.Index && !yield(item, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (l *list) entries() iter.Seq2[Item, error] {
+	switch {
+	case l.Table:
+		return l.layout.rows(l.copied.reader())
+	case l.copied != nil:
+		return filledLines(l.copied.reader())
+	}
+	return filledLines(l.file)
+}
+
+// filledLines yields the lines that are not blank, without the space around them.
+func filledLines(reader io.Reader) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		for line, err := range lines(reader) {
+			if line = bytes.TrimSpace(line); (len(line) > 0 || err != nil) && !yield(Item{Line: string(line)}, err) {
+				return
+			}
+		}
+	}
+}
+
+// lines fails at a line that cannot be an argument. It trims nothing but a byte order mark, since a table's tabs count.
+func lines(reader io.Reader) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		scanner, number := bufio.NewScanner(reader), 1
+		scanner.Buffer(nil, 2*maxLine)
+		scanner.Split(splitArguments)
+		for ; scanner.Scan(); number++ {
+			if !yield(bytes.TrimPrefix(scanner.Bytes(), []byte(text.ByteOrderMark)), nil) {
+				return
 			}
 		}
 		if err := scanner.Err(); err != nil {
-			yield(Item{}, fmt.Errorf("cannot read line %d of the --each list %s: %w", line, l.name, err))
+			yield(nil, fmt.Errorf("line %d: %w", number, text.WithoutPath(err)))
 		}
 	}
 }
 
-func trim(line []byte) []byte {
-	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark)))
-}
-
-// newLineScanner ends lines at LF, CRLF or CR, and fails at one that cannot be an argument.
-func newLineScanner(reader io.Reader) *bufio.Scanner {
-	scanner, afterCR := bufio.NewScanner(reader), false
-	scanner.Buffer(make([]byte, 16<<10), 2*maxLine)
-	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		start := 0
-		if afterCR && bytes.HasPrefix(data, []byte("\n")) {
-			start = 1
-		}
-		line := data[start:]
-		end := bytes.IndexAny(line, "\r\n")
-		if end >= 0 {
-			line = line[:end]
-		}
-		if err := checkLine(line); err != nil || end < 0 && (!atEOF || len(line) == 0) {
-			return 0, nil, err
-		}
-		afterCR = end >= 0 && data[start+end] == '\r'
-		return min(start+len(line)+1, len(data)), line, nil
-	})
-	return scanner
-}
-
-func checkLine(line []byte) error {
+func splitArguments(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, _ = text.SplitLines(data, atEOF)
+	seen := line
+	if advance == 0 {
+		seen = bytes.TrimSuffix(data, []byte("\r"))
+	}
 	switch {
-	case bytes.HasPrefix(line, []byte("\xff\xfe")), bytes.HasPrefix(line, []byte("\xfe\xff")):
-		return errors.New("it is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8")
-	case bytes.IndexByte(line, 0) >= 0:
-		return errors.New("it holds a NUL byte, as UTF-16 text and the output of find -print0 do; give plain text, one item a line")
-	case len(line) > maxLine:
-		return fmt.Errorf("it is longer than the %d bytes that an argument can hold; put the data in a file and list the file's name", maxLine)
+	case bytes.IndexByte(seen, 0) >= 0:
+		err = errors.New("it holds a NUL byte, as UTF-16 text, a workbook and the output of find -print0 do; give plain UTF-8 text, one item a line")
+	case len(seen) > maxLine:
+		err = fmt.Errorf("it is longer than the %d bytes that an argument can hold; put the data in a file and list the file's name", maxLine)
 	}
-	return nil
+	return advance, line, err
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func linesOf(reader io.Reader) (lines []string, err error) {
-	for item, err := range (&list{name: "list", reader: reader}).items() {
+	for item, err := range filledLines(reader) {
 		if err != nil {
 			return lines, err
 		}
@@ -31,11 +31,11 @@ func TestUntidyListsReadLikeCleanOnes(t *testing.T) {
 
 func TestBadListsNameTheLineAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"\xff\xfea\x00\n\x00":                    "line 1 of the --each list list: it is UTF-16",
-		"\xfe\xff\x00a":                          "line 1 of the --each list list: it is UTF-16",
-		"a\r\n\r\nb\x00c":                        "line 3 of the --each list list: it holds a NUL",
-		"a\n" + strings.Repeat("x", maxLine+1):   "line 2 of the --each list list: it is longer than",
-		"a\n" + strings.Repeat("x", 100*maxLine): "line 2 of the --each list list: it is longer than",
+		"\xff\xfea\x00\n\x00":                    "line 1: it holds a NUL byte, as UTF-16",
+		"\xfe\xff\x00a":                          "line 1: it holds a NUL byte, as UTF-16",
+		"a\r\n\r\nb\x00c":                        "line 3: it holds a NUL",
+		"a\n" + strings.Repeat("x", maxLine+1):   "line 2: it is longer than",
+		"a\n" + strings.Repeat("x", 100*maxLine): "line 2: it is longer than",
 	} {
 		if _, err := linesOf(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q gives %v, want %q", text, err, want)

@@ -3,10 +3,15 @@
 package farm
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"sync"
+
+	"glaunch/launcher/internal/text"
 )
 
 const (
@@ -15,7 +20,7 @@ const (
 	mostPerStream  = 256 << 10
 )
 
-// output is what one item wrote. A worker reuses it from item to item.
+// output is what one item wrote.
 type output struct {
 	stdout, stderr spool
 }
@@ -28,6 +33,21 @@ func newOutput(width int) *output {
 func (o *output) reset() {
 	o.stdout.reset()
 	o.stderr.reset()
+}
+
+// note adds a line of glaunch's own to the item's stderr.
+func (o *output) note(console *text.Console, line string) {
+	if !o.stderr.empty() && o.stderr.last != '\n' {
+		_, _ = io.WriteString(&o.stderr, "\n") // a failure shows when the output is printed
+	}
+	console = console.To(&o.stderr)
+	console.Print(line)
+	console.Flush(text.MessageLimit)
+}
+
+// isWithin tells whether all the output is in memory, and no longer than size.
+func (o *output) isWithin(size int) bool {
+	return len(o.stdout.head)+len(o.stderr.head) < min(size, leastPerStream)
 }
 
 // spool keeps one stream's first bytes in memory and the rest in a file without a name.
@@ -49,7 +69,7 @@ func (s *spool) Write(data []byte) (int, error) {
 	fits := min(len(data), s.limit-len(s.head))
 	s.head, s.last = append(s.head, data[:fits]...), data[len(data)-1]
 	if err := s.spill(data[fits:]); err != nil {
-		s.err = fmt.Errorf("%w; set TMPDIR to a folder with room, or write the output to files with -o", err)
+		s.err = fmt.Errorf("%w; set TMPDIR to a folder with room", err)
 		return fits, s.err
 	}
 	return len(data), nil
@@ -73,23 +93,22 @@ func (s *spool) spill(data []byte) (err error) {
 
 func (s *spool) empty() bool { return len(s.head) == 0 }
 
+// reader starts at the first byte. Nothing may be written while it is in use.
+func (s *spool) reader() io.Reader {
+	if s.rest == nil {
+		return bytes.NewReader(s.head)
+	}
+	return io.MultiReader(bytes.NewReader(s.head), io.NewSectionReader(s.rest, 0, math.MaxInt64))
+}
+
 func (s *spool) copyTo(w io.Writer) error {
 	if s.empty() {
 		return nil
 	}
-	if _, err := w.Write(s.head); err != nil {
-		return err
-	}
-	if s.rest == nil || s.err != nil {
-		return s.err
-	}
-	if _, err := s.rest.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	// Hiding the file's type keeps io.Copy from using copy_file_range, which does not
+	// Since the reader hides the file, io.Copy does not use copy_file_range, which does not
 	// advance the offset safely when other processes write to the same descriptor.
-	_, err := io.Copy(w, struct{ io.Reader }{s.rest})
-	return err
+	_, err := io.Copy(w, s.reader())
+	return cmp.Or(err, s.err)
 }
 
 func (s *spool) reset() {

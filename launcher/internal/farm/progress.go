@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"glaunch/launcher/internal/text"
 )
 
 const (
@@ -16,39 +18,30 @@ const (
 	longestBar      = 40
 )
 
-// showProgress reports until the returned function is called.
-func showProgress(console *console, tally *tally) (stop func()) {
-	start, stopping, stopped := time.Now(), make(chan struct{}), make(chan struct{})
-	now := func() progress { return progress{tally.counts(), time.Since(start)} }
-	report := logProgress
-	if console.columns() > 0 {
-		report = drawProgress
+// showProgress reports until stopping is closed.
+func (f *farm) showProgress(stopping <-chan struct{}) {
+	start := time.Now()
+	now := func() progress {
+		return progress{locked(f, func() counts { return f.tally.counts }), time.Since(start)}
 	}
-	go func() {
-		defer close(stopped)
-		report(console, now, stopping)
-	}()
-	return func() {
-		close(stopping)
-		<-stopped
+	if f.screen.columns() > 0 {
+		drawProgress(f.screen, now, stopping)
+		return
+	}
+	for wait := firstLogLine; pause(wait, stopping); wait = min(2*wait, longestLogPause) {
+		f.Console.Print(now().text())
 	}
 }
 
-func drawProgress(console *console, now func() progress, stopping <-chan struct{}) {
+func drawProgress(on *screen, now func() progress, stopping <-chan struct{}) {
 	for pause(barInterval, stopping) {
-		console.setBar(now().bar(console.columns()))
+		on.setBar(now().bar(on.columns()))
 	}
 	if last := now(); last.ran() > 0 {
-		console.setBar(last.bar(console.columns()))
-		console.keepBar()
+		on.setBar(last.bar(on.columns()))
+		on.keepBar()
 	} else {
-		console.setBar("")
-	}
-}
-
-func logProgress(console *console, now func() progress, stopping <-chan struct{}) {
-	for wait := firstLogLine; pause(wait, stopping); wait = min(2*wait, longestLogPause) {
-		console.say(now().text())
+		on.setBar("")
 	}
 }
 
@@ -68,41 +61,41 @@ type progress struct {
 
 // text reads "120/400 items, 2 failed, 3.5/s, 1:20 left". Skipped items are done, but count for no rate.
 func (p progress) text() string {
-	text := fmt.Sprintf("%d/%d items", p.ended(), p.total)
+	line := fmt.Sprintf("%d/%d items", p.ended(), p.total)
 	if p.total == unknownTotal {
-		text = plural(p.ended(), "item")
+		line = text.Count(p.ended(), "item")
 	}
 	if p.failed > 0 {
-		text += fmt.Sprintf(", %d failed", p.failed)
+		line += fmt.Sprintf(", %d failed", p.failed)
 	}
 	if p.ran() == 0 || p.elapsed <= 0 {
-		return text + ", " + clock(p.elapsed.Seconds()) + " so far"
+		return line + ", " + text.Clock(p.elapsed) + " so far"
 	}
 	perSecond := float64(p.ran()) / p.elapsed.Seconds()
-	return text + ", " + rate(perSecond) + ", " + p.outlook(perSecond)
+	return line + ", " + rate(perSecond) + ", " + p.outlook(perSecond)
 }
 
 func (p progress) outlook(perSecond float64) string {
 	switch {
 	case p.total == unknownTotal:
-		return clock(p.elapsed.Seconds()) + " so far"
+		return text.Clock(p.elapsed) + " so far"
 	case p.ended() < p.total:
-		return clock(float64(p.total-p.ended())/perSecond) + " left"
+		return text.Clock(time.Duration(float64(p.total-p.ended())/perSecond*float64(time.Second))) + " left"
 	}
-	return "took " + clock(p.elapsed.Seconds())
+	return "took " + text.Clock(p.elapsed)
 }
 
 // bar leaves the last column free, since writing there wraps the line on some terminals.
 func (p progress) bar(columns int) string {
 	const frame, usualText = len("[] 100% ") + 1, 46
-	text := p.text()
-	length := min(columns-frame-max(len(text), usualText), longestBar)
+	line := p.text()
+	length := min(columns-frame-max(len(line), usualText), longestBar)
 	if p.total <= 0 || length < shortestBar {
-		return text[:max(min(len(text), columns-1), 0)]
+		return line[:max(min(len(line), columns-1), 0)]
 	}
 	ended := min(p.ended(), p.total)
 	full := length * ended / p.total
-	return fmt.Sprintf("[%s%s] %3d%% %s", strings.Repeat("#", full), strings.Repeat("-", length-full), 100*ended/p.total, text)
+	return fmt.Sprintf("[%s%s] %3d%% %s", strings.Repeat("#", full), strings.Repeat("-", length-full), 100*ended/p.total, line)
 }
 
 func rate(perSecond float64) string {
@@ -115,12 +108,4 @@ func rate(perSecond float64) string {
 		return fmt.Sprintf("%.1f/min", perSecond*60)
 	}
 	return fmt.Sprintf("%.1f/h", perSecond*3600)
-}
-
-func clock(exact float64) string {
-	seconds := int64(exact + 0.5)
-	if seconds < 3600 {
-		return fmt.Sprintf("%d:%02d", seconds/60, seconds%60)
-	}
-	return fmt.Sprintf("%d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
 }

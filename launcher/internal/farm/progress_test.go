@@ -1,7 +1,6 @@
 package farm
 
 import (
-	"context"
 	"io"
 	"strings"
 	"testing"
@@ -14,10 +13,10 @@ import (
 func TestProgressText(t *testing.T) {
 	for want, p := range map[string]progress{
 		"0/9 items, 0:05 so far":                    {counts{total: 9}, 5 * time.Second},
-		"120/400 items, 2 failed, 2.0/s, 2:20 left": {counts{400, 18, 2, 100}, 10 * time.Second},
-		"3/400 items, 3.0/min, 2:12:20 left":        {counts{400, 3, 0, 0}, time.Minute},
-		"1 item, 0.5/h, 2:00:00 so far":             {counts{unknownTotal, 1, 0, 0}, 2 * time.Hour},
-		"400/400 items, 200/s, took 0:02":           {counts{400, 400, 0, 0}, 2 * time.Second},
+		"120/400 items, 2 failed, 2.0/s, 2:20 left": {counts{total: 400, succeeded: 18, failed: 2, skipped: 100}, 10 * time.Second},
+		"3/400 items, 3.0/min, 2:12:20 left":        {counts{total: 400, succeeded: 3, failed: 0, skipped: 0}, time.Minute},
+		"1 item, 0.5/h, 2:00:00 so far":             {counts{total: unknownTotal, succeeded: 1, failed: 0, skipped: 0}, 2 * time.Hour},
+		"400/400 items, 200/s, took 0:02":           {counts{total: 400, succeeded: 400, failed: 0, skipped: 0}, 2 * time.Second},
 	} {
 		if got := p.text(); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -32,18 +31,18 @@ func TestProgressText(t *testing.T) {
 
 func TestLogGetsFewLinesInADay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		got := runFarm(t.Context(), t, configFor(t, strings.Repeat("a\n", 24), 1, func(context.Context, Item, io.Writer, io.Writer) (int, error) {
+		got := each(t, 1, "", strings.Repeat("a\n", 24), func(run) Outcome {
 			time.Sleep(time.Hour) // on the test's own clock
-			return 0, nil
-		}))
+			return exit(0)
+		}).run()
 		if lines := strings.Count(got.stderr, "\n"); lines < 100 || lines > 160 || !strings.Contains(got.stderr, "12/24 items, 1.0/h, 12:") || strings.Contains(got.stderr, "\r") {
 			t.Errorf("%d lines:\n%s", lines, got.stderr)
 		}
 	})
 }
 
-// screen plays carriage returns as a terminal would.
-func screen(text string) (lines []string) {
+// played plays carriage returns as a terminal would.
+func played(text string) (lines []string) {
 	for line := range strings.Lines(text) {
 		shown := ""
 		for stroke := range strings.SplitSeq(strings.TrimSuffix(line, "\n"), "\r") {
@@ -61,18 +60,18 @@ func TestBarMakesWayForOutput(t *testing.T) {
 	}
 	defer func() { _ = master.Close() }()
 	var seen strings.Builder
-	config := configFor(t, "a\nb\n", 1, func(_ context.Context, item Item, stdout, _ io.Writer) (int, error) {
-		for !strings.Contains(seen.String(), []string{"0/2", "1/2"}[item.Number-1]) {
+	b := each(t, 1, "", "a\nb\n", func(r run) Outcome {
+		for !strings.Contains(seen.String(), []string{"0/2", "1/2"}[r.Item.Number-1]) {
 			must(io.CopyN(&seen, master, 1))
 		}
-		must(io.WriteString(stdout, item.Line))
-		return 0, nil
+		must(io.WriteString(r.Stdout, r.Item.Line))
+		return exit(0)
 	})
-	config.Stdout, config.Stderr = terminal, terminal
-	Run(t.Context(), config)
+	b.Stdout, b.Stderr = terminal, terminal
+	b.run()
 	_ = terminal.Close()
 	_, _ = io.Copy(&seen, master) // ends in EIO
-	got := screen(seen.String())
+	got := played(seen.String())
 	if len(got) != 4 || got[0] != "a" || got[1] != "b" || !strings.Contains(got[2], "#] 100% 2/2 items") || got[3] != "glaunch: 2 items: 2 succeeded" {
 		t.Errorf("the screen shows %q", got)
 	}

@@ -3,150 +3,128 @@
 package farm
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
+
+	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/text"
 )
 
 const (
 	unknownTotal  = -1
 	namedFailures = 10 // the summary quotes so many lines, and gives further items by number
 	numberedRuns  = 50
+	// leastSample is how many items a share of failures is taken of, while the list's length is unknown.
+	leastSample = 20
 )
 
 type counts struct {
 	total, succeeded, failed, skipped int
+	interrupted, left                 int
 }
 
 func (c counts) ran() int   { return c.succeeded + c.failed }
 func (c counts) ended() int { return c.ran() + c.skipped }
 
+// complete tells whether every item has succeeded or failed.
+func (c counts) complete() bool { return c.ended() == c.total }
+
 type failure struct {
 	Item
 	status int
+	reason Reason
 }
 
 type tally struct {
-	mutex   sync.Mutex
-	now     counts
-	highest int       // status
-	named   []failure // those with the lowest numbers, in order
-	others  []int     // the numbers of the other failed items
-	err     error     // the first fault of the farm itself
+	counts
+	read      int
+	statuses  [256]int  // how many items failed with each
+	named     []failure // those with the lowest numbers, in order
+	others    []int     // the numbers of the other failed items
+	firstLeft Item
 }
 
-func (t *tally) counts() counts {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	return t.now
-}
-
-func (t *tally) setTotal(total int) {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	t.now.total = total
-}
-
-func (t *tally) skip() {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	t.now.skipped++
-}
-
-func (t *tally) note(err error) {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	t.err = cmp.Or(t.err, err)
-}
-
-func (t *tally) end(item Item, status int) {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	if status == 0 {
-		t.now.succeeded++
-		return
-	}
-	t.now.failed++
-	t.highest = max(t.highest, status)
-	at, _ := slices.BinarySearchFunc(t.named, item.Number, func(f failure, number int) int { return f.Number - number })
-	if t.named = slices.Insert(t.named, at, failure{item, status}); len(t.named) > namedFailures {
+func (t *tally) fail(failed failure) {
+	t.failed++
+	t.statuses[uint8(failed.status)]++
+	at, _ := slices.BinarySearchFunc(t.named, failed.Number, func(f failure, number int) int { return f.Number - number })
+	if t.named = slices.Insert(t.named, at, failed); len(t.named) > namedFailures {
 		t.others, t.named = append(t.others, t.named[namedFailures].Number), t.named[:namedFailures]
 	}
 }
 
-func (t *tally) status() int {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	if t.err == nil && t.now.failed == 0 && t.now.ended() == t.now.total {
-		return 0
-	}
-	return max(t.highest, 1)
+// forgive takes a failure back.
+func (t *tally) forgive(number, status int) {
+	t.failed--
+	t.statuses[uint8(status)]--
+	t.named = slices.DeleteFunc(t.named, func(f failure) bool { return f.Number == number })
+	t.others = slices.DeleteFunc(t.others, func(other int) bool { return other == number })
 }
 
-func (t *tally) summary(jobLog string) (lines []string) {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
+func (t *tally) leave(item Item) {
+	if t.left++; t.left == 1 {
+		t.firstLeft = item
+	}
+}
+
+func (t *tally) highestStatus() (status int) {
+	for status = len(t.statuses) - 1; status > 0 && t.statuses[status] == 0; {
+		status--
+	}
+	return status
+}
+
+// reaches tells whether --halt stops the farm. A share is of the items that this run has to do.
+func (t *tally) reaches(halt options.Halt) bool {
+	if !halt.Percent {
+		return halt.Count > 0 && t.failed >= halt.Count
+	}
+	items := t.total - t.skipped
+	if t.total == unknownTotal {
+		items = max(t.read-t.skipped, leastSample)
+	}
+	return t.failed > 0 && 100*t.failed >= halt.Count*items
+}
+
+func (t *tally) failures() (lines []string) {
 	for _, failed := range t.named {
-		lines = append(lines, fmt.Sprintf("error: %s failed with status %d", failed.label(), failed.status))
+		lines = append(lines, failed.String())
 	}
 	if len(t.others) > 0 {
-		lines = append(lines, fmt.Sprintf("error: %d more failed: %s", len(t.others), numberRuns(t.others)))
-	}
-	if t.err != nil {
-		if lines = append(lines, "error: "+t.err.Error()); t.now.ran() == 0 {
-			return lines
+		slices.Sort(t.others)
+		runs := strings.SplitN(text.Runs(t.others), ",", numberedRuns+1)
+		if len(runs) > numberedRuns {
+			runs[numberedRuns] = "... (--joblog lists them all)"
 		}
-	}
-	lines = append(lines, t.now.String())
-	if jobLog != "" && t.now.succeeded+t.now.skipped != t.now.total {
-		lines = append(lines, fmt.Sprintf("with --resume, the same command runs only what has not succeeded in %q", jobLog))
+		lines = append(lines, fmt.Sprintf("%d more failed: %s", len(t.others), strings.Join(runs, ",")))
 	}
 	return lines
 }
 
+func (f failure) String() string {
+	line := fmt.Sprintf("%s failed with status %d", f.label(), f.status)
+	if f.reason != Exited {
+		line += " (" + string(f.reason) + ")"
+	}
+	return line
+}
+
 func (c counts) String() string {
-	text := fmt.Sprintf("%s: %d succeeded", plural(c.total, "item"), c.succeeded)
+	line := fmt.Sprintf("%s: %d succeeded", text.Count(c.total, "item"), c.succeeded)
 	if c.total == unknownTotal {
-		text = fmt.Sprintf("stopped before the end of the list: %d succeeded", c.succeeded)
+		line = fmt.Sprintf("stopped before the end of the list: %d succeeded", c.succeeded)
 	}
 	for _, part := range []struct {
 		count int
 		fate  string
-	}{{c.failed, "failed"}, {c.skipped, "done before"}, {c.total - c.ended(), "not run"}} {
+	}{
+		{c.failed, "failed"}, {c.skipped, "done before"}, {c.interrupted, "interrupted"}, {c.left, "left for the next job"},
+		{c.total - c.ended() - c.interrupted - c.left, "not run"},
+	} {
 		if part.count > 0 {
-			text += fmt.Sprintf(", %d %s", part.count, part.fate)
+			line += fmt.Sprintf(", %d %s", part.count, part.fate)
 		}
 	}
-	return text
-}
-
-// numberRuns reads "11-14,20".
-func numberRuns(numbers []int) string {
-	slices.Sort(numbers)
-	var runs []string
-	for len(numbers) > 0 && len(runs) < numberedRuns {
-		length := 1
-		for length < len(numbers) && numbers[length] == numbers[0]+length {
-			length++
-		}
-		run := strconv.Itoa(numbers[0])
-		if length > 1 {
-			run += "-" + strconv.Itoa(numbers[length-1])
-		}
-		runs, numbers = append(runs, run), numbers[length:]
-	}
-	if len(numbers) > 0 {
-		runs = append(runs, "... (--joblog lists them all)")
-	}
-	return strings.Join(runs, ",")
-}
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(count) + " " + noun + "s"
+	return line
 }

@@ -132,7 +132,7 @@ func (r *Runner) KillAll() {
 // Sweep ends what is left of a step that has no launcher. Tasks that have had the job's SIGTERM keep their time.
 func (r *Runner) Sweep(step process.Tracker) error {
 	for _, t := range r.steps() {
-		if t.step.Key == step.Key {
+		if step.Key.Covers(t.step.Key) {
 			t.LoseLauncher()
 			<-t.gone
 		}

@@ -24,6 +24,8 @@ type Invocation struct {
 	Unknown error
 	// NeedsAllocation lists the command line's options that ask for a new allocation, such as "-p".
 	NeedsAllocation []string
+	// Template is set for a farm. The options that differ from item to item are then missing above.
+	Template *Template
 }
 
 // Step holds the settings that all components share.
@@ -39,7 +41,6 @@ type Step struct {
 	KillOnBadExit   *bool          // nil leaves it to the site
 	NoKill          bool
 	OOMKillStep     bool
-	OOMKillStepOff  bool // turned off, and so not left to the site
 	WaitForChildren bool
 	Interrupt       Interrupt
 	IgnoredSignals  []syscall.Signal
@@ -81,14 +82,6 @@ const (
 type Stall struct {
 	Limit time.Duration // 0 means for ever
 	Warns bool          // the step goes on after the report
-}
-
-// Farm holds --each and its companions.
-type Farm struct {
-	List    string // empty when the invocation is a single step
-	Retries int
-	JobLog  string
-	Resume  bool
 }
 
 // Component is one program with its resources.

@@ -81,6 +81,7 @@ const (
 	optCPUsPerTask
 	optDisableStatus
 	optDistribution
+	optDrain
 	optDryRun
 	optEach
 	optEpilog
@@ -98,6 +99,7 @@ const (
 	optGPUsPerTask
 	optGres
 	optGresFlags
+	optHalt
 	optHelp
 	optHetGroup
 	optHint
@@ -137,8 +139,10 @@ const (
 	optResume
 	optRetries
 	optSegment
+	optShard
 	optSocketsPerNode
 	optStall
+	optTable
 	optTaskEpilog
 	optTaskProlog
 	optTasks

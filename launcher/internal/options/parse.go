@@ -25,6 +25,9 @@ func Parse(args []string, getenv func(string) (string, bool)) (*Invocation, erro
 		return reply(line.request), nil
 	}
 	borrowCommands(line.parts)
+	if line.sawOwn && slices.ContainsFunc(line.parts, part.isFarm) {
+		return readTemplate(line.parts, getenv)
+	}
 	invocation := &Invocation{}
 	if err := invocation.readParts(line.parts, getenv); err != nil {
 		return nil, err

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/process"
 )
 
 // readStep reads what all components share. These options carry forward, so the last reading has them all.
@@ -40,7 +42,6 @@ func (r *reader) readEnding(step *Step) {
 		r.export("SLURM_OOM_KILL_STEP", "1")
 	} else {
 		r.export("SLURM_OOM_KILL_STEP", "0")
-		step.OOMKillStepOff = r.has(optOOMKillStep)
 	}
 	step.WaitForChildren = r.has(optWaitForChildren)
 	step.IgnoredSignals = valueOf(r, optIgnoreSignals, parseIgnoredSignals)
@@ -50,24 +51,6 @@ func (r *reader) readEnding(step *Step) {
 	case r.on(optDisableStatus):
 		step.Interrupt = InterruptIsForwarded
 	}
-}
-
-func (r *reader) readFarm(farm *Farm) {
-	*farm = Farm{List: r.text(optEach), Retries: valueOf(r, optRetries, parseNumber), JobLog: r.text(optJobLog), Resume: r.has(optResume)}
-	for _, id := range [...]id{optEach, optJobLog} {
-		if s := r.get(id); s.given() && s.text == "" {
-			r.check(s, errors.New("give a file's name"))
-		}
-	}
-	for _, id := range [...]id{optRetries, optJobLog, optResume} {
-		if r.has(id) && !r.has(optEach) {
-			r.fail(usageErrorf("%s works on a list of steps; add --each FILE", r.get(id).name()))
-		}
-	}
-	if farm.Resume && farm.JobLog == "" {
-		r.fail(usageErrorf("--resume reads what succeeded from a log; add --joblog FILE"))
-	}
-	r.either(optEach, optPty)
 }
 
 func parseStall(text string) (stall Stall, err error) {
@@ -157,14 +140,7 @@ func (r *reader) dryRun() DryRun {
 }
 
 // resourceLimits are those that --propagate can name.
-var resourceLimits = [...]struct {
-	name     string
-	resource int
-}{
-	{"AS", unix.RLIMIT_AS}, {"CORE", unix.RLIMIT_CORE}, {"CPU", unix.RLIMIT_CPU}, {"DATA", unix.RLIMIT_DATA},
-	{"FSIZE", unix.RLIMIT_FSIZE}, {"MEMLOCK", unix.RLIMIT_MEMLOCK}, {"NOFILE", unix.RLIMIT_NOFILE},
-	{"NPROC", unix.RLIMIT_NPROC}, {"RSS", unix.RLIMIT_RSS}, {"STACK", unix.RLIMIT_STACK},
-}
+var resourceLimits = process.Resources()
 
 func (r *reader) limits() []int {
 	s, chosen := r.get(optPropagate), 0 // a bit for each of resourceLimits
@@ -177,7 +153,7 @@ func (r *reader) limits() []int {
 	resources := make([]int, 0, len(resourceLimits))
 	for at, limit := range resourceLimits {
 		if chosen>>at&1 != 0 {
-			resources = append(resources, limit.resource)
+			resources = append(resources, limit.Number)
 		}
 	}
 	return resources
@@ -185,7 +161,7 @@ func (r *reader) limits() []int {
 
 func limitBits(name string) (bits int, known bool) {
 	for at, limit := range resourceLimits {
-		if name == limit.name || name == "ALL" || name == "" {
+		if name == limit.Name || name == "ALL" || name == "" {
 			bits |= 1 << at
 		}
 	}

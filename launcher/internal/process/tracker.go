@@ -27,8 +27,8 @@ type Tracker struct {
 
 // Tracks tells whether a rank of a step is one of its own.
 func (t Tracker) Tracks(step StepKey, rank int) bool {
-	if step != t.Key || t.Ranks == nil {
-		return step == t.Key
+	if covered := t.Key.Covers(step); !covered || t.Ranks == nil {
+		return covered
 	}
 	_, found := slices.BinarySearch(t.Ranks, rank)
 	return found

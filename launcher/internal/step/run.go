@@ -3,6 +3,7 @@ package step
 // This file is the way of one step: book, prepare the nodes, run, release.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ type step struct {
 
 // Run returns an error if the step could not start, or its processes could not be ended. ctx only ends the time before the start.
 func (r *Runner) Run(ctx context.Context, request *Request, streams Streams) (Result, error) {
-	s := &step{Runner: r, Streams: streams, request: request, key: process.NewStepKey()}
+	s := &step{Runner: r, Streams: streams, request: request, key: cmp.Or(streams.Key, process.NewStepKey())}
 	err := s.book(ctx, r.Ledger.Book)
 	if err == nil {
 		s.result.Status = 1
@@ -61,7 +62,7 @@ func (s *step) book(ctx context.Context, book bookFunc) (err error) {
 	}
 	wanted := ledger.BookingRequest{
 		Allocation: s.allocation, Requests: s.request.Resources(), Name: s.request.Name, Command: s.request.Components[0].Command,
-		Key: s.key, ParentKey: s.Caller.Step, Patience: s.request.Immediate, TimeLimit: s.request.TimeLimit, HistoryFile: s.Caller.Getenv(history.Variable),
+		Key: s.key, ParentKey: s.Caller.Step.Holder(), Patience: s.request.Immediate, TimeLimit: s.request.TimeLimit, HistoryFile: s.Caller.Getenv(history.Variable),
 	}
 	ctx, stop := s.untilSignal(ctx, s.endsWait)
 	s.booking, err = book(ctx, wanted, s.Console.Notice)

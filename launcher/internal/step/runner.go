@@ -54,4 +54,5 @@ type Streams struct {
 	Output, Error io.Writer
 	Console       *text.Console
 	Signals       <-chan syscall.Signal // that the launcher gets
+	Key           process.StepKey       // of a step in a lease; any other gets a new one
 }

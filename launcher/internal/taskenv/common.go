@@ -21,17 +21,29 @@ func (s *Placed) describeJob(own *variables) {
 		own.set("SLURM_JOB_ID", id)
 		own.set("GLAUNCH_JOB_ID", id) // tells a nested glaunch that this job is not Slurm's
 	}
-	fill := func(name string, value func() string) {
-		if _, set := process.Getenv(s.Caller, name); !set {
-			own.setUnlessHuge(name, value())
-		}
+	s.fill(own, "SLURM_JOBID", func() string { return id })
+	s.describeJobNodes(own)
+	s.fill(own, "SLURM_JOB_NAME", s.programName)
+}
+
+func (s *Placed) describeJobNodes(own *variables) {
+	s.fill(own, "SLURM_JOB_NODELIST", s.jobNodeList)
+	s.fill(own, "SLURM_NODELIST", s.jobNodeList)
+	s.fill(own, "SLURM_JOB_NUM_NODES", func() string { return strconv.Itoa(len(s.Allocation.Nodes)) })
+	s.fill(own, "SLURM_JOB_CPUS_PER_NODE", s.jobCPUsPerNode)
+}
+
+func (s *Placed) fill(own *variables, name string, value func() string) {
+	if _, set := process.Getenv(s.Caller, name); !set {
+		own.setUnlessHuge(name, value())
 	}
-	fill("SLURM_JOBID", func() string { return id })
-	fill("SLURM_JOB_NODELIST", s.jobNodeList)
-	fill("SLURM_NODELIST", s.jobNodeList)
-	fill("SLURM_JOB_NUM_NODES", func() string { return strconv.Itoa(len(s.Allocation.Nodes)) })
-	fill("SLURM_JOB_CPUS_PER_NODE", s.jobCPUsPerNode)
-	fill("SLURM_JOB_NAME", s.programName)
+}
+
+// WithJobNodes adds the job's nodes to a caller's variables, once for many steps and for those that see only one node.
+func WithJobNodes(caller []string, job engine.Allocation) []string {
+	var own variables
+	(&Placed{Caller: caller, Allocation: job}).describeJobNodes(&own)
+	return overlay(caller, own)
 }
 
 func (s *Placed) programName() string {

@@ -1,0 +1,181 @@
+// Accepting the list, the options, the log and the outputs. Nothing is written until all have passed.
+
+package farm
+
+import (
+	"fmt"
+	"iter"
+	"sync"
+)
+
+const feedLength = 64 // items between the reader and the backlog
+
+// source is an accepted list, and the items of it that are to run.
+type source struct {
+	list  *list
+	tasks chan *task
+}
+
+// accept returns no source if the farm was stopped meanwhile.
+func (f *farm) accept() (accepted *source, err error) {
+	l, outputs, err := f.survey()
+	if err != nil {
+		return nil, err
+	}
+	var done *itemSet
+	defer func() {
+		if accepted == nil {
+			l.close()
+		}
+		if accepted == nil && f.log != nil {
+			f.log.abandon()
+		}
+	}()
+	if f.options.Resume {
+		done = newItemSet(f.filler.Numbered)
+	}
+	if f.options.JobLog != "" {
+		if f.log, err = openJobLog(logPath(f.options), done); err != nil {
+			return nil, err
+		}
+		f.catalog.warn(f.log.warnings...)
+	}
+	items, err := awaitFirst(l.items())
+	if err != nil || locked(f, f.stopped) {
+		return nil, err
+	}
+	if err := outputs.begin(f.log); err != nil {
+		return nil, err
+	}
+	f.sayWarnings()
+	accepted = &source{l, make(chan *task, feedLength)}
+	go f.feed(items, outputs, done, accepted) // not waited for: a read from a silent pipe cannot be interrupted
+	return accepted, nil
+}
+
+func (f *farm) sayWarnings() {
+	for _, warning := range f.catalog.warnings {
+		f.Console.Warning(warning)
+	}
+}
+
+// survey checks all that can be checked without a change: every item of a file, and the options.
+func (f *farm) survey() (l *list, outputs *outputFiles, err error) {
+	if l, err = openList(f.options, &f.filler.Marks, f.Stdin); err != nil {
+		return nil, nil, err
+	}
+	outputs = newOutputFiles(f, l)
+	if err = f.surveyItems(l, outputs); err != nil {
+		l.close()
+	}
+	return l, outputs, err
+}
+
+func (f *farm) surveyItems(l *list, outputs *outputFiles) error {
+	if err := outputs.checkFixed(); err != nil {
+		return err
+	}
+	if f.mixed = len(f.catalog.template.Open) > 0; !f.mixed {
+		if _, err := f.catalog.of(Item{}); err != nil {
+			return err
+		}
+	}
+	if !l.Table {
+		f.catalog.warn(foreignMarks(f.catalog.template.Texts)...)
+	} else if len(f.filler.Columns) == 0 {
+		f.catalog.warn(fmt.Sprintf("the command names no column of the table, such as {%s}", l.layout.firstName()))
+	}
+	if l.copied == nil {
+		return nil
+	}
+	total, warnOnce := 0, sync.Once{}
+	for item, err := range l.items() {
+		if err == nil {
+			_, err = f.check(item, outputs)
+		}
+		if err != nil {
+			return err
+		}
+		if cell := l.layout.decimalComma(item); cell != "" {
+			warnOnce.Do(func() {
+				f.catalog.warn(fmt.Sprintf("line %d of %s has %s, which the command gets with its comma; if that is a fraction, save the table with decimal points", item.Row, l.name(), cell))
+			})
+		}
+		total++
+	}
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.tally.total, f.mixed = total, len(f.catalog.shapes) > 1
+	return nil
+}
+
+func (f *farm) check(item Item, outputs *outputFiles) (*task, error) {
+	found, err := f.catalog.of(item)
+	if err == nil {
+		err = outputs.checkItem(item)
+	}
+	return &task{Item: item, variant: found}, err
+}
+
+// awaitFirst waits for a piped list's first item, so that one that is unusable from its start changes nothing.
+func awaitFirst(items iter.Seq2[Item, error]) (all iter.Seq2[Item, error], err error) {
+	next, stop := iter.Pull2(items)
+	item, err, more := next()
+	if err != nil {
+		stop()
+	}
+	return func(yield func(Item, error) bool) {
+		defer stop()
+		for more && yield(item, err) {
+			item, err, more = next()
+		}
+	}, err
+}
+
+// feed passes on the items that have yet to succeed. A piped list's bad item ends it, after those above.
+func (f *farm) feed(items iter.Seq2[Item, error], outputs *outputFiles, done *itemSet, to *source) {
+	defer close(to.tasks)
+	watchClock := sync.OnceFunc(f.watchClock)
+	for item, err := range items {
+		var t *task
+		switch {
+		case err != nil:
+		case to.list.copied == nil:
+			t, err = f.check(item, outputs)
+		default:
+			t = &task{Item: item}
+			t.variant, err = f.catalog.of(item)
+		}
+		skipped := err == nil && done != nil && done.take(item)
+		if !f.noteItem(skipped, err) {
+			return
+		}
+		if skipped {
+			continue
+		}
+		if t.request.TimeLimit > 0 {
+			watchClock()
+		}
+		select {
+		case to.tasks <- t:
+		case <-f.starting.Done():
+			return
+		}
+	}
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.tally.total = f.tally.read
+}
+
+func (f *farm) noteItem(skipped bool, err error) (goOn bool) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if err != nil {
+		f.listErr = err
+		return false
+	}
+	if f.tally.read++; skipped {
+		f.tally.skipped++
+	}
+	return true
+}

@@ -1,0 +1,209 @@
+// The files that -o and -e name: which of them all items share, and which must never be written.
+
+package farm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/step"
+	"glaunch/launcher/internal/streams"
+)
+
+// outputFiles knows the files of a farm's output.
+type outputFiles struct {
+	*farm
+	request *step.Request // with the marks in it
+	guarded []guardedFile
+	shared  []streams.Target
+	perItem []streams.Pattern
+	seen    *itemSet // the names so far, where two items can have the same
+}
+
+type guardedFile struct {
+	path, role string
+	info       os.FileInfo // nil while it is missing
+}
+
+func newOutputFiles(f *farm, l *list) *outputFiles {
+	o := &outputFiles{farm: f, request: step.NewRequest(f.Invocation)}
+	if l.info.Mode().IsRegular() {
+		o.guarded = append(o.guarded, guardedFile{l.List, "the list of items", l.info})
+	}
+	if path := logPath(f.options); path != "" && !isDevicePath(path) {
+		info, _ := os.Stat(path)
+		o.guarded = append(o.guarded, guardedFile{path, "the job log", info})
+	}
+	return o
+}
+
+func (g *guardedFile) is(path string) bool {
+	if g.info == nil {
+		return resolved(path) == resolved(g.path)
+	}
+	info, err := os.Stat(path)
+	return err == nil && os.SameFile(info, g.info)
+}
+
+// resolved is where a missing file would be made.
+func resolved(path string) string {
+	if target, err := os.Readlink(path); err == nil {
+		path = process.Within(filepath.Dir(path), target)
+	}
+	path, _ = filepath.Abs(path)
+	dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
+	return filepath.Join(cmp.Or(dir, filepath.Dir(path)), filepath.Base(path))
+}
+
+// checkFixed sorts the outputs, and checks those that are the same for all items.
+func (o *outputFiles) checkFixed() error {
+	for _, guarded := range o.guarded {
+		for name, file := range map[string]*os.File{"standard output": o.Stdout, "standard error": o.Stderr} {
+			if info, err := file.Stat(); err == nil && guarded.info != nil && os.SameFile(info, guarded.info) {
+				return fmt.Errorf("%s goes to %q, which is %s; send it to another file", name, guarded.path, guarded.role)
+			}
+		}
+	}
+	if len(o.guarded) == 2 && o.guarded[0].is(o.guarded[1].path) {
+		return fmt.Errorf("the job log %q is the list of items; name another file", o.guarded[1].path)
+	}
+	for index := range o.request.Components {
+		c := &o.request.Components[index]
+		if err := o.sort(c, c.Stdout); err != nil {
+			return err
+		}
+		if c.Error != "" {
+			if err := o.sort(c, c.Stderr); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (o *outputFiles) sort(c *step.Component, route streams.Route) error {
+	if route.File == nil || route.Rank != streams.EveryRank {
+		return nil
+	}
+	first, second := o.filler.sample(1), o.filler.sample(2)
+	path := o.path(route.File, first, 1)
+	if path != o.path(route.File, second, 2) {
+		o.perItem = append(o.perItem, route.File)
+		if !c.Append && !route.File.PerTask() && (o.filler.Table || hasCut(c.Output+c.Error)) && o.path(route.File, first, 1) == o.path(route.File, first, 2) {
+			o.seen = newItemSet(false)
+		}
+		return nil
+	}
+	keep := c.Append || o.options.Resume || o.options.Shard.Count > 1 && !namesTheJob(route.File)
+	switch ownFolder := o.filler.Dir && o.filler.Fill(c.Dir, first) != o.filler.Fill(c.Dir, second) && !filepath.IsAbs(path); {
+	case route.File.PerTask() && ownFolder:
+		return nil
+	case route.File.PerTask() && !keep:
+		return fmt.Errorf("each item would overwrite %q; put {#} in the name, or add --open-mode=append", cmp.Or(c.Output, c.Error))
+	case !route.File.PerTask():
+		o.shared = append(o.shared, streams.Target{Path: path, Append: keep})
+	}
+	o.catalog.appends = true
+	return o.refuseGuarded(path)
+}
+
+// sample is an item that differs in every mark from that of another number.
+func (m *Marks) sample(number int) Item {
+	line := fmt.Sprintf("%d/%[1]d", number)
+	return Item{Number: number, Line: line, Values: slices.Repeat([]string{line}, len(m.Columns))}
+}
+
+func namesTheJob(name streams.Pattern) bool {
+	return name.Expand(streams.Names{}) != name.Expand(streams.Names{Job: "1", ArrayIndex: "1", UniqueJob: "1"})
+}
+
+func (o *outputFiles) path(name streams.Pattern, item Item, stepID int) string {
+	return o.farm.path(o.request, name, item, stepID)
+}
+
+func (f *farm) path(request *step.Request, name streams.Pattern, item Item, stepID int) string {
+	named := step.Request{}
+	named.Name = f.filler.name(*request, item)
+	return name.MapText(func(text string) string { return f.filler.Fill(text, item) }).Expand(f.Setting.FileNames(&named, stepID))
+}
+
+func (o *outputFiles) refuseGuarded(path string) error {
+	for _, guarded := range o.guarded {
+		if guarded.is(path) {
+			return fmt.Errorf("the output %q is %s; name another file", path, guarded.role)
+		}
+	}
+	return nil
+}
+
+// checkItem looks on the disk only for a name that ends like a guarded one, since a list can have millions.
+func (o *outputFiles) checkItem(item Item) error {
+	for index, name := range o.perItem {
+		path := o.path(name, item, 0)
+		if slices.ContainsFunc(o.guarded, func(g guardedFile) bool { return filepath.Base(g.path) == filepath.Base(path) }) {
+			if err := o.refuseGuarded(path); err != nil {
+				return fmt.Errorf("%s: %w", item.label(), err)
+			}
+		}
+		if o.seen == nil || index > 0 || o.catalog.appends {
+			continue
+		}
+		if o.seen.take(Item{Line: path}) {
+			o.catalog.warn(fmt.Sprintf("%s overwrites %q, the output of an earlier item; put {#} in the name, or add --open-mode=append", item.label(), path))
+			o.seen = nil
+		} else {
+			o.seen.add(Item{Line: path})
+		}
+	}
+	return nil
+}
+
+// begin empties the shared files and the log, but only once all of them have proved writable. A FIFO is left to the items.
+func (o *outputFiles) begin(log *jobLog) error {
+	files := slices.DeleteFunc(o.shared, func(file streams.Target) bool {
+		info, err := os.Stat(file.Path)
+		return err == nil && !info.Mode().IsRegular() && !info.IsDir()
+	})
+	for _, file := range files {
+		if err := writeTo(streams.Target{Path: file.Path, Append: true}, nil); err != nil {
+			return err
+		}
+	}
+	if log != nil {
+		if err := log.begin(); err != nil {
+			return err
+		}
+	}
+	for _, file := range files {
+		if err := writeTo(file, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeTo(target streams.Target, data []byte) error {
+	file, err := streams.Create(target)
+	if err != nil {
+		return err
+	}
+	if len(data) > 0 {
+		_, err = file.Write(data)
+	}
+	return errors.Join(err, file.Close())
+}
+
+// writeFile writes to a leased item's -o or -e file, which no data opens. A wide farm could not keep them all open.
+func (f *farm) writeFile(a *attempt, to stream, data []byte) error {
+	c := &a.request.Components[0]
+	name := c.Stdout.File
+	if to == errorFile {
+		name = c.Stderr.File
+	}
+	return writeTo(streams.Target{Path: f.path(&a.request, name, a.Item, a.StepID), Append: c.Append || len(data) > 0}, data)
+}

@@ -1,0 +1,126 @@
+// What --dry-run shows of a farm.
+
+package farm
+
+import (
+	"fmt"
+	"iter"
+	"os"
+	"strings"
+	"time"
+
+	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/text"
+)
+
+const (
+	shownCommands = 5
+	pipePatience  = time.Second
+)
+
+// Preview checks a farm as Run would, and changes nothing. It returns the first item's step, and the first commands as lines.
+func Preview(config Config) (first *options.Invocation, lines []string, err error) {
+	f := newFarm(config)
+	defer f.cancelStarts()
+	defer f.Console.Flush(text.MessageLimit)
+	items, err := f.firstItems()
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, item := range items {
+		found, err := f.catalog.of(item)
+		if err != nil {
+			return nil, nil, err
+		}
+		lines = append(lines, fmt.Sprintf("item %d: %s", item.Number, shellWords(f.filler.command(found.request, item))))
+	}
+	if more := f.tally.total - f.tally.skipped - len(items); more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	if f.tally.skipped > 0 {
+		lines = append(lines, text.Count(f.tally.skipped, "item")+" done before")
+	}
+	if f.sayWarnings(); len(items) == 0 {
+		return config.Invocation, lines, nil
+	}
+	first, err = f.catalog.template.Fill(f.filler.fillAll(f.catalog.template.Open, items[0]))
+	return first, lines, err
+}
+
+func (f *farm) firstItems() (first []Item, err error) {
+	if isNamedPipe(f.options.List) && !f.options.Table { // whose writer waits for the real run
+		return nil, nil
+	}
+	l, _, err := f.survey()
+	if err != nil {
+		return nil, err
+	}
+	defer l.close()
+	done := newItemSet(f.filler.Numbered)
+	if f.options.Resume {
+		if err := peekJobLog(logPath(f.options), done); err != nil {
+			return nil, err
+		}
+	}
+	items := l.items()
+	if l.copied == nil {
+		items = whileFlowing(items)
+	}
+	for item, err := range items {
+		switch {
+		case err != nil:
+			return nil, err
+		case done.take(item):
+			f.tally.skipped++
+		case len(first) < shownCommands:
+			first = append(first, item)
+		case l.copied == nil:
+			return first, nil
+		}
+	}
+	return first, nil
+}
+
+// whileFlowing ends a piped list where its writer pauses.
+func whileFlowing(items iter.Seq2[Item, error]) iter.Seq2[Item, error] {
+	type read struct {
+		item Item
+		err  error
+	}
+	reads := make(chan read)
+	go func() {
+		defer close(reads)
+		for item, err := range items {
+			reads <- read{item, err} // the process ends soon after its reader does
+		}
+	}()
+	return func(yield func(Item, error) bool) {
+		for {
+			select {
+			case next, more := <-reads:
+				if !more || !yield(next.item, next.err) {
+					return
+				}
+			case <-time.After(pipePatience):
+				return
+			}
+		}
+	}
+}
+
+func isNamedPipe(path string) bool {
+	info, err := os.Stat(path)
+	return path != "-" && err == nil && info.Mode()&os.ModeNamedPipe != 0 && !strings.HasPrefix(path, "/dev/")
+}
+
+// shellWords shows where a command's words end.
+func shellWords(words []string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
+	shown := make([]string, len(words))
+	for index, word := range words {
+		if shown[index] = word; word == "" || strings.Trim(word, plain) != "" {
+			shown[index] = "'" + strings.ReplaceAll(text.Printable(word), "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(shown, " ")
+}

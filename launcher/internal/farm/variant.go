@@ -1,0 +1,174 @@
+// What an item's options come to, and how much of the job it takes.
+
+package farm
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"glaunch/engine"
+	"glaunch/launcher/internal/codec"
+	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/step"
+)
+
+const mostVariants = 1024 // kept for the items to come
+
+// variant is the step of all items that have the same open values, with marks still in its texts.
+type variant struct {
+	request step.Request
+	retries int
+	shape   *shape
+}
+
+// shape is a demand for resources. Its items can take each other's places.
+type shape struct {
+	requests []engine.Request // booked, even if the items overlap other steps
+	overlaps bool
+	tasks    int
+	nodes    int
+	share    float64 // of the launcher's descriptors and processes
+	limit    string  // which of them the share is of
+
+	// The rest is under the farm's lock.
+	waiting []*task // by number
+	width   int     // so many are known to fit the idle job side by side
+	full    bool    // and no more do
+	packed  []engine.Holding
+	inJob   int // slots in the idle job, once that has been asked
+}
+
+// catalog reads and checks each variant once.
+type catalog struct {
+	common     *options.Invocation
+	template   *options.Template
+	marks      *Marks
+	allocation engine.Allocation
+	limits     limits
+	variants   map[string]*variant
+	shapes     map[string]*shape
+	warnings   []string
+	appends    bool // the items share an output file
+}
+
+func (c *catalog) of(item Item) (*variant, error) {
+	values := c.marks.fillAll(c.template.Open, item)
+	key := strings.Join(values, "\x00")
+	if known := c.variants[key]; known != nil {
+		return known, nil
+	}
+	found, err := c.read(values)
+	if err != nil && len(values) > 0 {
+		return nil, fmt.Errorf("%s: %s", item.label(), err.Error()) // not wrapped: the command line itself is sound
+	} else if err != nil {
+		return nil, err
+	}
+	if len(c.variants) == mostVariants {
+		clear(c.variants)
+	}
+	c.variants[key] = found
+	return found, nil
+}
+
+func (c *catalog) read(values []string) (*variant, error) {
+	invocation, err := c.template.Fill(values)
+	if err != nil {
+		return nil, err
+	}
+	if len(invocation.NeedsSlurm) > 0 {
+		return nil, errors.New(strings.Join(invocation.NeedsSlurm, "; ") + ", but the real srun runs no farms")
+	}
+	found := &variant{request: newItemRequest(invocation), retries: invocation.Step.Farm.Retries}
+	for index := range found.request.Components {
+		component := &found.request.Components[index]
+		component.Append = component.Append || c.appends
+		if index < len(c.common.Components) && c.common.Components[index].CPUBind.Verbose { // which may be the site's choice
+			component.CPUBind.Verbose = true
+		}
+	}
+	found.shape, err = c.shapeOf(&found.request)
+	return found, err
+}
+
+func (c *catalog) shapeOf(request *step.Request) (*shape, error) {
+	s := &shape{requests: request.Resources()}
+	key := string(codec.Encode(nil, &s.requests))
+	if known := c.shapes[key]; known != nil {
+		return known, nil
+	}
+	plan, err := engine.Place(c.allocation, s.requests, engine.Usage{})
+	if err != nil {
+		return nil, err
+	}
+	if err := request.CheckPrograms(&plan); err != nil {
+		return nil, err
+	}
+	for index := range s.requests {
+		if s.requests[index].Sharing == engine.Overlapping {
+			s.requests[index].Sharing = engine.Booked
+		}
+	}
+	s.overlaps, s.tasks, s.nodes = plan.Sharing != engine.Booked, plan.Tasks, len(plan.Nodes)
+	s.share, s.limit = c.limits.shareOf(plan)
+	c.warn(plan.Warnings...)
+	c.warn(inheritedTasks(s.requests[0], plan.Components[0].Tasks)...)
+	c.shapes[key] = s
+	return s, nil
+}
+
+func (c *catalog) warn(warnings ...string) {
+	const most = 10
+	for _, warning := range warnings {
+		if len(c.warnings) < most && !slices.Contains(c.warnings, warning) {
+			c.warnings = append(c.warnings, warning)
+		}
+	}
+}
+
+// inheritedTasks warns of the job's own task count, which would run each item many times over.
+func inheritedTasks(request engine.Request, tasks int) []string {
+	counts := []engine.Count{request.Tasks, request.TasksPerNode, request.GPUs.TasksPerGPU, request.MinNodes}
+	deciding := slices.IndexFunc(counts, engine.Count.Given)
+	if tasks == 1 || deciding < 0 || !counts[deciding].Inherited() {
+		return nil
+	}
+	return []string{fmt.Sprintf("each item runs as %d tasks, only because of the job's %s; add -n1 to run it once, or -n%d if that is meant",
+		tasks, counts[deciding].Variable, tasks)}
+}
+
+// hasRoomFor tells whether so many items fit the idle job. It places no more of them than it is asked about.
+func (s *shape) hasRoomFor(count int, allocation engine.Allocation) bool {
+	for s.width < count && !s.full {
+		plan, err := engine.Place(allocation, s.requests, engine.Usage{Held: s.packed})
+		if s.full = err != nil || s.width > 0 && plan.Sharing != engine.Booked; !s.full {
+			s.width, s.packed = s.width+1, addHoldings(s.packed, plan)
+		}
+	}
+	return s.width >= count
+}
+
+// addHoldings keeps one holding for each node.
+func addHoldings(held []engine.Holding, plan engine.Plan) []engine.Holding {
+	for _, placed := range plan.Nodes {
+		at := slices.IndexFunc(held, func(h engine.Holding) bool { return h.Node == placed.Node })
+		if at < 0 {
+			held = append(held, placed.Holding)
+			continue
+		}
+		sum := &held[at]
+		sum.CPUs, sum.GPUs, sum.MemoryMB = sum.CPUs.Union(placed.CPUs), sum.GPUs.Union(placed.GPUs), sum.MemoryMB+placed.MemoryMB
+	}
+	return held
+}
+
+// canAvoid tells whether the step would be the same without the nodes.
+func (s *shape) canAvoid(nodes []string, allocation engine.Allocation) bool {
+	requests := slices.Clone(s.requests)
+	for index := range requests {
+		requests[index].Excluded = slices.Concat(requests[index].Excluded, nodes)
+	}
+	plan, err := engine.Place(allocation, requests, engine.Usage{})
+	return err == nil && plan.Tasks == s.tasks
+}

@@ -1,0 +1,24 @@
+#!/bin/bash
+# A leased item sees what an ordinary step would, other steps get their turn, and a killed farm leaves nothing.
+# shellcheck disable=SC2016
+export GLAUNCH_CLUSTER=nodes=9,cores=128,gpus=1
+seq 1100 >list
+own='^(GLAUNCH_(ITEM|CPUS)|SLURM_(STEP_?ID|TASK_PID|CPU_BIND|STEP_NODELIST)|SLURMD_NODENAME|PMI|_=|SHLVL)'
+variables() { grep -Ev "$own" | sort; }
+echo 1 | glaunch -Q -n1 -c1 --gres=none --each - sh -c env | variables >ordinary
+
+GLAUNCH_HISTORY=history glaunch -n1 -c1 --gres=none --each list --joblog log -o 'out/{}' sh -c '[ "$0" != 1100 ] || env' 2>&1
+variables <out/1100 | grep -v GLAUNCH_HISTORY | diff ordinary - && echo the same variables
+echo "$(find out -type f | wc -l) files, $(tail -n +3 log | cut -f 8 | sort -u | wc -l) step ids, $(wc -l <history) records"
+
+export GLAUNCH_CLUSTER=cores=2
+yes 0 | glaunch -Q -n1 -c1 --each - --joblog log sh -c '[ ! -e hold ] || { setsid sleep 600 & echo $! >>strays; wait; }' &
+farm=$!
+until glaunchctl steps --json | grep -q '"lease": *true'; do sleep 0.05; done
+glaunch -n1 -c2 echo a step in between
+touch hold
+until [[ -s strays ]]; do sleep 0.05; done
+kill -KILL $farm
+glaunch -n1 -c2 echo a step afterwards
+xargs ps -o stat= -p <strays | grep -vc Z
+true

@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# shellcheck disable=SC2016
+# A farm under Slurm: the job's end, its warning signal, a requeue, an array's shards, and leases under real agents.
+# shellcheck source=test/lab/lib.sh
+source "$LAB/lib.sh"
+
+seq 4 >list
+said=$(submit -N1 -t 5 --wrap 'glaunch -n1 -c1 -t 10 --each list echo; echo "status $?"')
+mentions 'items that outlast the job' '4 left for the next job' "$said"
+mentions 'their status' 'status 75' "$said"
+
+# The items are so short that they are leased, and that the warning may find none running.
+seq 3000 >list
+cat >job <<'JOB'
+#!/bin/bash
+glaunch -n1 -c1 --each list --joblog log --resume --drain=USR1 sh -c 'trap exit USR1; [ "$0" != 500 ] || [ -e drained ] || while :; do sleep 0.05; done
+  echo "$0 $SLURMD_NODENAME $(cat /proc/$PPID/comm)" >>finished'
+status=$?
+echo $status >>statuses
+((status != 75)) || { touch drained; exec "$0"; }
+JOB
+job=$(sbatch --parsable -N2 --ntasks-per-node=2 job)
+await has_lines 800 finished
+mentions 'a lease' '"lease": true' "$(glaunchctl --job "$job" steps --json)"
+scancel -s USR1 "$job"
+await has_lines 1 statuses
+await has_lines 1500 finished
+pkill -KILL -o -f '^[^ ]*glaunch --glaunch-agent'
+await queue_is_empty
+check 'drained, then done' '75 0' "$(xargs <statuses)"
+check 'every item finished' 3000 "$(cut -d ' ' -f 1 finished | sort -u | wc -l)"
+check 'on both nodes' 'n1 n2' "$(cut -d ' ' -f 2 finished | sort -u | xargs)"
+check 'the item that the warning cut short' 'interrupted exited' "$(awk -F '\t' '$1 == 500 {print $9}' log | xargs)"
+
+seq 5 >list
+sbatch -Q --array=1-2 -n1 --wrap 'glaunch -n1 --each list --shard --joblog shard true'
+await queue_is_empty
+check 'shards' '1 3 5 / 2 4' "$(tail -n +3 shard.0 | cut -f 1 | words) / $(tail -n +3 shard.1 | cut -f 1 | words)"
+finish

@@ -39,7 +39,7 @@ func TestCuts(t *testing.T) {
 }
 
 func filled(t testing.TB, options, line string) step.Request {
-	invocation := parse(t, "--each LIST "+options+" app", "", func(name string) (string, bool) { return "in {}", name == "SLURM_JOB_NAME" })
+	invocation := parse(t, "--each LIST "+options+" app", "", func(name string) (string, bool) { return "in {}", name == "SLURM_WORKING_DIR" })
 	return newFiller(invocation).fill(newItemRequest(invocation), Item{Number: 7, Line: line}, 2)
 }
 
@@ -65,8 +65,8 @@ func TestMarksInTheSurroundings(t *testing.T) {
 		!strings.HasSuffix(strings.Join(c.Variables, " "), "GLAUNCH_ITEM=7 GLAUNCH_ITEM_TRY=2 GLAUNCH_ITEM_LINE=x,C=1 SLURM_JOB_NAME=7x,C=1") {
 		t.Errorf("got %+v", request)
 	}
-	if name := filled(t, "", "x").Name; name != "in {}" {
-		t.Errorf("the job's name became %q", name)
+	if dir := filled(t, "", "x").Components[0].Dir; dir != "in {}" {
+		t.Errorf("the inherited folder became %q", dir)
 	}
 }
 

@@ -30,7 +30,7 @@ type Invocation struct {
 
 // Step holds the settings that all components share.
 type Step struct {
-	Name            string // -J or SLURM_JOB_NAME
+	Name            string // -J, or in a job that has a name, the program's
 	JobID           string // --jobid from the command line
 	MPI             string // "" for everything, "none", "pmi2", "pmix" or "list"
 	Verbosity       int

@@ -3,6 +3,7 @@ package options
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -15,7 +16,7 @@ import (
 // readStep reads what all components share. These options carry forward, so the last reading has them all.
 func (r *reader) readStep() {
 	step := &r.invocation.Step
-	step.Name = r.text(optJobName)
+	step.Name = r.stepName()
 	step.JobID = valueOf(r, optJobID, parseJobID)
 	step.MPI = r.mpi()
 	step.Verbosity, step.Quiet = r.verbosity(), r.has(optQuiet)
@@ -29,6 +30,14 @@ func (r *reader) readStep() {
 	step.Stall, step.Report = valueOf(r, optStall, parseStall), r.has(optReport)
 	r.readEnding(step)
 	r.readFarm(&step.Farm)
+}
+
+// stepName is the first program's where the only name is the job's, as in srun.
+func (r *reader) stepName() string {
+	if command := r.invocation.Components[0].Command; r.get(optJobName).origin == inherited && len(command) > 0 {
+		return filepath.Base(command[0])
+	}
+	return r.text(optJobName)
 }
 
 func (r *reader) readEnding(step *Step) {

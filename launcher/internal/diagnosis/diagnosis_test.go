@@ -50,7 +50,7 @@ func TestTenThousandRanksFoldAndOutliersStandOut(t *testing.T) {
 3     1-4241,4243-9998 (9997)  n[1-100]  -     running    95-100%  500M-529M  3        1 each  -
 3     0                        n1        1000  running    95%      30.0G      3        0       -     <- more memory
 3     4242                     n43       5242  disk-wait  0%       512M       3        42      -     <- disk-wait, less CPU
-step 3: rank 9999 ended
+step 3: rank 9999 ended, or not started yet
 `)
 }
 

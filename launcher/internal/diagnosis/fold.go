@@ -139,7 +139,7 @@ func (s *Survey) table(mostUnfolded int) string {
 			cells = append(cells, append([]string{strconv.Itoa(step.ID)}, row.cells()...))
 		}
 		if gone := s.gone(index); len(gone) > 0 {
-			fmt.Fprintf(&footer, "step %d: %s ended\n", step.ID, rankList(gone))
+			fmt.Fprintf(&footer, "step %d: %s %s\n", step.ID, rankList(gone), noProcess)
 		}
 	}
 	var table strings.Builder

@@ -93,7 +93,7 @@ func (s *Survey) Places(detail Detail) (places []Place) {
 		}
 	}
 	if gone := s.gone(0); len(gone) > 0 {
-		places = append(places, Place{Ranks: gone, Kernel: "ended"})
+		places = append(places, Place{Ranks: gone, Kernel: noProcess})
 	}
 	slices.SortStableFunc(places, func(a, b Place) int { return cmp.Or(int(a.Kind-b.Kind), compareSuspicion(&a, &b)) })
 	markSuspects(places)

@@ -168,6 +168,8 @@ func (s *Survey) ranksOf(step int) []Rank {
 	return s.Ranks[search(step):search(step+1)]
 }
 
+const noProcess = "ended, or not started yet"
+
 // gone returns a step's ranks that have no process, as far as that is sure.
 func (s *Survey) gone(step int) (numbers []int) {
 	if s.Unanswered > 0 {

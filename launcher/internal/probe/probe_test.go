@@ -2,6 +2,7 @@ package probe
 
 import (
 	"bufio"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -140,6 +141,20 @@ func TestAProgramThatWasRebuiltStillHasItsFunctions(t *testing.T) {
 		t.Fatal(err)
 	}
 	task.await(t, withStacks(), calls(0, "main", "spin_here"))
+}
+
+func TestAProgramInAContainerHasItsFunctions(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("needs root")
+	}
+	inside := t.TempDir()
+	script := fmt.Sprintf("%s -m sh -c '%s -t tmpfs none %s && %s %s %[3]s && %[3]s/waiter spin'", need(t, "unshare"), need(t, "mount"), inside, need(t, "cp"), waiter(t))
+	for _, tool := range []string{"eu-stack", "gdb"} {
+		t.Run(tool, func(t *testing.T) {
+			onlyTools(t, tool)
+			start(t, script).await(t, withStacks(), calls(0, "main", "spin_here"))
+		})
+	}
 }
 
 func TestARankStuckInTheKernelIsReadWithoutStoppingIt(t *testing.T) {

@@ -50,7 +50,10 @@ func (m *memory) copyThread(tid int) (copied thread, err error) {
 	// The tracer is a thread, not a process. It must not end either, since tasks die with the thread that forked them.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := unix.PtraceSeize(tid); err != nil {
+	if err := unix.PtraceSeize(tid); err != nil && copied.guessRegisters(m.pid) { // as under strace
+		copied.stack = m.stackOf(&copied)
+		return copied, nil
+	} else if err != nil {
 		return copied, err
 	}
 	_ = unix.PtraceInterrupt(tid) // fails only if it has ended, which the wait finds

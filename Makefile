@@ -10,8 +10,7 @@ export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 build: programs helpers
 
 programs:
-	CGO_ENABLED=0 $(BUILD) -tags urfave_cli_no_docs -o $(BIN)/ ./cmd/glaunch ./cmd/glaunchctl
-	install -m 755 scripts/glaunch-mpiexec $(BIN)/
+	CGO_ENABLED=0 $(BUILD) -tags urfave_cli_no_docs -o $(BIN)/ ./cmd/glaunch ./cmd/glaunchctl ./cmd/glaunch-mpiexec
 
 helpers:
 ifeq ($(shell command -v $(firstword $(CC))),)

@@ -1,0 +1,130 @@
+// Package mpiexec is glaunch-mpiexec: it turns the command line of Open MPI's or MPICH's mpiexec into glaunch's.
+package mpiexec
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"glaunch/engine"
+	"glaunch/launcher/internal/allocation"
+	"glaunch/launcher/internal/text"
+)
+
+// Main returns only if it does not become glaunch.
+func Main(args []string) (status int) {
+	err := run(args)
+	var exit *exec.ExitError
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &exit): // the program has said why
+		if ended := exit.Sys().(syscall.WaitStatus); ended.Signaled() {
+			return 128 + int(ended.Signal())
+		}
+		return exit.ExitCode()
+	}
+	fmt.Fprintln(os.Stderr, "glaunch-mpiexec: error:", text.Printable(err.Error()))
+	return 1
+}
+
+func run(args []string) error {
+	line, err := parse(args, os.LookupEnv)
+	if err != nil {
+		return err
+	}
+	if line.help {
+		fmt.Print(usage())
+		return nil
+	}
+	glaunch, err := sibling("glaunch")
+	if err != nil {
+		return err
+	}
+	if line.version {
+		return become(glaunch, "--version")
+	}
+	step, err := line.step(glaunch)
+	if err != nil {
+		return err
+	}
+	if line.dryRun {
+		return become(glaunch, append([]string{"--dry-run"}, step...)...)
+	}
+	if !line.displayMap && line.outputDir == "" {
+		return become(glaunch, step...)
+	}
+	table, err := preview(glaunch, step).Output()
+	if err != nil {
+		return become(glaunch, step...) // which says what is wrong
+	}
+	if line.displayMap {
+		fmt.Print(string(table))
+	}
+	if line.outputDir == "" {
+		return become(glaunch, step...)
+	}
+	return line.runToFiles(exec.Command(glaunch, step...), strings.Count(string(table), "\n")-1)
+}
+
+// step returns glaunch's arguments.
+func (l *commandLine) step(glaunch string) ([]string, error) {
+	if l.needsTopology() {
+		nodes, err := jobNodes()
+		if err != nil {
+			return nil, err
+		}
+		return l.mappedStep(nodes)
+	}
+	step, err := l.plainStep("--exact")
+	// -oversubscribe only permits sharing: ranks that fit still get cores of their own.
+	if err == nil && l.oversubscribe && preview(glaunch, step).Run() != nil {
+		return l.plainStep("--overcommit")
+	}
+	return step, err
+}
+
+func preview(glaunch string, step []string) *exec.Cmd {
+	return exec.Command(glaunch, slices.Concat([]string{"--dry-run=table"}, step)...)
+}
+
+func jobNodes() ([]engine.Node, error) {
+	glaunchctl, err := sibling("glaunchctl")
+	if err != nil {
+		return nil, err
+	}
+	fd, err := unix.MemfdCreate("cluster.json", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	cluster := os.NewFile(uintptr(fd), fmt.Sprint("/proc/self/fd/", fd))
+	defer cluster.Close()
+	topology := exec.Command(glaunchctl, "topology", "--json")
+	topology.Stdout, topology.Stderr = cluster, os.Stderr
+	if err := topology.Run(); err != nil {
+		return nil, err
+	}
+	job, err := allocation.Described(cluster.Name())
+	return job.Nodes, err
+}
+
+func sibling(name string) (string, error) {
+	self, _ := os.Executable()
+	for _, place := range []string{filepath.Join(filepath.Dir(self), name), name} {
+		if path, err := exec.LookPath(place); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s is neither beside %s nor on PATH", name, self)
+}
+
+func become(path string, args ...string) error {
+	return fmt.Errorf("cannot run %s: %w", path, syscall.Exec(path, append([]string{path}, args...), os.Environ()))
+}

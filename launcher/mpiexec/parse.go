@@ -1,0 +1,144 @@
+package mpiexec
+
+// This file reads the command line.
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"glaunch/launcher/internal/slurm"
+)
+
+const maxCount = 999_999_999
+
+type commandLine struct {
+	env      slurm.Env
+	rest     []string // the words that are still to be read
+	programs []*program
+
+	mapping       mapping
+	hosts         []host
+	rankFile      []rankLine
+	settings      []string
+	seconds       int
+	outputDir     string
+	onlyToFiles   bool
+	configFile    string
+	oversubscribe bool
+
+	help, version, dryRun, displayMap, label, reportBindings bool
+}
+
+// program is one part between colons.
+type program struct {
+	ranks       int // 0 if not given
+	hosts       []host
+	dir, search string
+	settings    []string
+	command     []string
+}
+
+func parse(args []string, env slurm.Env) (*commandLine, error) {
+	l := &commandLine{env: env, rest: args}
+	if limit := env.Get("MPIEXEC_TIMEOUT"); limit != "" {
+		if err := l.setTimeout(limit); err != nil {
+			return nil, fmt.Errorf("MPIEXEC_TIMEOUT %w", err)
+		}
+	}
+	for {
+		if err := l.readProgram(); err != nil || len(l.rest) == 0 || l.help || l.version {
+			return l, err
+		}
+		l.rest = l.rest[1:]
+	}
+}
+
+func (l *commandLine) current() *program { return l.programs[len(l.programs)-1] }
+
+func (l *commandLine) readProgram() error {
+	l.programs = append(l.programs, &program{})
+	for len(l.rest) > 0 && strings.HasPrefix(l.rest[0], "-") {
+		word := l.rest[0]
+		if l.rest = l.rest[1:]; word == "--" {
+			break
+		}
+		if err := l.readOption(word); err != nil || l.help || l.version {
+			return err
+		}
+	}
+	end := slices.Index(l.rest, ":")
+	if end < 0 {
+		end = len(l.rest)
+	}
+	if l.current().command, l.rest = l.rest[:end], l.rest[end:]; end == 0 {
+		return errors.New("no program to run; see glaunch-mpiexec -help")
+	}
+	return nil
+}
+
+func (l *commandLine) readOption(word string) error {
+	typed, value, isJoined := strings.Cut(word, "=")
+	name, table := strings.TrimPrefix(typed[1:], "-"), options()
+	at := slices.IndexFunc(table, func(o option) bool { return slices.Contains(strings.Fields(o.names), name) })
+	if at < 0 {
+		return fmt.Errorf("%.60s is not supported; see glaunch-mpiexec -help, or call glaunch itself", typed)
+	}
+	o := table[at]
+	if o.value != "" && !isJoined {
+		value = l.next()
+	}
+	switch {
+	case o.value == "" && isJoined:
+		return fmt.Errorf("%s takes no value", typed)
+	case o.value == nameAndValue && !strings.Contains(value, "=") && len(l.rest) == 0:
+		return fmt.Errorf("%s needs a name and a value", typed)
+	case o.value == nameAndValue && !strings.Contains(value, "="):
+		value += "=" + l.next()
+	case o.value != "" && value == "":
+		return fmt.Errorf("%s needs a value", typed)
+	}
+	if err := o.take(l, value); err != nil {
+		return fmt.Errorf("%s %w", typed, err)
+	}
+	return nil
+}
+
+func (l *commandLine) next() (word string) {
+	if len(l.rest) > 0 {
+		word, l.rest = l.rest[0], l.rest[1:]
+	}
+	return word
+}
+
+func parseCount(value string, into *int) (err error) {
+	if *into, err = strconv.Atoi(value); err != nil || *into < 1 || *into > maxCount {
+		return fmt.Errorf("needs a positive whole number, not '%.60s'", value)
+	}
+	return nil
+}
+
+// setTimeout takes 0 and -1 for no limit, as Open MPI and MPICH do.
+func (l *commandLine) setTimeout(value string) error {
+	if l.seconds = 0; value == "0" || value == "-1" {
+		return nil
+	}
+	return parseCount(value, &l.seconds)
+}
+
+// addSetting passes over a bare name, since tasks have the caller's variables anyway.
+func addSetting(settings *[]string, setting string) error {
+	name, _, hasValue := strings.Cut(setting, "=")
+	isOdd := func(r rune) bool { return r != '_' && !isDigit(r) && (r|0x20 < 'a' || r|0x20 > 'z') }
+	if name == "" || isDigit(rune(name[0])) || strings.ContainsFunc(name, isOdd) {
+		return fmt.Errorf("needs a variable's name, not '%.60s'", name)
+	}
+	if hasValue {
+		*settings = append(*settings, setting)
+	}
+	return nil
+}
+
+func isDigit(r rune) bool { return r >= '0' && r <= '9' }

@@ -14,12 +14,15 @@ import (
 func mpiPrograms(t *testing.T) (env []string) {
 	t.Helper()
 	slow(t)
-	need(t, "mpicc.mpich", "mpicc.openmpi", "/usr/include/slurm/pmi2.h")
+	need(t, "mpicc.mpich", "mpicc.openmpi", "/usr/include/slurm/pmi2.h", "/usr/include/slurm/pmi.h")
 	dir := filepath.Join(bin(t), "mpi")
 	if os.Mkdir(dir, 0o755) == nil {
-		builds := [][]string{{"cc", "mpi/pmi2.c", "-lpmi2", "-o", dir + "/pmi2"}}
+		builds := [][]string{
+			{"cp", "-r", "mpi", dir + "/sources"},
+			{"cc", "mpi/pmi2.c", "-lpmi2", "-o", dir + "/pmi2"}, {"cc", "mpi/slurm-pmi1.c", "-lpmi", "-o", dir + "/slurm-pmi1"},
+		}
 		for _, library := range []string{"mpich", "openmpi"} {
-			for _, name := range []string{"hello", "layout", "mishap"} {
+			for _, name := range []string{"hello", "layout", "mishap", "names"} {
 				builds = append(builds, []string{"mpicc." + library, "mpi/" + name + ".c", "-o", dir + "/" + name + "." + library})
 			}
 		}
@@ -58,6 +61,7 @@ func TestMPIOnOneNode(t *testing.T) {
 	env := mpiOnLoopback(mpiPrograms(t)...)
 	for _, c := range []struct{ script, library, needs string }{
 		{"one-node", "mpich", ""}, {"one-node", "openmpi", ""}, {"mishaps", "mpich", ""}, {"mishaps", "openmpi", ""},
+		{"harmless", "mpich", "python3"}, {"harmless", "openmpi", "python3"}, {"libpmix", "", "unshare"}, {"slow-reader", "", "pgrep"},
 		{"wrong-offer", "", ""}, {"leftovers", "", "ss pgrep"}, {"ctest", "", "cmake ctest"},
 	} {
 		t.Run(strings.TrimSpace(c.script+" "+c.library), func(t *testing.T) {
@@ -78,7 +82,17 @@ func TestMPIAcrossSlurmNodes(t *testing.T) {
 	env := append(mpiPrograms(t), "LINK="+bin(t)+"/srun-link")
 	got := runScript(t, env, `
 		"$SCRIPTS"/../../scripts/slurm-lab -N 3 sbatch --quiet --wait -N3 --exclusive -D / -o "$PROGRAMS/out" -e "$PROGRAMS/err" \
-			--wrap 'unset GLAUNCH_STATE_DIR; "$SCRIPTS"/three-nodes.sh; PATH=$LINK:$PATH "$SCRIPTS"/mpirun.sh'
+			--wrap 'unset GLAUNCH_STATE_DIR; "$SCRIPTS"/three-nodes.sh; cd "$PROGRAMS"; "$SCRIPTS"/slow-reader.sh; PATH=$LINK:$PATH "$SCRIPTS"/mpirun.sh'
 		cat "$PROGRAMS/out"; cat "$PROGRAMS/err" >&2`)
-	mpiExpect(t, got, "three-nodes", "mpirun")
+	mpiExpect(t, got, "three-nodes", "slow-reader", "mpirun")
+}
+
+func TestMPIAsTheSiteHasIt(t *testing.T) {
+	mpiPrograms(t)
+	labChecksOn(t, []slurmRelease{slurm22}, "-N 2", "mpi-site", "mpi-submit")
+}
+
+func TestMPIOfNewerDebians(t *testing.T) {
+	mpiPrograms(t)
+	labChecksOn(t, []slurmRelease{slurm24, slurm26}, "-N 2", "mpi-libraries")
 }

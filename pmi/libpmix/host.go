@@ -81,6 +81,9 @@ func load(paths []string) (path string, err error) {
 	if err := checkVersion(C.GoString(C.library_version())); err != nil {
 		return "", fmt.Errorf(otherLibrary, path, err)
 	}
+	if why := C.find_functions(); why != nil {
+		return "", fmt.Errorf(otherLibrary, path, errors.New(C.GoString(why)))
+	}
 	return path, nil
 }
 

@@ -37,18 +37,21 @@ static struct {
 // The setting belongs to the first thread, which Go code cannot count on.
 __attribute__((constructor)) static void outlive_parent(void) { prctl(PR_SET_PDEATHSIG, 0); }
 
+static void *library;
+
 const char *load_library(const char *path) {
-	void *library = dlopen(path, RTLD_LAZY | RTLD_GLOBAL); // its plugins need its symbols
-	int found = library && (server.version = dlsym(library, "PMIx_Get_version")) &&
-		    (server.init = dlsym(library, "PMIx_server_init")) &&
+	library = dlopen(path, RTLD_LAZY | RTLD_GLOBAL); // its plugins need its symbols
+	return library && (server.version = dlsym(library, "PMIx_Get_version")) ? NULL : dlerror();
+}
+
+const char *find_functions(void) {
+	server.destruct = dlsym(library, "PMIx_Value_destruct"); // from 4.2 on
+	int found = (server.init = dlsym(library, "PMIx_server_init")) &&
 		    (server.register_nspace = dlsym(library, "PMIx_server_register_nspace")) &&
 		    (server.register_client = dlsym(library, "PMIx_server_register_client")) &&
 		    (server.dmodex_request = dlsym(library, "PMIx_server_dmodex_request")) &&
 		    (server.pack = dlsym(library, "PMIx_Data_pack")) && (server.unpack = dlsym(library, "PMIx_Data_unpack"));
-	if (!found)
-		return dlerror();
-	server.destruct = dlsym(library, "PMIx_Value_destruct"); // from 4.2 on
-	return NULL;
+	return found ? NULL : dlerror();
 }
 
 const char *library_version(void) { return server.version(); }

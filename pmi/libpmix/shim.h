@@ -45,8 +45,10 @@ typedef struct {
 	size_t size;
 } bytes_t;
 
-// load_library returns NULL, or why it failed.
+// These two return NULL, or why they failed.
 const char *load_library(const char *path);
+const char *find_functions(void);
+
 const char *library_version(void);
 int server_init(info_t *infos, size_t count);
 int register_namespace(const char *name, int local_ranks, info_t *infos, size_t count);

@@ -21,7 +21,7 @@ type Config struct {
 	// Outline takes the place of those two, if it is given.
 	Outline *pmi.Outline
 	Offer   string // the value of --mpi; empty offers everything
-	// AsSrun makes the offer in the form that srun does: PMI-1 and PMI-2 through PMI_FD, in place of the port.
+	// AsSrun makes the offer as srun does and adds nothing to it: PMI-1 and PMI-2 are on PMI_FD, in place of the port.
 	AsSrun bool
 	// Terminal says that rank 0 has one, and so may be a shell in which a user runs one thing after another.
 	Terminal bool

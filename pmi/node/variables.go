@@ -3,6 +3,7 @@ package node
 // This file words the offer as variables. A bare name removes what an outer step has left in the environment.
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,12 +19,18 @@ import (
 const pmiTripwire = "PMI_PORT=nothing, since --mpi=pmix was given; this program needs --mpi=pmi2 or no --mpi"
 
 // sbatchFunction is how bash finds a function named sbatch in its environment.
-const sbatchFunction = "BASH_FUNC_sbatch%%="
+const sbatchFunction = "BASH_FUNC_sbatch%%"
 
 // withoutOffer is that function. sbatch would copy the offer into the next job, whose
 // MPI programs would then call on a server that is gone. A user's own PMIx settings stay.
-const withoutOffer = `() { (unset "${!PMI_@}" "${!PMIX_SERVER_@}" PMIX_NAMESPACE PMIX_RANK PMIX_HOSTNAME PMIX_SECURITY_MODE ` +
-	`PMIX_GDS_MODULE PMIX_BFROP_BUFFER_TYPE MPIR_CVAR_PMI_VERSION; unset -f sbatch; exec sbatch "$@"); }`
+const withoutOffer = `() { (for v in "${!PMI@}"; do [[ ! $v =~ ^PMIX?_ || $v =~ _(MCA|INSTALL)_ ]] || unset "$v"; done; ` +
+	`unset MPIR_CVAR_PMI_VERSION; unset -f sbatch; exec sbatch "$@"); }`
+
+// IntelLibraryVariable names the library through which Intel MPI speaks PMI, if not by itself.
+const IntelLibraryVariable = "I_MPI_PMI_LIBRARY"
+
+// IsSlurmsPMI1 tells a library that speaks Slurm's own protocol to srun, whatever is offered.
+func IsSlurmsPMI1(library string) bool { return strings.HasPrefix(path.Base(library), "libpmi.so") }
 
 func (s *Server) variablesFor(acceptor *loopback.Acceptor) []string {
 	port := 0
@@ -59,6 +66,9 @@ func (s *Server) pmiVariables(port int) []string {
 	env := []string{"PMI_SPAWNED", "PMI_SIZE=" + strconv.Itoa(job.Size), "PMI_JOBID=" + pmi2.JobID(job.Name)}
 	if s.offered&pmi.PMIx != 0 {
 		env = append(env, "MPIR_CVAR_PMI_VERSION=1") // MPICH 5 refuses to choose between the two
+	}
+	if IsSlurmsPMI1(pmix.Getenv(s.config.Environ, IntelLibraryVariable)) {
+		env = append(env, IntelLibraryVariable)
 	}
 	if s.usesDescriptor() {
 		return append(env, "PMI_PORT", "PMI_ID")
@@ -112,9 +122,8 @@ func (s *Server) slurmVariables(port int) []string {
 		return nil
 	}
 	env := []string{"SLURM_SRUN_COMM_HOST=127.0.0.1", "SLURM_SRUN_COMM_PORT=" + strconv.Itoa(port)}
-	isSbatch := func(variable string) bool { return strings.HasPrefix(variable, sbatchFunction) }
-	if s.offered != 0 && !slices.ContainsFunc(s.config.Environ, isSbatch) {
-		env = append(env, sbatchFunction+withoutOffer)
+	if s.offered != 0 && !s.config.AsSrun && pmix.Getenv(s.config.Environ, sbatchFunction) == "" {
+		env = append(env, sbatchFunction+"="+withoutOffer)
 	}
 	return env
 }

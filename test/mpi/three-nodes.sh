@@ -22,3 +22,8 @@ glaunch -O -N2 -n4 -m block "$PROGRAMS/pmi2" | sort
 glaunch -O -N2 -n3 -m cyclic "$PROGRAMS/pmi2" | sort
 glaunch -O "${uneven[@]}" "$PROGRAMS/pmi2" | sort
 glaunch -N2 -n2 "$PROGRAMS/pmi2" 'out of tea' 2>&1 | grep -o 'rank 1 called.*'
+
+echo names
+glaunch -N2 -n2 "$PROGRAMS/names.mpich"
+glaunch -N2 -n2 "$PROGRAMS/names.openmpi"
+glaunch -N2 -n2 "$PROGRAMS/names.openmpi" connect | sort

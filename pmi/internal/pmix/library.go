@@ -15,13 +15,14 @@ const LibraryName = "libpmix.so.2"
 
 // ChosenLibrary returns the libpmix that an environment leads to ahead of the system's, or nothing.
 func ChosenLibrary(environ []string) string {
-	if path := lookup(environ, "GLAUNCH_PMIX_LIBRARY"); path != "" {
+	if path := Getenv(environ, "GLAUNCH_PMIX_LIBRARY"); path != "" {
 		return path
 	}
-	return libraryIn(filepath.SplitList(lookup(environ, "LD_LIBRARY_PATH"))...)
+	return libraryIn(filepath.SplitList(Getenv(environ, "LD_LIBRARY_PATH"))...)
 }
 
-func lookup(environ []string, name string) (value string) {
+// Getenv returns a variable's last value in a list, or nothing.
+func Getenv(environ []string, name string) (value string) {
 	for _, variable := range environ {
 		if rest, found := strings.CutPrefix(variable, name); found && strings.HasPrefix(rest, "=") {
 			value = rest[1:]

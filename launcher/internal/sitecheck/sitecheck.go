@@ -80,7 +80,7 @@ func Run(supervisor *process.Supervisor, probe []string, progress func(Step)) (R
 	}
 	caller := callerOf(supervisor, os.Environ())
 	pair := comparison{srun: caller.launcher(srun), glaunch: caller.launcher(glaunch), probe: probe}
-	for _, trial := range trialsFor(facts.Nodes) {
+	for _, trial := range trialsFor(facts.Nodes, facts.ThreadsPerCore) {
 		step := pair.try(trial)
 		report.Steps = append(report.Steps, step)
 		progress(step)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"glaunch/engine/idset"
 	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/slurm"
 )
@@ -98,9 +99,9 @@ func TestDifferencesNameTheirRanks(t *testing.T) {
 
 func TestTrialsStaySmallAndFitTheJob(t *testing.T) {
 	huge := slices.Repeat([]slurm.NodeAllocation{{Node: "n9", CPUs: 128, GPUs: 8}}, 1000)
-	huge[0], huge[1] = slurm.NodeAllocation{Node: "n1", CPUs: 128, GPUs: 8}, slurm.NodeAllocation{Node: "n2", CPUs: 3, GPUs: 2}
+	huge[0], huge[1] = slurm.NodeAllocation{Node: "n1", CPUs: 128, GPUs: 8}, slurm.NodeAllocation{Node: "n2", CPUIDs: idset.Of(0, 1, 2, 3, 4, 5), Threads: 2, GPUs: 2}
 	var lines []string
-	for _, trial := range trialsFor(huge) {
+	for _, trial := range trialsFor(huge, 1) {
 		if lines = append(lines, trial.String()); !slices.Contains(trial.options, "-w") {
 			t.Errorf("%q takes the whole job", trial)
 		}

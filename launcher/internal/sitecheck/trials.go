@@ -35,7 +35,7 @@ func (t trial) String() string {
 }
 
 // trialsFor names the nodes of every step that leaves some out, since each launcher takes turns among them.
-func trialsFor(job []slurm.NodeAllocation) (trials []trial) {
+func trialsFor(job []slurm.NodeAllocation, threadsPerCore int) (trials []trial) {
 	add := func(format string, values ...any) {
 		next := trial{options: strings.Fields(fmt.Sprintf(format, values...))}
 		if !slices.ContainsFunc(trials, func(earlier trial) bool { return earlier.String() == next.String() }) { // as with one CPU a node
@@ -46,9 +46,10 @@ func trialsFor(job []slurm.NodeAllocation) (trials []trial) {
 	var names []string
 	jobCPUs, cpus, gpus := 0, mostTasksPerNode, job[0].GPUs
 	for index, node := range job {
-		jobCPUs += node.CPUs
+		slots := node.TaskSlots(threadsPerCore)
+		jobCPUs += slots
 		if index < mostNodes {
-			names, cpus, gpus = append(names, node.Node), max(min(cpus, node.CPUs), 1), min(gpus, node.GPUs)
+			names, cpus, gpus = append(names, node.Node), max(min(cpus, slots), 1), min(gpus, node.GPUs)
 		}
 	}
 	spread := func(tasksPerNode int) string {

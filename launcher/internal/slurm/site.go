@@ -40,6 +40,7 @@ func parseSite(output string) Site {
 	c := parseConfig(output)
 	site := Site{
 		KillOnBadExit: c.isOn("KillOnBadExit"), KillWait: DefaultKillWait, WaitTime: seconds(c.number("WaitTime")),
+		MpiDefault: strings.ToLower(c["MpiDefault"]),
 		TaskProlog: c["TaskProlog"], TaskEpilog: c["TaskEpilog"],
 		SrunProlog: c["SrunProlog"], SrunEpilog: c["SrunEpilog"],
 		AppendOutput:       c.isOn("JobFileAppend"),
@@ -54,8 +55,8 @@ func parseSite(output string) Site {
 	if c["KillWait"] != "" {
 		site.KillWait = seconds(c.number("KillWait"))
 	}
-	if mpi := strings.ToLower(c["MpiDefault"]); mpi != "none" && !strings.HasPrefix(mpi, "pmi") {
-		site.MPI = mpi
+	if site.MpiDefault != "none" && !strings.HasPrefix(site.MpiDefault, "pmi") {
+		site.MPI = site.MpiDefault
 	}
 	if c.has("TaskPlugin", "cgroup") && c.isOn("ConstrainRAMSpace") {
 		site.MemoryPercent, site.LeastMemoryMB = c.number("AllowedRAMSpace"), int64(c.number("MinRAMSpace"))

@@ -44,13 +44,13 @@ func TestSiteDefaultsOfAStep(t *testing.T) {
 	got := parseSite("KillOnBadExit = 1\nKillWait = 5 sec\nWaitTime = 60 sec\nMpiDefault = cray_shasta\nSrunEpilog = /Site/a=b\n" +
 		"SelectTypeParameters = CR_CORE_MEMORY,CR_PACK_NODES,CR_CORE_DEFAULT_DIST_BLOCK\nTaskPluginParam = cores,autobind=threads,OOMKillStep\n")
 	want := Site{
-		KillOnBadExit: true, KillWait: 5 * time.Second, WaitTime: time.Minute, MPI: "cray_shasta", SrunEpilog: "/Site/a=b", OOMKillStep: true,
+		KillOnBadExit: true, KillWait: 5 * time.Second, WaitTime: time.Minute, MPI: "cray_shasta", MpiDefault: "cray_shasta", SrunEpilog: "/Site/a=b", OOMKillStep: true,
 		Placement: engine.SiteDefaults{BlockAcrossSockets: true, PackNodes: true, Binding: engine.BindCores, Fallback: engine.BindThreads},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
-	if got := parseSite("MpiDefault = pmix_v4\nTaskPluginParam = (null type)\n"); !reflect.DeepEqual(got, Site{KillWait: DefaultKillWait}) {
+	if got := parseSite("MpiDefault = pmix_v4\nTaskPluginParam = (null type)\n"); !reflect.DeepEqual(got, Site{KillWait: DefaultKillWait, MpiDefault: "pmix_v4"}) {
 		t.Errorf("got %+v", got)
 	}
 }

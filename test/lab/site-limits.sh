@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# shellcheck disable=SC2016,SC2154
+# Limits that the site does not propagate are the node's, whatever the job's first step had.
+# shellcheck source=test/lab/alike.bash
+source "$LAB/alike.bash"
+
+limits() {
+  salloc -Q -N2 bash -c '
+    show() { $run -l "$@" bash -c "echo \$(ulimit -Sl) \$(ulimit -St) \$(ulimit -Sn)" | sort; }
+    (ulimit -S -l 64 -t 600 -n 300; show; show --propagate=MEMLOCK; show --propagate=NONE; show --propagate)
+    ulimit -S -l 32 -t 500 -n 400; show'
+}
+alike 'the limits' 'unlimited 300' limits
+finish

@@ -37,10 +37,15 @@ start doomed -N1 -n1 --network=x
 glaunchctl cancel "$(glaunchctl steps | awk '/doomed/ { print $1 }')"
 wait $!
 check 'glaunchctl cancel warns it first' TERM "$(<doomed.got)"
-check 'the history' 'always=0 doomed=137 handed=137 one=3 part=7 piped=0 zero=3' \
+start ended -N1 -n1 --network=x
+kill -USR1 $!
+await test -s ended.got
+kill $!
+wait $!
+check 'the history' 'always=0 doomed=137 ended=137 handed=137 one=3 part=7 piped=0 zero=3' \
   "$(glaunchctl history --json | python3 -c 'import json, sys; [print(r["name"], r["status"], sep="=") for r in json.load(sys.stdin)]' | words)"
-has_all() { [[ $(sacct -nP -j "$J" -o jobname,exitcode | grep -cE '^(part\|7:0|doomed\|0:9)$') == 2 ]]; }
+has_all() { [[ $(sacct -nP -j "$J" -o jobname,exitcode | grep -cE '^(part\|7:0|ended\|0:9)$') == 2 ]]; }
 await has_all
-check 'sacct has each once' 'always batch doomed handed handed-over-ids.sh one part piped zero' "$(sacct -nP -j "$J" -o jobname | words)"
+check 'sacct has each once' 'always batch doomed ended handed handed-over-ids.sh one part piped zero' "$(sacct -nP -j "$J" -o jobname | words)"
 check 'under an id of its own' '' "$(sacct -nP -j "$J" -o jobid | sort | uniq -d)"
 finish

@@ -13,10 +13,10 @@ import (
 	"glaunch/launcher/internal/history"
 )
 
-// The first releases, of those that were measured, to print a thing in today's way.
+// The first of 22.05, 24.11 and 26.05 to print a thing as the newest does.
 const (
 	releaseWithHashedDates   = 2411
-	releaseWithFullExitCodes = 2411
+	releaseWithFullExitCodes = 2605
 	releaseWithStepLimits    = 2605
 )
 

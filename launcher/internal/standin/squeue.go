@@ -58,6 +58,9 @@ func squeue(c *call) error {
 		if args.has("long") {
 			_, _ = c.stdout.WriteString(c.now.Format("Mon Jan 02 15:04:05 2006\n"))
 		}
+		if args.has("format") {
+			titles["tres-per-step"] = "TRES_PER_JOB" // the title of %b
+		}
 		rows = slices.Insert(rows, 0, titles)
 	}
 	for _, r := range rows {

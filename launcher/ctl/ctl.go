@@ -72,6 +72,9 @@ func control(ctx context.Context, args []string, env slurm.Env, stdout, stderr i
 		if err := goInside(); err != nil {
 			return err
 		}
+		if visiting {
+			slurm.ForgetVisit()
+		}
 		return checkHere(c)
 	}
 	status := run(ctx, args, all, stdout, stderr, named.flag())

@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
@@ -68,19 +69,22 @@ func visit(env slurm.Env, id string, args []string, stderr io.Writer) error {
 	if err = errors.Join(err, messagesEnd.Close()); err != nil {
 		return err
 	}
-	endStep := func(syscall.Signal) { supervisor().Signal(pid, unix.SIGTERM) }
+	endStep := func(syscall.Signal) {
+		_ = messages.SetReadDeadline(time.Now()) // that the step was killed is no news
+		supervisor().Signal(pid, unix.SIGTERM)
+	}
 	if err := supervisor().Notify(endStep, unix.SIGINT, unix.SIGTERM, unix.SIGHUP); err != nil {
 		return err
 	}
 	relayMessages(messages, stderr)
-	return exitStatus(min(1, process.ShellStatus((<-ended).Status)))
+	return exitStatus(process.ShellStatus((<-ended).Status))
 }
 
-// relayMessages leaves out srun's remark on the command's exit code.
+// relayMessages leaves out srun's remark on the command's own failure, or on the user's Ctrl-C.
 func relayMessages(from io.Reader, to io.Writer) {
 	for line, err, lines := "", error(nil), bufio.NewReader(from); err == nil; {
 		line, err = lines.ReadString('\n')
-		if slurm.FailedNodes(line) == nil || !strings.Contains(line, "exit code 1") {
+		if slurm.FailedNodes(line) == nil || !strings.Contains(line, "exit code 1") && !strings.Contains(line, "Interrupt") {
 			_, _ = io.WriteString(to, line)
 		}
 	}

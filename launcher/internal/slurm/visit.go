@@ -49,6 +49,15 @@ func (c Client) Visit(id string, options, args []string) (srun process.Command, 
 	return srun, nil
 }
 
+// ForgetVisit removes the variables of the visit's own step, which would hold the steps that it starts to one node.
+func ForgetVisit() {
+	for _, setting := range os.Environ() {
+		if name, _, _ := strings.Cut(setting, "="); describesAnotherJob(setting) && !slices.Contains([]string{"SLURM_JOB_ID", "SLURM_JOBID", "SLURMD_NODENAME"}, name) {
+			_ = os.Unsetenv(name) // fails for no name
+		}
+	}
+}
+
 // describesAnotherJob keeps only the way to the cluster, since the caller may be in a job or a rehearsal of its own.
 func describesAnotherJob(setting string) bool {
 	name, _, _ := strings.Cut(setting, "=")

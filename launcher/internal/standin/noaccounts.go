@@ -93,7 +93,11 @@ func (r *report) withSteps(job *accountedJob, steps []slurmStep) *accountedJob {
 		}
 		running := step{Running: true}
 		running.Name, running.Nodes, running.Tasks, running.CPUs, running.Started = s.name, s.nodes, number(s.tasks), number(s.cpus), unixTime(s.started)
-		job.steps = append(job.steps, job.name(r.accountRow(&running, job.row), s.id))
+		cells := r.accountRow(&running, job.row)
+		if running.CPUs == 0 { // the controller counts none for the script
+			maps.Copy(cells, row{"alloccpus": "", "ncpus": "", "reqcpus": "", "alloctres": "", "cputime": "", "cputimeraw": ""})
+		}
+		job.steps = append(job.steps, job.name(cells, s.id))
 	}
 	return job
 }

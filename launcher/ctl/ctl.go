@@ -73,7 +73,7 @@ func control(ctx context.Context, args []string, env slurm.Env, stdout, stderr i
 			return err
 		}
 		if visiting {
-			slurm.ForgetVisit()
+			slurm.Client{Env: env, Supervisor: supervisor()}.ForgetVisit()
 		}
 		return checkHere(c)
 	}

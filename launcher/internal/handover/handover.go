@@ -81,6 +81,9 @@ func (c Call) Run(reasons []string) error {
 		return fmt.Errorf("%s, and %w", why, err)
 	}
 	c.Console.Notice("handing this step to " + srun + ": " + why)
+	if c.Invocation.Step.Stall.Limit > 0 {
+		c.Console.Warning("GLAUNCH_STALL does not apply to a step of the real srun")
+	}
 	if c.isForAnotherJob() {
 		return c.become(srun, c.Args)
 	}
@@ -101,6 +104,8 @@ func (c Call) realSrun() (string, error) {
 		return "", errors.New("this is no Slurm job; run it under sbatch or salloc")
 	case c.Invocation.Step.Farm.List != "":
 		return "", errors.New("the real srun has no --each")
+	case c.Invocation.Step.Report || c.Invocation.Step.Stall.Limit > 0 && c.Env.Get("GLAUNCH_STALL") == "":
+		return "", errors.New("the real srun has neither --stall nor --report; leave them out")
 	}
 	return slurm.FindSrun(c.Env)
 }

@@ -50,10 +50,16 @@ func (c Client) Visit(id string, options, args []string) (srun process.Command, 
 }
 
 // ForgetVisit removes the variables of the visit's own step, which would hold the steps that it starts to one node.
-func ForgetVisit() {
+func (c Client) ForgetVisit() {
 	for _, setting := range os.Environ() {
 		if name, _, _ := strings.Cut(setting, "="); describesAnotherJob(setting) && !slices.Contains([]string{"SLURM_JOB_ID", "SLURM_JOBID", "SLURMD_NODENAME"}, name) {
 			_ = os.Unsetenv(name) // fails for no name
+		}
+	}
+	jobs, _ := c.Queue([]string{"JobID", "NodeList"}, "--jobs="+c.Env.JobID()) // the steps run without the variable too
+	for _, job := range jobs {
+		if job[0] == c.Env.JobID() {
+			_ = os.Setenv("SLURM_JOB_NODELIST", job[1])
 		}
 	}
 }

@@ -23,7 +23,7 @@ func TestWatchScripts(t *testing.T) {
 		t.Skip("needs two CPUs")
 	}
 	here, _ := filepath.Abs(".")
-	for _, name := range []string{"ranks", "stall", "report", "gpus"} {
+	for _, name := range []string{"ranks", "stall", "report", "gpus", "farm"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			env := append(gpuStandIn(t), "LAB="+here+"/lab", "WATCH="+here+"/watch", "OMP_NUM_THREADS=1")

@@ -60,8 +60,11 @@ func chooseSteps(c *cli.Context, attach attacher) (job attached, chosen []diagno
 	if err != nil {
 		return job, nil, err
 	}
-	switch at := slices.IndexFunc(steps, func(step ledger.Step) bool { return step.ID == id }); {
+	switch at := slices.IndexFunc(steps, func(step ledger.Step) bool { return step.ID == id && !step.Lease }); {
 	case at < 0:
+		if chosen = slices.DeleteFunc(job.withItems(job.visibleSteps(steps)), func(step diagnosis.Step) bool { return step.ID != id }); len(chosen) > 0 {
+			return job, chosen, nil
+		}
 		return job, nil, fmt.Errorf("step %d is not running; glaunchctl steps lists those that are, and glaunchctl history those that have ended", id)
 	case steps[at].HandedOver:
 		return job, nil, fmt.Errorf("step %d runs under Slurm's own srun, so glaunch cannot see its ranks", id)
@@ -72,6 +75,13 @@ func chooseSteps(c *cli.Context, attach attacher) (job attached, chosen []diagno
 	}
 }
 
+// withItems puts the items that run in a farm's leases in place of those.
+func (job *attached) withItems(steps []diagnosis.Step) []diagnosis.Step {
+	isLease := func(step diagnosis.Step) bool { return step.Lease }
+	leases := slices.DeleteFunc(slices.Clone(steps), func(step diagnosis.Step) bool { return !step.Lease })
+	return slices.DeleteFunc(slices.Concat(steps, diagnosis.Look(job.probe, leases, probe.Request{}).Steps), isLease)
+}
+
 func hasRanks(step *ledger.Step) bool {
 	return !step.HandedOver && (step.State == ledger.Running || step.State == ledger.Orphaned)
 }
@@ -79,7 +89,7 @@ func hasRanks(step *ledger.Step) bool {
 func (job *attached) visibleSteps(steps []ledger.Step) (visible []diagnosis.Step) {
 	for index := range steps {
 		if step := &steps[index]; hasRanks(step) {
-			next := diagnosis.Step{ID: step.ID, Key: step.Key, Tasks: step.Tasks, Rehearsed: job.rehearsal}
+			next := diagnosis.Step{ID: step.ID, Key: step.Key, Tasks: step.Tasks, Rehearsed: job.rehearsal, Lease: step.Lease}
 			for _, holding := range step.Holdings {
 				next.Nodes = append(next.Nodes, holding.Node)
 			}

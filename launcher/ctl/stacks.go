@@ -32,13 +32,14 @@ func stacksCommand(attach attacher) *cli.Command {
 		},
 		Action: func(c *cli.Context) error {
 			job, steps, err := chooseSteps(c, attach)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
+			}
+			switch steps = job.withItems(steps); {
 			case len(steps) == 0:
 				return errors.New("no step is running")
 			case len(steps) > 1:
-				return fmt.Errorf("%d steps are running, so name one; glaunchctl steps lists them", len(steps))
+				return fmt.Errorf("%d steps are running, so name one; glaunchctl ranks lists them", len(steps))
 			}
 			request := probe.Request{StackLimit: time.Duration(c.Float64("timeout") * float64(time.Second)), AllThreads: c.Bool("threads")}
 			survey := diagnosis.Look(job.probe, steps, request)

@@ -153,6 +153,21 @@ func TestANodeThatDoesNotAnswerHoldsNobodyUp(t *testing.T) {
 	})
 }
 
+func TestAFarmsItemsBecomeSteps(t *testing.T) {
+	lease := Step{ID: 1, Key: 64, Tasks: 9, Nodes: []string{"n1"}, Lease: true}
+	survey := Look(func(string, probe.Request) (reply probe.Reply, _ error) {
+		for slot := range 6 {
+			item := probe.Item{Key: lease.Key.Member(slot), StepID: 20 - slot, Tasks: 1}
+			reply.Ranks = append(reply.Ranks, probe.Rank{Item: item, Node: "n1", PID: slot, State: probe.State(slot / 5), Threads: 1})
+		}
+		return reply, nil
+	}, []Step{lease}, probe.Request{})
+	expect(t, survey.Table(), `STEP   RANKS  NODES  PID  STATE     CPU  MEMORY  THREADS  CPUS  GPUS
+16-20  0 (5)  n1     -    sleeping  0%   -       1        -     -
+15     0      n1     5    running   0%   -       1        -     -     <- running
+`)
+}
+
 // healthyRun is four busy ranks on four cores for 10 seconds.
 func healthyRun() *Run {
 	run := &Run{Name: "step 7.0", Elapsed: 10 * time.Second, Nodes: []NodeRun{{Name: "n1"}}}

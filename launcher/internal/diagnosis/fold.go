@@ -122,35 +122,52 @@ func (s *Survey) FullTable() string { return s.table(len(s.Ranks)) }
 
 func (s *Survey) table(mostUnfolded int) string {
 	cells := [][]string{{"STEP", "RANKS", "NODES", "PID", "STATE", "CPU", "MEMORY", "THREADS", "CPUS", "GPUS", ""}}
-	var footer strings.Builder
-	for index, step := range s.Steps {
-		ranks := s.ranksOf(index)
-		if len(ranks) == 0 {
-			continue
-		}
+	var table, footer strings.Builder
+	for _, ranks := range s.comparables() {
 		rows := fold(ranks)
 		if len(ranks) <= mostUnfolded {
 			rows = unfold(rows)
 		} else if len(rows) > mostRows {
-			fmt.Fprintf(&footer, "step %d: %s left out; glaunchctl ranks --all lists every rank\n", step.ID, text.Count(len(rows)-mostRows, "row"))
+			fmt.Fprintf(&footer, "%s left out; glaunchctl ranks --all lists every rank\n", text.Count(len(rows)-mostRows, "row"))
 			rows = rows[:mostRows]
 		}
 		for _, row := range rows {
-			cells = append(cells, append([]string{strconv.Itoa(step.ID)}, row.cells()...))
+			cells = append(cells, append([]string{row.numbers(func(r Rank) int { return s.Steps[r.Step].ID })}, row.cells()...))
 		}
-		if gone := s.gone(index); len(gone) > 0 {
-			fmt.Fprintf(&footer, "step %d: %s %s\n", step.ID, rankList(gone), noProcess)
+		if step := ranks[0].Step; !s.Steps[step].Item && len(s.gone(step)) > 0 {
+			fmt.Fprintf(&footer, "step %d: %s %s\n", s.Steps[step].ID, rankList(s.gone(step)), noProcess)
 		}
 	}
-	var table strings.Builder
 	for line := range strings.Lines(text.Table(cells)) {
 		table.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
 	return table.String() + footer.String()
 }
 
+// comparables groups the ranks that should be alike: those of each step, and those of many lone tasks or a farm's items.
+func (s *Survey) comparables() (groups [][]Rank) {
+	var small [][]Rank
+	for index, step := range s.Steps {
+		if ranks := s.ranksOf(index); len(ranks) > 0 && (step.Item || step.Tasks == 1) {
+			small = append(small, ranks)
+		} else if len(ranks) > 0 {
+			groups = append(groups, ranks)
+		}
+	}
+	if len(small) > fewRanks {
+		return append(groups, slices.Concat(small...))
+	}
+	groups = append(groups, small...)
+	slices.SortFunc(groups, func(a, b []Rank) int { return a[0].Step - b[0].Step })
+	return groups
+}
+
+func (r *row) numbers(of func(Rank) int) string {
+	return shorten(text.Runs(slices.Compact(slices.Sorted(slices.Values(each(r.ranks, of))))), listWidth)
+}
+
 func (r *row) cells() []string {
-	numbers, pid := shorten(text.Runs(each(r.ranks, func(r Rank) int { return r.Number })), listWidth), strconv.Itoa(r.ranks[0].PID)
+	numbers, pid := r.numbers(func(r Rank) int { return r.Number }), strconv.Itoa(r.ranks[0].PID)
 	if len(r.ranks) > 1 {
 		numbers, pid = fmt.Sprintf("%s (%d)", numbers, len(r.ranks)), text.Nothing
 	}

@@ -18,6 +18,8 @@ import (
 // family is a rank's living processes. The oldest, which is the task itself, comes first.
 type family struct {
 	step, rank int
+	key        process.StepKey
+	isItem     bool
 	members    []process.Stat
 	seen       time.Duration
 }
@@ -26,18 +28,24 @@ type family struct {
 func familiesIn(steps []process.StepKey) []family {
 	positions := make(map[process.StepKey]int, len(steps))
 	for index, key := range steps {
-		positions[key] = index
+		positions[key] = index + 1
 	}
-	return familiesOf(func(key process.StepKey, _ int) bool { _, wanted := positions[key]; return wanted }, positions)
+	families := familiesOf(func(key process.StepKey, _ int) bool { return positions[key]+positions[key.Holder()] > 0 })
+	for index := range families {
+		family := &families[index]
+		family.step = cmp.Or(positions[family.key], positions[family.key.Holder()]) - 1
+		family.isItem = steps[family.step] != family.key
+	}
+	return families
 }
 
-func familiesOf(wanted func(process.StepKey, int) bool, positions map[process.StepKey]int) (families []family) {
+func familiesOf(wanted func(process.StepKey, int) bool) (families []family) {
 	processes, _ := process.Census(wanted) // without /proc there is nothing to see
 	seen := sinceBoot()
-	slices.SortFunc(processes, func(a, b process.Process) int { return cmp.Or(positions[a.Step]-positions[b.Step], a.Rank-b.Rank) })
+	slices.SortFunc(processes, func(a, b process.Process) int { return cmp.Or(cmp.Compare(a.Step, b.Step), a.Rank-b.Rank) })
 	for _, found := range processes {
-		if last := len(families) - 1; last < 0 || families[last].step != positions[found.Step] || families[last].rank != found.Rank {
-			families = append(families, family{step: positions[found.Step], rank: found.Rank, seen: seen})
+		if last := len(families) - 1; last < 0 || families[last].key != found.Step || families[last].rank != found.Rank {
+			families = append(families, family{key: found.Step, rank: found.Rank, seen: seen})
 		}
 		families[len(families)-1].members = append(families[len(families)-1].members, found.Stat)
 	}
@@ -59,6 +67,11 @@ func (f *family) describe(node string, environ []byte) (rank Rank, belongs bool)
 	rank = Rank{Step: f.step, Number: f.rank, Node: cmp.Or(variable(environ, "SLURMD_NODENAME"), node), PID: task.PID, Born: task.Born, Seen: f.seen}
 	if node != "" && rank.Node != node {
 		return rank, false
+	}
+	if f.isItem {
+		rank.Item.Key = f.key
+		rank.Item.StepID, _ = strconv.Atoi(cmp.Or(variable(environ, "SLURM_STEP_ID"), "-1"))
+		rank.Item.Tasks, _ = strconv.Atoi(variable(environ, "SLURM_STEP_NUM_TASKS"))
 	}
 	rank.GPUs = visibleGPUs(environ)
 	for index := range f.members {

@@ -59,7 +59,7 @@ type busyThreads struct {
 
 // Look adds a look at the ranks, which must be listed by rising rank.
 func (p *Profile) Look(tracker process.Tracker, span time.Duration) {
-	p.add(familiesOf(tracker.Tracks, nil), span)
+	p.add(familiesOf(tracker.Tracks), span)
 }
 
 func (p *Profile) add(families []family, span time.Duration) {

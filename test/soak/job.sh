@@ -1,20 +1,33 @@
 #!/usr/bin/env bash
 # The batch script of `make soak`: STEPS mixed steps from several workers at once.
-# Whoever sees a fault adds a line to the file "faults".
+# The first half runs in calm, and the second while storm.sh breaks things. Whoever sees a fault adds a line to the file "faults".
 # shellcheck disable=SC2016 # the tasks expand their own variables
 set -u
-steps=$1 workers=8
+steps=$1 workers=8 farm_items=20
 ulimit -Sn 64
 mkdir cpus
 : >faults
+: >excused
 
 # A task locks each of its CPUs, and its children inherit the locks. Finding one taken is a double booking.
 holding='for cpu in $(seq "${GLAUNCH_CPUS%%[-,]*}" "${GLAUNCH_CPUS##*[-,]}"); do
   exec {lock}>"cpus/$SLURMD_NODENAME.$cpu"
-  flock -n $lock || echo "$SLURMD_NODENAME: CPU $cpu was booked twice" >>faults
+  flock -n -E 75 $lock
+  [ $? != 75 ] || echo "$SLURMD_NODENAME: CPU $cpu was booked twice" >>faults
 done;'
 
-expect() { [[ $3 == "$2" ]] || echo "$1: got '${3:0:600}', want '$2'" >>faults; }
+# In a storm a step may fail if its own tasks were hit, or if it needs the node that is cut off.
+excuses='tasks? [-0-9,]*: (Terminated|User defined signal 1|Exited with exit code 1(43|38))|the tasks on n. are lost|without unreachable n3|n3.* down'
+
+expect() {
+  if [[ $3 == "$2" ]]; then
+    return
+  elif [[ -e stormy && $3 =~ $excuses ]]; then
+    echo >>excused
+  else
+    echo "$1: got '${3:0:600}', want '$2'" >>faults
+  fi
+}
 
 one_cpu() { expect 'one CPU' ran "$(glaunch -Q -n1 -c1 bash -c "$holding echo ran" 2>&1)"; }
 
@@ -25,11 +38,12 @@ across_nodes() { expect 'three nodes' 'n1 n2 n3' "$(glaunch -Q -N3 -n3 -c1 bash 
 overlapping() { expect 'overlap with input' 'fed fed' "$(echo fed | glaunch -Q --overlap -n2 cat 2>&1 | xargs)"; }
 
 failing() {
-  glaunch -n2 -c1 -K sh -c '[ $SLURM_PROCID = 1 ] && exit 7; exec sleep 599' 2>/dev/null
-  expect '-K' 7 $?
+  local said
+  said=$(glaunch -n2 -c1 -K sh -c '[ $SLURM_PROCID = 1 ] && exit 7; exec sleep 599' 2>&1)
+  (($? == 7)) || expect '-K' 'status 7' "$said"
 }
 
-slow_reader() { expect 'slow reader' 60000 "$(glaunch -Q -n2 -c1 -l seq 30000 2>&1 | { sleep 0.03; grep -cE '^[01]: [0-9]+$'; })"; }
+slow_reader() { expect 'slow reader' 60000 "$(glaunch -Q -n2 -c1 -l seq 30000 2>&1 | { sleep 0.03; awk '/^[01]: [0-9]+$/ {n++; next} {print} END {print n}'; })"; }
 
 nested() { expect nested inner "$(glaunch -Q -n1 -c1 glaunch -Q --overlap -n1 echo inner 2>&1)"; }
 
@@ -46,10 +60,30 @@ killed() { interrupted KILL; }
 
 terminated() { interrupted TERM; }
 
+# A farm that the job's SIGTERM has stopped is resumed. Its retries make up for the items that were hit.
+farm() {
+  local log=log.$BASHPID said status
+  rm -f "$log"
+  while
+    said=$(seq "$farm_items" | glaunch -n1 -c1 --each - --retries 3 --joblog "$log" --resume bash -c "$holding" 2>&1)
+    status=$?
+    ((status == 143))
+  do :; done
+  ((status == 0)) || echo "farm: status $status: ${said:0:600}" >>faults
+  ((count += farm_items - 1))
+}
+
 worker() {
   local kinds=(one_cpu one_cpu one_cpu one_cpu whole_node across_nodes overlapping overlapping failing slow_reader nested killed terminated)
   RANDOM=$1
-  for ((count = 0; count < steps / workers; count++)); do "${kinds[RANDOM % ${#kinds[@]}]}"; done
+  for ((count = 0; count < steps / workers / 2; count++)); do
+    if ((RANDOM % 100)); then "${kinds[RANDOM % ${#kinds[@]}]}"; else farm; fi
+  done
+}
+
+run_workers() {
+  for ((seed = $1; seed < $1 + workers; seed++)); do worker $seed </dev/null & done
+  wait
 }
 
 # What the job's long-lived processes hold, and the files in its state folders but the looking step's own.
@@ -61,12 +95,15 @@ footprint() {
 }
 
 before=$(footprint)
-for ((seed = 1; seed <= workers; seed++)); do worker $seed </dev/null & done
-wait
+run_workers 1
 expect 'descriptors and files' "$before" "$(footprint)"
+touch stormy
+run_workers 101
+rm stormy
+until [[ -e calm ]] && glaunch -N3 -n3 true 2>/dev/null; do sleep 1; done
 expect 'leftover processes' '' "$(pgrep -a -u "$UID" -f 'sleep 599|^glaunch -')"
 expect 'leftover bookings' '[]' "$(glaunchctl steps --json)"
 
 sort faults | uniq -c | sort -rn | head -n 20
-echo "$steps steps in $SECONDS s, $(wc -l <faults) faults"
+echo "$steps steps in $SECONDS s; $(sort calm | uniq -c | xargs) hit $(wc -l <excused) running steps; $(wc -l <faults) faults"
 [[ ! -s faults ]]

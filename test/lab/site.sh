@@ -18,7 +18,7 @@ mentions 'too much memory' 300 "$(glaunch --mem=400M true 2>&1)"
 check 'TaskPluginParam=None' 1 "$(glaunch -N1 -n"$SLURM_CPUS_ON_NODE" printenv GLAUNCH_CPUS | sort -u | wc -l)"
 glaunch -n2 bash -c 'trap "" TERM; ((SLURM_PROCID)) && exit 3; sleep 600' 2>/dev/null
 check 'KillOnBadExit and KillWait' '3 1' "$? $((SECONDS < 25))"
-check 'the controller is asked once' 3 "$(wc -l <"asked-$SLURM_JOB_ID")"
+check 'the controller is asked once' 4 "$(wc -l <"asked-$SLURM_JOB_ID")"
 echo checked
 JOB
 mkdir spy

@@ -126,7 +126,7 @@ func arrive(config Config, name string, supervisor *process.Supervisor) (*agent,
 	if err != nil {
 		return nil, err
 	}
-	hardware, err := allocation.ThisNode(name, os.LookupEnv, stateDir)
+	hardware, err := allocation.ThisNode(name, os.LookupEnv, stateDir, supervisor)
 	if err != nil {
 		return nil, err
 	}

@@ -93,7 +93,7 @@ func (a *agent) enrol(link *wire.Link, enrolment *Enrolment) (answer Enrolled, e
 	if answer.Rival, err = a.takeSeat(); answer.Rival != nil || err != nil {
 		return answer, err
 	}
-	a.hardware = enrolment.Allocation.Apply(a.hardware)
+	a.hardware = slurm.ReadGRESConf(os.LookupEnv).Complete(enrolment.Allocation).Apply(a.hardware)
 	a.home = Home{Host: rememberHome(a.stateDir, enrolment.Home), StateDir: a.stateDir, Mounts: Mounts()}
 	a.settle(enrolment)
 	if a.home.Host == a.name {

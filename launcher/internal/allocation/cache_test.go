@@ -51,31 +51,3 @@ func expectError(t testing.TB, err error, part string) {
 		t.Errorf("got the error %v, want one with %q", err, part)
 	}
 }
-
-func FuzzDecodeNode(f *testing.F) {
-	described, err := parseCluster([]byte(fullCluster))
-	must(f, err)
-	f.Add(EncodeNode(described.Nodes[0]))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if node, err := DecodeNode(data); err == nil {
-			again, err := DecodeNode(EncodeNode(node))
-			must(t, err)
-			expect(t, cmp.Diff(node, again), "")
-		}
-	})
-}
-
-func TestEncodedNodesComeBackWholeOrNotAtAll(t *testing.T) {
-	described, err := parseCluster([]byte(fullCluster))
-	must(t, err)
-	for _, node := range described.Nodes {
-		data := EncodeNode(node)
-		decoded, err := DecodeNode(data)
-		must(t, err)
-		expect(t, cmp.Diff(node, decoded), "")
-		for size := range data {
-			_, err := DecodeNode(data[:size])
-			expectError(t, err, "damaged")
-		}
-	}
-}

@@ -15,6 +15,7 @@ import (
 	"glaunch/engine/topology"
 	"glaunch/launcher/internal/gpu"
 	"glaunch/launcher/internal/helpers"
+	"glaunch/launcher/internal/process"
 )
 
 const (
@@ -24,12 +25,12 @@ const (
 
 // ThisNode returns this machine, as far as the caller's affinity and visible GPUs reach.
 // The hardware is kept in cacheDir for later calls; with "" nothing is written.
-func ThisNode(name string, getenv func(string) (string, bool), cacheDir string) (engine.Node, error) {
+func ThisNode(name string, getenv func(string) (string, bool), cacheDir string, supervisor *process.Supervisor) (engine.Node, error) {
 	cpus, err := affinity()
 	if err != nil {
 		return engine.Node{}, err
 	}
-	return caller{root: "/", cpus: cpus, getenv: getenv, findHelper: findNVMLHelper}.node(name, cacheDir)
+	return caller{root: "/", cpus: cpus, getenv: getenv, findHelper: findNVMLHelper, supervisor: supervisor}.node(name, cacheDir)
 }
 
 func findNVMLHelper() (string, error) { return helpers.Find("glaunch-nvml") }
@@ -40,6 +41,7 @@ type caller struct {
 	cpus       idset.Set
 	getenv     func(string) (string, bool)
 	findHelper func() (string, error)
+	supervisor *process.Supervisor
 }
 
 // hardware is what all the callers on a machine have in common.
@@ -85,7 +87,8 @@ func (c caller) update(known hardware, online idset.Set, env gpu.Environment) (h
 	if known.MemoryMB, err = memoryMB(); err != nil {
 		return known, err
 	}
-	known.GPUs, err = known.GPUs.Extend(env, gpu.Probe{Root: c.root, FindHelper: c.findHelper, TimeLimit: limit, Affinity: c.cpus})
+	probe := gpu.Probe{Root: c.root, FindHelper: c.findHelper, Supervisor: c.supervisor, TimeLimit: limit, Affinity: c.cpus}
+	known.GPUs, err = known.GPUs.Extend(env, probe)
 	return known, err
 }
 

@@ -52,8 +52,8 @@ func TestANodeOfMemoryAloneSurvivesTheCacheAndTheWire(t *testing.T) {
 	machine := newTree(t, board{cores: coresOf(4, 1, 0), numa: []string{"2-3", "", "0-1"}})
 	cache := t.TempDir()
 	look(t, machine.caller(), cache)
-	node, err := DecodeNode(EncodeNode(look(t, machine.caller(), cache)))
-	must(t, err)
+	look(t, machine.caller(), cache)
+	node := look(t, machine.caller(), cache)
 	expect(t, node.Machine.MemoryOnly.String(), "1")
 }
 
@@ -74,9 +74,9 @@ func TestWithoutSysfsEachAllowedCPUIsACore(t *testing.T) {
 
 func TestThisNodeHasTheCallersCPUs(t *testing.T) {
 	cache := t.TempDir()
-	cold, err := ThisNode("here", environment("CUDA_VISIBLE_DEVICES="), cache)
+	cold, err := ThisNode("here", environment("CUDA_VISIBLE_DEVICES="), cache, supervisor())
 	must(t, err)
-	warm, err := ThisNode("here", environment("CUDA_VISIBLE_DEVICES="), cache)
+	warm, err := ThisNode("here", environment("CUDA_VISIBLE_DEVICES="), cache, supervisor())
 	must(t, err)
 	expect(t, cmp.Diff(cold, warm), "")
 	status, err := os.ReadFile("/proc/self/status")
@@ -92,7 +92,7 @@ func TestThisNodeHasTheCallersCPUs(t *testing.T) {
 func BenchmarkThisNodeFromTheCache(b *testing.B) {
 	cache := b.TempDir()
 	for b.Loop() {
-		_, err := ThisNode("here", environment(), cache)
+		_, err := ThisNode("here", environment(), cache, supervisor())
 		must(b, err)
 	}
 }

@@ -6,12 +6,17 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
+	"glaunch/launcher/internal/process"
 )
+
+// supervisor is the one that a process may have.
+var supervisor = sync.OnceValue(process.NewSupervisor)
 
 // tree is a made-up machine's sys, proc and dev.
 type tree struct {
@@ -74,7 +79,7 @@ func (m tree) write(path, text string) {
 // caller has every online CPU, no helper, and the variables given as NAME=value.
 func (m tree) caller(variables ...string) caller {
 	noHelper := func() (string, error) { return "", errors.New("not installed") }
-	return caller{root: m.root, cpus: onlineCPUs(m.root), getenv: environment(variables...), findHelper: noHelper}
+	return caller{root: m.root, cpus: onlineCPUs(m.root), getenv: environment(variables...), findHelper: noHelper, supervisor: supervisor()}
 }
 
 func environment(variables ...string) func(string) (string, bool) {

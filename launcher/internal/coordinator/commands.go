@@ -56,7 +56,7 @@ func (h *hosts) launches(nodes, job []slurm.NodeAllocation) (all []*launch) {
 		}
 		return all
 	}
-	for _, group := range slurm.StepGroups(nodes, job) {
+	for _, group := range slurm.StepGroups(nodes) {
 		l := &launch{hosts: h, env: h.srunEnv, missing: map[string]bool{}}
 		// Tasks take from the agent the limits that the site does not propagate. SrunProlog and SrunEpilog belong to their steps.
 		l.args = slices.Concat([]string{h.Srun, "--propagate=NONE", "--prolog=none", "--epilog=none"}, slurm.AgentOptions(group, job), []string{h.self, agent.ShimMode})

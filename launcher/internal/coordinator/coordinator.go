@@ -193,6 +193,9 @@ func (c *coordinator) tellLedger() {
 
 // adopt lists a new agent.
 func (c *coordinator) adopt(m *member, found agent.Member, link control, answer agent.Enrolled) {
+	if reason := m.node.Shortfall(answer.Hardware); reason != "" && len(c.roster.Site.HandOver) == 0 {
+		c.roster.Site.HandOver = []string{reason}
+	}
 	answer.Hardware.Name = ""
 	key := string(codec.Encode(nil, &answer.Hardware))
 	if _, known := c.hardware[key]; !known {

@@ -3,61 +3,34 @@
 package gpu
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"runtime"
 	"slices"
 	"strconv"
-	"strings"
-	"syscall"
-	"time"
 
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
 	"glaunch/launcher/internal/gpu/report"
+	"glaunch/launcher/internal/process"
 )
 
-var errHelperHung = errors.New("glaunch-nvml did not answer in time")
-
-// runHelper gives up at the time limit even on a helper that cannot be killed, as one stuck in the driver.
 func (p Probe) runHelper() (found report.Report, err error) {
 	path, err := p.FindHelper()
 	if err != nil {
 		return found, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), p.TimeLimit)
-	defer cancel()
-	var output []byte
-	ended := make(chan error, 1)
-	go func() { ended <- outputOf(ctx, path, &output) }()
-	select {
-	case err = <-ended:
-	case <-time.After(p.TimeLimit + time.Second):
+	if p.TimeLimit == 0 {
+		return found, process.ErrTimeLimit
 	}
-	if ctx.Err() != nil {
-		return found, errHelperHung
-	}
+	// The helper loads NVML itself, so binding its symbols at the start would end it.
+	env := process.NewEnvironment(os.Environ()).With([]string{"LD_BIND_NOW"})
+	output, err := p.Supervisor.Output(process.Command{Path: path, Args: []string{path}, Env: env}, p.TimeLimit)
 	if err != nil {
 		return found, err
 	}
 	err = json.Unmarshal(output, &found)
 	return found, err
-}
-
-func outputOf(ctx context.Context, path string, output *[]byte) (err error) {
-	// Pdeathsig follows the forking thread.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	command := exec.CommandContext(ctx, path)
-	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	// The helper loads NVML itself, so binding its symbols at the start would end it.
-	command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "LD_BIND_NOW=") })
-	*output, err = command.Output()
-	return err
 }
 
 func (p Probe) fromReport(found report.Report) Inventory {

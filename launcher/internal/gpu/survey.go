@@ -15,12 +15,14 @@ import (
 
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
+	"glaunch/launcher/internal/process"
 )
 
 // Probe is the way to a machine's GPUs.
 type Probe struct {
 	Root       string // holds sys, proc and dev
 	FindHelper func() (string, error)
+	Supervisor *process.Supervisor
 	TimeLimit  time.Duration // for the helper
 	Affinity   idset.Set     // the caller's
 }
@@ -66,7 +68,7 @@ func (p Probe) nvidia() Inventory {
 	for _, address := range p.boundTo("nvidia") {
 		gpu := topology.GPU{PCI: address, Minor: UnknownMinor}
 		// A driver that hangs the helper would hang this read too.
-		if !errors.Is(err, errHelperHung) {
+		if !errors.Is(err, process.ErrTimeLimit) {
 			p.readNVIDIADetails(&gpu)
 		}
 		if gpu.Minor == UnknownMinor || p.mayOpen("dev/nvidia"+strconv.Itoa(gpu.Minor)) {

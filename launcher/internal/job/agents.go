@@ -5,6 +5,7 @@ package job
 import (
 	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/coordinator"
+	"glaunch/launcher/internal/slurm"
 	"glaunch/launcher/internal/statedir"
 )
 
@@ -28,7 +29,9 @@ func (s search) guess(config coordinator.Config) error {
 		return err
 	}
 	s.Site, s.Allocation = config.Facts.Site, config.Job
+	places := slurm.ReadGRESConf(s.env)
 	for _, allocated := range config.Facts.Nodes {
+		allocated = places.Complete(allocated)
 		node := allocated.Guess(like)
 		if allocated.Node == s.Here && s.env.Get("SLURM_STEP_ID") == "" { // only the script sees all of its node
 			node = allocated.Apply(like)

@@ -29,9 +29,9 @@ func (s search) findMachine() error {
 
 func (s search) thisNode() (engine.Node, error) {
 	if s.reach == Look {
-		return allocation.ThisNode(s.Here, s.env, "")
+		return allocation.ThisNode(s.Here, s.env, "", s.supervisor)
 	}
-	return allocation.ThisNode(s.Here, s.env, s.StateDir)
+	return allocation.ThisNode(s.Here, s.env, s.StateDir, s.supervisor)
 }
 
 func (s search) findRehearsal() (err error) {

@@ -65,7 +65,9 @@ func (f slurmSearch) folder(run slurm.Run) agent.Folder {
 func (f slurmSearch) describe(facts slurm.Facts) coordinator.Config {
 	return coordinator.Config{
 		Scope: f.scope(), Here: f.Here, Folder: f.folder(facts.Run), Facts: facts,
-		Job: engine.Allocation{Name: "job " + f.ID, ThreadsPerCore: facts.ThreadsPerCore, Defaults: facts.Site.Placement},
+		Job: engine.Allocation{
+			Name: "job " + f.ID, ThreadsPerCore: facts.ThreadsPerCore, EnforceBinding: facts.EnforceBinding, Defaults: facts.Site.Placement,
+		},
 	}
 }
 

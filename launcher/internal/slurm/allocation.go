@@ -19,6 +19,7 @@ type NodeAllocation struct {
 	HetGroup      int
 	MemoryMB      int64
 	Features      []string
+	Binding       engine.CPUBindMode // the node's CpuBind
 
 	NodeCPUs int // on the whole node: threads, or at some sites cores
 	Sockets  int
@@ -28,15 +29,16 @@ type NodeAllocation struct {
 
 	CPUIDs       idset.Set // the job's threads
 	CutShort     bool      // CPUIDs is only their beginning
-	CPUs         int       // the job's count, where CPUIDs does not tell
+	CPUs         int       // as Slurm counts the job's
 	SpareThreads int       // --thread-spec, whose threads CPUIDs includes
 
-	Installed   []GRES // on the whole node
-	Held        []GRES // by the job
-	Asked       []GRES // by the job, for each node
-	GPUs        int    // whole ones in Held
-	ImpliedGPUs int
-	GPUCores    []idset.Set // each of the node's GPUs' cores in gres.conf
+	Installed      []GRES // on the whole node
+	Held           []GRES // by the job
+	Asked          []GRES // by the job, for each node
+	GPUs           int    // whole ones in Held
+	ImpliedGPUs    int
+	ImpliedGPUType string
+	GPUCores       []idset.Set // each of the node's GPUs' cores in gres.conf
 }
 
 // Apply turns what a process of the job has found on the node into what srun would place a step on.
@@ -52,12 +54,8 @@ func (s NodeAllocation) Apply(found engine.Node) engine.Node {
 	if s.MemoryMB > 0 {
 		found.MemoryMB = s.MemoryMB
 	}
-	found.ImpliedGPUs = min(s.ImpliedGPUs, found.GPUs.Len())
+	found.CPULimit = s.cpuLimit(found.CPUs)
+	found.ImpliedGPUs, found.ImpliedGPUType = min(s.ImpliedGPUs, found.GPUs.Len()), s.ImpliedGPUType
 	found.Name, found.Features, found.HetGroup = s.Node, s.Features, s.HetGroup
 	return found
-}
-
-// IsAllOf tells whether a process sees the whole share, as one under taskset does not.
-func (s NodeAllocation) IsAllOf(found engine.Node) bool {
-	return found.CPUs.Len() >= min(max(s.CPUs, s.CPUIDs.Len()), len(threadsOf(found.Machine.Cores))) && found.GPUs.Len() >= s.GPUs
 }

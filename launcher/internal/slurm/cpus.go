@@ -85,6 +85,14 @@ func (s NodeAllocation) ownThreads() idset.Set {
 	return own.Without(s.spareThreads())
 }
 
+// cpuLimit is for CR_CPU, under which a job's count can end in the middle of a core.
+func (s NodeAllocation) cpuLimit(own idset.Set) int {
+	if surplus := own.Len() - s.CPUs; s.CPUs > 0 && surplus > 0 && surplus < s.Threads && !s.coresAreCPUs() {
+		return s.CPUs
+	}
+	return 0
+}
+
 // spareThreads are taken from the end, socket after socket: the last cores' last threads first.
 func (s NodeAllocation) spareThreads() idset.Set {
 	var spare idset.Builder

@@ -71,26 +71,26 @@ func (e Env) IsOutside() bool {
 	return e.Get("SLURMD_NODENAME") == "" && e.Get("SLURM_SUBMIT_HOST") != ""
 }
 
-// shares returns what the environment tells of each node, for when scontrol does not answer.
-func (e Env) shares() (all []NodeAllocation, err error) {
+// nodes returns what the environment tells of each node, for when scontrol does not answer.
+func (e Env) nodes() (all []NodeAllocation, err error) {
 	if !e.heterogeneous() {
-		return e.sharesOf(e.nodeList(), "")
+		return e.nodesOf(e.nodeList(), "")
 	}
 	for group := range e.Number("SLURM_HET_SIZE") {
 		suffix := "_HET_GROUP_" + strconv.Itoa(group)
-		shares, err := e.sharesOf(e.Get("SLURM_JOB_NODELIST"+suffix), suffix)
-		if err != nil || len(shares) == 0 {
+		nodes, err := e.nodesOf(e.Get("SLURM_JOB_NODELIST"+suffix), suffix)
+		if err != nil || len(nodes) == 0 {
 			return nil, fmt.Errorf("SLURM_JOB_NODELIST%s does not list that component's nodes; leave the job's variables as Slurm set them", suffix)
 		}
-		for _, share := range shares {
-			share.HetGroup = group
-			all = append(all, share)
+		for _, node := range nodes {
+			node.HetGroup = group
+			all = append(all, node)
 		}
 	}
 	return all, nil
 }
 
-func (e Env) sharesOf(list, suffix string) ([]NodeAllocation, error) {
+func (e Env) nodesOf(list, suffix string) ([]NodeAllocation, error) {
 	if list == "" {
 		return nil, nil
 	}
@@ -99,15 +99,15 @@ func (e Env) sharesOf(list, suffix string) ([]NodeAllocation, error) {
 		return nil, fmt.Errorf("SLURM_JOB_NODELIST: %w", err)
 	}
 	cpus := expandCounts(e.Get("SLURM_JOB_CPUS_PER_NODE"+suffix), len(names))
-	shares := make([]NodeAllocation, len(names))
+	nodes := make([]NodeAllocation, len(names))
 	for index, name := range names {
 		memory := e.Number("SLURM_MEM_PER_NODE" + suffix)
 		if memory == 0 {
 			memory = cpus[index] * e.Number("SLURM_MEM_PER_CPU"+suffix)
 		}
-		shares[index] = NodeAllocation{Node: name, CPUs: cpus[index], MemoryMB: int64(memory), ImpliedGPUs: allGPUs}
+		nodes[index] = NodeAllocation{Node: name, CPUs: cpus[index], MemoryMB: int64(memory), ImpliedGPUs: allGPUs}
 	}
-	return shares, nil
+	return nodes, nil
 }
 
 // expandCounts turns "4(x2),1" into 4, 4, 1. What the text does not cover is 0.

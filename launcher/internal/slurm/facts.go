@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"glaunch/engine"
 	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/process"
 )
@@ -22,6 +23,7 @@ type Facts struct {
 	Run
 	Nodes          []NodeAllocation // in the job's order
 	ThreadsPerCore int
+	EnforceBinding bool
 	Site           Site
 	// Confirmed is false when scontrol did not answer, so that all comes from the environment.
 	Confirmed bool
@@ -38,15 +40,16 @@ type Run struct {
 
 // Ask runs scontrol for the job with that id.
 func Ask(env Env, supervisor *process.Supervisor, id string) (Facts, error) {
-	told, err := env.shares()
+	told, err := env.nodes()
 	if err != nil {
 		return Facts{}, err
 	}
 	c := controller{env, supervisor}
-	var config, nodes string
+	var config, nodes, partition string
 	var queries sync.WaitGroup
 	queries.Go(func() { config = c.show("show", "config") })
 	queries.Go(func() { nodes = c.describe(told) })
+	queries.Go(func() { partition = c.partition() })
 	facts := c.job(id)
 	queries.Wait()
 
@@ -60,7 +63,31 @@ func Ask(env Env, supervisor *process.Supervisor, id string) (Facts, error) {
 		nodes = c.describe(facts.Nodes)
 	}
 	addNodeDetails(facts.Nodes, nodes)
+	if facts.ThreadsPerCore == 0 { // otherwise the environment counts only the threads that tasks use
+		addCounts(facts.Nodes, told)
+	}
+	if mode := defaultBinding(facts.Nodes, partition); mode != engine.BindUnnamed && parseConfig(config).has("TaskPlugin", "affinity") {
+		facts.Site.Placement.Binding = mode
+	}
 	return facts, nil
+}
+
+// addCounts takes each node's number of CPUs from the environment, since the job's record has only their sum.
+func addCounts(nodes, told []NodeAllocation) {
+	if slices.EqualFunc(nodes, told, func(a, b NodeAllocation) bool { return a.Node == b.Node }) {
+		for index := range nodes {
+			nodes[index].CPUs = cmp.Or(told[index].CPUs, nodes[index].CPUs)
+		}
+	}
+}
+
+// defaultBinding is the nodes' CpuBind if they agree, and else the partition's.
+func defaultBinding(nodes []NodeAllocation, partition string) engine.CPUBindMode {
+	common := nodes[0].Binding
+	if slices.ContainsFunc(nodes, func(node NodeAllocation) bool { return node.Binding != common }) {
+		common = engine.BindUnnamed
+	}
+	return cmp.Or(common, bindingOf(fields{}.add(partition)))
 }
 
 type controller struct {
@@ -77,6 +104,7 @@ func (c controller) job(id string) Facts {
 				Leader: cmp.Or(field["HetJobId"], id), Restarts: count(field["Restarts"]), Submitted: field["SubmitTime"],
 				Over: !slices.Contains([]string{"RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING"}, field["JobState"]),
 			}
+			facts.EnforceBinding = field["GresEnforceBind"] == "Yes"
 			if count(field["BatchFlag"]) > 0 {
 				facts.BatchHost = field["BatchHost"]
 			}
@@ -100,6 +128,14 @@ func (c controller) describe(nodes []NodeAllocation) string {
 		return ""
 	}
 	return c.show("--oneliner", "show", "node", nodeList(nodes))
+}
+
+func (c controller) partition() string {
+	name := c.env.Get("SLURM_JOB_PARTITION")
+	if name == "" {
+		return ""
+	}
+	return c.show("show", "partition", name)
 }
 
 func nodeList(nodes []NodeAllocation) string {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"glaunch/engine"
 	"glaunch/engine/hostlist"
 	"glaunch/engine/idset"
 )
@@ -26,23 +27,23 @@ func (f fields) add(line string) fields {
 // jobRecord is a job, or a component of a heterogeneous one.
 type jobRecord struct {
 	fields fields
-	shares []NodeAllocation
+	nodes  []NodeAllocation
 }
 
 // parseJob picks a job's records out of those shown, which for an array's last task include its siblings.
-func parseJob(text, id string) (shares []NodeAllocation, threadsPerCore int) {
+func parseJob(text, id string) (nodes []NodeAllocation, threadsPerCore int) {
 	records := slices.DeleteFunc(jobRecords(text), func(r jobRecord) bool {
 		return r.fields["JobId"] != id && r.fields["HetJobId"] != id
 	})
 	for _, record := range records {
-		shares = append(shares, record.shares...)
+		nodes = append(nodes, record.nodes...)
 	}
-	slices.SortStableFunc(shares, func(a, b NodeAllocation) int { return a.HetGroup - b.HetGroup })
+	slices.SortStableFunc(nodes, func(a, b NodeAllocation) int { return a.HetGroup - b.HetGroup })
 	if len(records) > 0 {
 		limits := records[0].fields["ReqB:S:C:T"]
 		threadsPerCore = count(limits[strings.LastIndex(limits, ":")+1:])
 	}
-	return shares, threadsPerCore
+	return nodes, threadsPerCore
 }
 
 func jobRecords(text string) (records []jobRecord) {
@@ -56,11 +57,12 @@ func jobRecords(text string) (records []jobRecord) {
 	}
 	for _, record := range records {
 		asked, total := parseGRES(record.fields["TresPerNode"]), count(record.fields["NumCPUs"])
-		for index := range record.shares {
-			share := &record.shares[index]
-			share.HetGroup, share.Asked, share.SpareThreads = count(record.fields["HetJobOffset"]), asked, count(record.fields["ThreadSpec"])
-			if share.CutShort {
-				share.CPUs = total / len(record.shares)
+		gpuType := record.gpuType()
+		for index := range record.nodes {
+			node := &record.nodes[index]
+			node.HetGroup, node.Asked, node.SpareThreads = count(record.fields["HetJobOffset"]), asked, count(record.fields["ThreadSpec"])
+			if node.ImpliedGPUType = gpuType; node.CutShort {
+				node.CPUs = total / len(record.nodes)
 			}
 		}
 		record.implyGPUs()
@@ -71,7 +73,7 @@ func jobRecords(text string) (records []jobRecord) {
 func (r *jobRecord) read(line string) {
 	switch key, _, _ := strings.Cut(line, "="); key {
 	case "Nodes":
-		r.shares = append(r.shares, parseShares(fields{}.add(line))...)
+		r.nodes = append(r.nodes, parseNodes(fields{}.add(line))...)
 	case "JobId": // the rest of the line is the user's text
 		line, _, _ = strings.Cut(line, " JobName=")
 		r.fields.add(line)
@@ -84,20 +86,36 @@ func (r *jobRecord) read(line string) {
 // cutLength is where releases up to 24.11 cut CPU_IDs, even in the middle of a number.
 const cutLength = 127
 
-// parseShares reads "Nodes=n[1-2] CPU_IDs=0-1 Mem=200 GRES=gpu:4(IDX:0-3)".
-func parseShares(line fields) (shares []NodeAllocation) {
+// parseNodes reads "Nodes=n[1-2] CPU_IDs=0-1 Mem=200 GRES=gpu:4(IDX:0-3)".
+func parseNodes(line fields) (nodes []NodeAllocation) {
 	list := line["CPU_IDs"]
-	share := NodeAllocation{CutShort: len(list) == cutLength, Held: parseGRES(line["GRES"]), MemoryMB: int64(count(line["Mem"]))}
-	if share.CutShort {
+	node := NodeAllocation{CutShort: len(list) == cutLength, Held: parseGRES(line["GRES"]), MemoryMB: int64(count(line["Mem"]))}
+	if node.CutShort {
 		list = list[:max(strings.LastIndexByte(list, ','), 0)]
 	}
-	share.CPUIDs, _ = idset.Parse(list)
-	share.GPUs = countGPUs(share.Held)
+	node.CPUIDs, _ = idset.Parse(list)
+	node.GPUs = countGPUs(node.Held)
 	names, _ := hostlist.Expand(line["Nodes"])
-	for _, share.Node = range names {
-		shares = append(shares, share)
+	for _, node.Node = range names {
+		nodes = append(nodes, node)
 	}
-	return shares
+	return nodes
+}
+
+// gpuType is the type that the job asked for, if it asked for just one.
+func (r jobRecord) gpuType() string {
+	var types []string
+	for _, key := range []string{"TresPerNode", "TresPerJob", "TresPerTask", "TresPerSocket"} {
+		for _, asked := range parseGRES(r.fields[key]) {
+			if asked.isGPU() {
+				types = append(types, asked.Type)
+			}
+		}
+	}
+	if types = slices.Compact(types); len(types) != 1 {
+		return ""
+	}
+	return types[0]
 }
 
 // implyGPUs tells the GPUs that the job asked for from those that came with an exclusive node.
@@ -105,43 +123,52 @@ func (r jobRecord) implyGPUs() {
 	perNode := countGPUs(parseGRES(r.fields["TresPerNode"]))
 	total := countGPUs(parseGRES(r.fields["TresPerJob"]))
 	if perTask := countGPUs(parseGRES(r.fields["TresPerTask"])); total == 0 && perTask > 0 {
-		total = perTask * max(count(r.fields["NumTasks"]), len(r.shares))
+		total = perTask * max(count(r.fields["NumTasks"]), len(r.nodes))
 	}
-	for index := range r.shares {
-		share := &r.shares[index]
+	for index := range r.nodes {
+		node := &r.nodes[index]
 		switch {
-		case slices.ContainsFunc(share.Held, GRES.isPartOfGPU): // a step repeats the job's request for shards too
-			share.ImpliedGPUs = allGPUs
+		case slices.ContainsFunc(node.Held, GRES.isPartOfGPU): // a step repeats the job's request for shards too
+			node.ImpliedGPUs = allGPUs
 		case perNode > 0:
-			share.ImpliedGPUs = min(perNode, share.GPUs)
+			node.ImpliedGPUs = min(perNode, node.GPUs)
 		case total > 0: // earlier nodes take all they can, leaving one for each later node
-			share.ImpliedGPUs = min(max(total-(len(r.shares)-index-1), 1), share.GPUs)
-			total = max(total-share.ImpliedGPUs, 1)
+			node.ImpliedGPUs = min(max(total-(len(r.nodes)-index-1), 1), node.GPUs)
+			total = max(total-node.ImpliedGPUs, 1)
 		case countGPUs(parseGRES(r.fields["TresPerSocket"])) > 0:
-			share.ImpliedGPUs = share.GPUs
+			node.ImpliedGPUs = node.GPUs
 		}
 	}
 }
 
-func addNodeDetails(shares []NodeAllocation, text string) {
-	nodes := map[string]fields{}
+func addNodeDetails(nodes []NodeAllocation, text string) {
+	records := map[string]fields{}
 	for line := range strings.Lines(text) {
-		node := fields{}.add(line)
-		nodes[node["NodeName"]] = node
+		record := fields{}.add(line)
+		records[record["NodeName"]] = record
 	}
-	for index := range shares {
-		if node, found := nodes[shares[index].Node]; found {
-			shares[index].readNode(node)
+	for index := range nodes {
+		if record, found := records[nodes[index].Node]; found {
+			nodes[index].readNode(record)
 		}
 	}
 }
 
-func (s *NodeAllocation) readNode(node fields) {
-	s.Address, s.NodeCPUs, s.Installed = node["NodeAddr"], count(node["CPUTot"]), parseGRES(node["Gres"])
-	s.Sockets, s.Cores, s.Threads = count(node["Sockets"]), count(node["CoresPerSocket"]), count(node["ThreadsPerCore"])
-	s.Reserved, _ = idset.Parse(node["CPUSpecList"])
-	s.Features = []string{}
-	if features := node["ActiveFeatures"]; features != "" && features != "(null)" {
+func (s *NodeAllocation) readNode(record fields) {
+	s.Address, s.NodeCPUs, s.Installed = record["NodeAddr"], count(record["CPUTot"]), parseGRES(record["Gres"])
+	s.Sockets, s.Cores, s.Threads = count(record["Sockets"]), count(record["CoresPerSocket"]), count(record["ThreadsPerCore"])
+	s.Reserved, _ = idset.Parse(record["CPUSpecList"])
+	s.Binding, s.Features = bindingOf(record), []string{}
+	if features := record["ActiveFeatures"]; features != "" && features != "(null)" {
 		s.Features = strings.Split(features, ",")
 	}
+}
+
+// bindingOf reads a node's or a partition's default binding.
+func bindingOf(record fields) engine.CPUBindMode {
+	unit := strings.TrimSuffix(record["CpuBind"], "s")
+	if unit != "none" {
+		unit += "s"
+	}
+	return binding(unit)
 }

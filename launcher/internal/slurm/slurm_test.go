@@ -50,9 +50,9 @@ func TestJobRecord(t *testing.T) {
 	if diff := cmp.Diff(want, shares, cmpopts.IgnoreFields(NodeAllocation{}, "Held")); diff != "" || threads != 1 {
 		t.Error(threads, diff)
 	}
-	groups := StepGroups(shares, shares)
+	groups := StepGroups(shares)
 	for index, wanted := range [][]string{
-		{"--nodelist=n1", "--gpus=4", "--het-group=0"}, {"--nodelist=n2"}, {"--nodelist=n3", "--gres=gpu:2"}, {"--gres=gpu:4", "--het-group=1"},
+		{"--nodelist=n[1-3]", "--gpus-per-socket=1", "--het-group=0"}, {"--nodelist=c1", "--het-group=1"},
 	} {
 		for _, option := range wanted {
 			if options := AgentOptions(groups[index], shares); !slices.Contains(options, option) {

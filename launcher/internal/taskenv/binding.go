@@ -83,7 +83,7 @@ func (s *Node) VerboseLines(local int) (lines []string) {
 		lines = append(lines, s.bindLine("mem-bind", memoryLabel(component.MemoryBind.Kind), local, s.memoryOf(task)))
 	}
 	if component.GPUBindVerbose && !task.GPUs.Empty() {
-		lines = append(lines, s.gpuLine(s.Plan, task))
+		lines = append(lines, s.gpuLine(task))
 	}
 	return lines
 }

@@ -25,19 +25,33 @@ var visibility = [...]struct {
 	variable, none string
 }{{topology.NVIDIA, cudaDevices, ""}, {topology.AMD, rocmDevices, ""}, {topology.Intel, zeDevices, gpu.NoIntelGPU}}
 
-func (s *Step) describeStepGPUs(own *variables, share *engine.NodePlan) {
-	gpus := s.nodeOf(share).Machine.GPUs
-	if share.GPUs.Empty() {
+func (s *Node) describeStepGPUs(own *variables) {
+	gpus := s.Hardware.Machine.GPUs
+	if s.Plan.GPUs.Empty() {
 		s.unsetInherited(own, "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
 	} else {
-		own.set("SLURM_STEP_GPUS", joinGPUs(gpus, share.GPUs, slurmID))
-		own.setNumber("SLURM_GPUS_ON_NODE", share.GPUs.Len())
+		own.set("SLURM_STEP_GPUS", joinGPUs(gpus, s.Plan.GPUs, slurmID))
+		own.setNumber("SLURM_GPUS_ON_NODE", s.Plan.GPUs.Len())
 	}
 	s.clearOtherFilters(own, gpus)
+	s.dropOtherGRES(own)
+}
+
+// dropOtherGRES takes the job's NICs, shards and MPS from a step that names its GRES, since it then
+// gets no others. No step gets the NICs that only came with an exclusive node, though the script has them.
+func (s *Node) dropOtherGRES(own *variables) {
+	const stepNICs = "SLURM_STEP_NICS"
+	namesGRES, hasNICs := s.componentOf(&s.Plan.Tasks[0]).NamesGRES, s.inherits(stepNICs)
+	if hasNICs && namesGRES || !hasNICs && s.inherits("SLURM_JOB_NICS") {
+		own.unset(stepNICs, "OMPI_MCA_btl_openib_if_include")
+	}
+	if namesGRES && s.Plan.GPUs.Empty() {
+		s.unsetInherited(own, "SLURM_SHARDS_ON_NODE", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")
+	}
 }
 
 // clearOtherFilters deals with the inherited variables that showGPUs will not set on this node.
-func (s *Step) clearOtherFilters(own *variables, gpus []topology.GPU) {
+func (s *Node) clearOtherFilters(own *variables, gpus []topology.GPU) {
 	switch {
 	case len(gpus) == 0: // they describe the caller's node, or GPUs that the job does not have
 		for _, kind := range visibility {
@@ -51,8 +65,8 @@ func (s *Step) clearOtherFilters(own *variables, gpus []topology.GPU) {
 }
 
 // showGPUs sets the variable of each vendor that the node has, also if the task has none of its GPUs.
-func (s *Step) showGPUs(own *variables, share *engine.NodePlan, task *engine.Task) {
-	node := s.nodeOf(share)
+func (s *Node) showGPUs(own *variables, task *engine.Task) {
+	node := s.Hardware
 	for _, kind := range visibility {
 		if !hasVendor(node.Machine.GPUs, kind.vendor) {
 			continue
@@ -78,7 +92,7 @@ func inCUDAsOrder(gpus []topology.GPU, task *engine.Task) bool {
 }
 
 // pinDeviceOrder makes CUDA count as NVML does. Left alone it puts the fastest GPU first.
-func (s *Step) pinDeviceOrder(own *variables, task *engine.Task) {
+func (s *Node) pinDeviceOrder(own *variables, task *engine.Task) {
 	if _, set := s.userValue(task.Component, "CUDA_DEVICE_ORDER"); !set {
 		own.set("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
 	}
@@ -102,10 +116,10 @@ func joinGPUs(gpus []topology.GPU, chosen idset.Set, spell func(*topology.GPU) s
 func slurmID(gpu *topology.GPU) string { return strconv.Itoa(gpu.SlurmID) }
 
 // gpuLine has srun's form. Its first mask counts among the step's GPUs, as --gpu-bind does, and its second across the node.
-func (s *Step) gpuLine(share *engine.NodePlan, task *engine.Task) string {
-	gpus := s.nodeOf(share).Machine.GPUs
+func (s *Node) gpuLine(task *engine.Task) string {
+	gpus := s.Hardware.Machine.GPUs
 	var usable, allocated []int
-	for position, id := range share.GPUs.IDs() {
+	for position, id := range s.Plan.GPUs.IDs() {
 		allocated = append(allocated, gpus[id].SlurmID)
 		if task.GPUs.Has(id) {
 			usable = append(usable, position)

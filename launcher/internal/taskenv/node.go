@@ -13,6 +13,7 @@ type Component struct {
 	Env                 []string
 	CPUBind, MemoryBind options.BindReport
 	GPUBindVerbose      bool
+	NamesGRES           bool // rather than repeating the job's request
 	PreferMemory        bool
 	FitsOpenMP          bool // --cpu-bind=auto
 	CPUsPerTask         int  // 0 unless given
@@ -27,21 +28,16 @@ type Node struct {
 	Components []Component
 }
 
-// Step is the former name of Node.
-type Step = Node
-
-func (s *Node) nodeOf(*engine.NodePlan) *engine.Node { return s.Hardware }
-
 // Variables returns the further variables of the node's tasks. They replace the component's, and a bare name unsets one.
 func (s *Node) Variables() []string {
 	own := make(variables, 0, 16)
 	own.setNumber("SLURM_NODEID", s.Index)
 	own.set("SLURMD_NODENAME", s.Plan.Node)
-	own.setNumber("SLURM_CPUS_ON_NODE", s.Plan.CPUs.Len())
+	own.setNumber("SLURM_CPUS_ON_NODE", s.Hardware.Machine.CountCPUs(s.Plan.CPUs))
 	own.setUnlessHuge("SLURM_GTIDS", joinTasks(s.Plan.Tasks, func(task *engine.Task) string { return strconv.Itoa(task.Rank) }))
 	s.describeCPUBinding(&own)
 	s.describeMemoryBinding(&own)
-	s.describeStepGPUs(&own, s.Plan)
+	s.describeStepGPUs(&own)
 	return own
 }
 
@@ -52,7 +48,7 @@ func (s *Node) OfTask(local int) []string {
 	own.setNumber("SLURM_PROCID", task.Rank)
 	own.setNumber("SLURM_LOCALID", local)
 	own.set("GLAUNCH_CPUS", task.CPUs.String())
-	s.showGPUs(&own, s.Plan, task)
+	s.showGPUs(&own, task)
 	if s.componentOf(task).FitsOpenMP {
 		s.describeOpenMP(&own, task)
 	}

@@ -36,10 +36,11 @@ func (s Placed) Common(component int) []string {
 // Component returns what a node needs for the other two layers.
 func (s Placed) Component(index int) Component {
 	asked := &s.Invocation.Components[index]
-	request := &asked.Request
+	request, gpus := &asked.Request, &asked.Request.GPUs
 	return Component{
 		Env: s.Common(index), CPUBind: asked.CPUBind, MemoryBind: asked.MemoryBind, GPUBindVerbose: asked.GPUBindVerbose,
 		PreferMemory: request.MemoryBind.Prefer, FitsOpenMP: request.CPUBind.Mode == engine.BindAuto,
 		CPUsPerTask: request.CPUsPerTask.Value, Multithread: request.Hint == engine.HintMultithread,
+		NamesGRES: gpus.None || gpus.Total.Given() || gpus.PerNode.Given() || gpus.PerTask.Given(),
 	}
 }

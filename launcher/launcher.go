@@ -162,7 +162,7 @@ func (l *launcher) checkInvocation() error {
 	for _, warning := range append(l.job.Warnings, l.invocation.Warnings...) {
 		l.console.Warning(warning)
 	}
-	return nil
+	return step.CheckMPI(os.LookupEnv)
 }
 
 // checkCommands looks for the programs on this node before the step queues, if SLURM_TEST_EXEC asks for it.

@@ -12,6 +12,7 @@ for flag in '' --mpi=pmi2; do
   check "its variables" "$(srun $flag env | names)" "$(GLAUNCH_MPI=site glaunch $flag env | names)"
 done
 check 'GLAUNCH_MPI=none' "$alone" "$(GLAUNCH_MPI=none glaunch "$hello" | words)"
+mentions 'a bad value' 'GLAUNCH_MPI is "sight"' "$(GLAUNCH_MPI=sight glaunch true 2>&1)"
 
 check 'joined under the name srun' "$joined" "$("$stand_in" "$hello" 2>said | words)"
 check 'one line' 1 "$(wc -l <said)"

@@ -72,6 +72,9 @@ func (r *Runner) Prepare(step *Step, part *Part, hardware *engine.Node, report R
 // descriptorsFor counts our ends of the tasks' streams and files, and what the step needs besides.
 func descriptorsFor(step *Step, part *Part) int {
 	count := 12
+	if step.MPI.Offer != "none" {
+		count += len(part.Plan.Tasks) // each rank's connection
+	}
 	for _, task := range part.Plan.Tasks {
 		program := &step.Programs[task.Component]
 		if program.Input.File == nil && program.Input.Takes(task.Rank) {

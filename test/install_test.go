@@ -17,10 +17,11 @@ func TestAnInstallationWorksWhereverItIsMoved(t *testing.T) {
 		glaunch -n1 -G1 printenv CUDA_VISIBLE_DEVICES
 		[ -s helper-runs ] && echo helper found
 		srun --version | cut -d' ' -f1
+		readlink moved/libexec/glaunch/srun/s{queue,cancel,acct,stat} | uniq
 		glaunch-mpiexec -n 1 echo wrapped
 		grep -l '^\.TH' moved/share/man/man1/glaunch{,ctl}.1 | wc -l
 		source moved/share/bash-completion/completions/glaunch; complete -p glaunch >/dev/null`)
-	if want := "0\nhelper found\nslurm\nwrapped\n2\n"; got.stdout != want || got.status != 0 {
+	if want := "0\nhelper found\nslurm\n../../../bin/glaunchctl\nwrapped\n2\n"; got.stdout != want || got.status != 0 {
 		t.Errorf("got %+v, want %q", got, want)
 	}
 }

@@ -89,7 +89,7 @@ func (c *call) stepsOf(jobs []string, r request) map[string]*stepList {
 	for index, job := range jobs {
 		if failures[index] != nil {
 			c.say(fmt.Sprintf("warning: glaunch's steps in job %s are out of reach: %v", job, failures[index]))
-		} else if !answers[index].NoSteps {
+		} else if !answers[index].NoSteps || !r.Ended { // agents that are only just starting are hidden too
 			lists[job] = newStepList(answers[index].Steps)
 		}
 		for _, note := range answers[index].Notes {

@@ -126,7 +126,7 @@ func (n *cancellation) findJob(id string) (*cancelledJob, error) {
 		return nil, err
 	}
 	answer, err := n.send(id, request{})
-	if err != nil || answer.NoSteps {
+	if err != nil {
 		return nil, err
 	}
 	if job.list = newStepList(answer.Steps); len(filters) > 0 { // squeue has them too

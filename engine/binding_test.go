@@ -28,6 +28,14 @@ func TestATaskForEveryCoreTakesEveryCore(t *testing.T) {
 	wantPlan(t, "n1:0 2 1 3", job, Usage{}, two, two)
 }
 
+func TestASecondRoundStartsWhereAThreadWasLastSeen(t *testing.T) {
+	job := jobOf(1, machineOf(2, 6, 2))
+	job.Defaults.OneTaskPerCore = true
+	wantPlan(t, "n1:0-3 6-9 4-5,10-11 6-9 0-3 4-5,10-11", job, Usage{}, Request{
+		Tasks: typed(6), CPUsPerTask: typed(4), ThreadsPerCore: typed(1), Overcommit: true,
+	})
+}
+
 func TestCoresOfUnequalThreads(t *testing.T) {
 	job := jobWithCPUs(machineOf(1, 4, 2), "0-5")
 	wantPlan(t, "n1:0,4 1,5 2-3", job, Usage{}, Request{Tasks: typed(3), CPUsPerTask: typed(2)})

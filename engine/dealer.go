@@ -155,16 +155,18 @@ func (d *dealer) endTask() {
 	}
 }
 
-// leaveCores passes over what a task left of its cores. Under fcyclic, srun passes over
-// as many threads as if the task had kept to one socket, and does so on the next task's.
+// leaveCores passes over what a task left of its cores. srun works that out from -c alone: it passes over nothing
+// after whole cores' worth, even if those were first threads, and under fcyclic it does so on the next task's socket.
 func (d *dealer) leaveCores() {
-	if d.threadOrder() != FullCyclic || d.wholeCores {
+	switch first := &d.cores[0]; {
+	case !d.wholeCores && d.threadsOn(d.node) == 1 && d.cpusEach%first.CPUs.Len() == 0:
+	case d.wholeCores || d.threadOrder() != FullCyclic:
 		for index := range d.lanes {
 			d.lanes[index].finishCore()
 		}
-	} else if threads := d.cores[0].threads; d.cpusEach < threads {
-		d.lanes[d.current].next += threads - d.cpusEach
-	} else {
-		d.lanes[d.current].next += d.cpusEach % threads
+	case d.cpusEach < first.threads:
+		d.lanes[d.current].next += first.threads - d.cpusEach
+	default:
+		d.lanes[d.current].next += d.cpusEach % first.threads
 	}
 }

@@ -98,6 +98,9 @@ func (d *demand) validate() error {
 	case limit > 0 && d.ThreadsPerCore.isOwn() && d.ThreadsPerCore.Value > limit:
 		return fmt.Errorf("%s is more than the %d that %s was given; lower it, or raise it for the job",
 			d.option("threads-per-core", d.ThreadsPerCore), limit, d.job.Name)
+	case d.TasksPerCore.isOwn() && d.ThreadsPerCore.Given() && d.TasksPerCore.Value > d.ThreadsPerCore.Value:
+		return fmt.Errorf("%s needs more threads of a core than %s allows; lower it",
+			d.option("ntasks-per-core", d.TasksPerCore), d.option("threads-per-core", d.ThreadsPerCore))
 	case d.lacksList():
 		return errors.New("a map or mask binding needs a list with at least one entry")
 	}

@@ -68,6 +68,7 @@ func TestRefusalsNameWhatIsAskedAndWhatThereIs(t *testing.T) {
 		"names GPU 1, but the step has 1 GPU on n1":          {GPUBind: GPUBind{Mode: GPUBindList, List: list("1")}},
 		"task 2 the NUMA nodes [2], but n1 has [0-1]":        {Tasks: typed(3), MemoryBind: MemoryBind{Mode: MemoryByRank}},
 		"need all of job 4711's CPUs on n1":                  {Tasks: typed(1), Exact: true, CPUBind: CPUBind{Mode: BindNUMAByRank}},
+		"--ntasks-per-core=2 needs more threads of a core":   {TasksPerCore: typed(2), ThreadsPerCore: inherited(1)},
 		"no heterogeneous group 1":                           {HetGroups: []int{1}},
 	} {
 		wantRefusal(t, want, job, Usage{}, request)

@@ -3,10 +3,10 @@ package agent
 // This file gives tasks the variables that Slurm and the site's plugins add to a step on this node.
 
 import (
-	"hash/crc32"
+	"fmt"
+	"hash/fnv"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -78,7 +78,9 @@ func (a additions) apply(env []string) []string {
 }
 
 func checksum(setting string) string {
-	return strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(setting)))|1<<32, 16)
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(setting))
+	return fmt.Sprintf("%08x", hash.Sum32())
 }
 
 // withUsableTMPDIR makes the folder that the caller's TMPDIR names, as Slurm's daemon would.

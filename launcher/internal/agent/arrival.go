@@ -85,7 +85,7 @@ func Run() error {
 	}
 	unix.Umask(0o022) // takes nothing from the modes of the files that it opens for callers
 	process.ShedLimits()
-	supervisor.ReserveThreads(24)
+	supervisor.ReserveThreads(20)
 	input := bufio.NewReader(os.Stdin)
 	config, err := ReadConfig(input)
 	if err != nil {

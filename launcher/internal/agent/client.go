@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/go-multierror"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,7 @@ import (
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/probe"
 	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/text"
 	"glaunch/launcher/internal/wire"
 )
 
@@ -235,5 +237,13 @@ func (c *Client) sweep(step process.Tracker, nodes []string) error {
 		}
 		return nil
 	})
-	return errors.Join(slices.DeleteFunc(failures, func(err error) bool { return errors.Is(err, node.ErrUnavailable) })...)
+	failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil || errors.Is(err, node.ErrUnavailable) })
+	all := multierror.Append(nil, failures...)
+	all.ErrorFormat = func(failures []error) string { // one line, however many nodes failed alike
+		if len(failures) == 1 {
+			return failures[0].Error()
+		}
+		return fmt.Sprintf("%v (and likewise on %s)", failures[0], text.Count(len(failures)-1, "other node"))
+	}
+	return all.ErrorOrNil()
 }

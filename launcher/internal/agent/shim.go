@@ -49,7 +49,7 @@ func RunShim() (status int, err error) {
 	if err := catchJobSignals(supervisor, func(number syscall.Signal) { _, _ = unix.Write(signals[1], []byte{byte(number)}) }); err != nil {
 		return 1, err
 	}
-	supervisor.ReserveThreads(3)
+	supervisor.ReserveThreads(2)
 	exit, err := supervisor.Run(process.Command{
 		Path: self, Args: []string{self, Mode}, Env: os.Environ(), Dir: "/", Files: []int{0, 1, 2, shimDescriptor: signals[0]}, Outlives: true,
 	}, 0)

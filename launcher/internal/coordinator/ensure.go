@@ -96,7 +96,7 @@ func Run() error {
 	_ = file.Close()
 	h := &hosts{supervisor: process.NewSupervisor()}
 	process.ShedLimits()
-	h.supervisor.ReserveThreads(8)
+	h.supervisor.ReserveThreads(4)
 	c, err := h.coordinate()
 	if err != nil {
 		go wire.Secret{}.Serve(seat, func(link *wire.Link) {

@@ -69,10 +69,6 @@ func (f slurmSearch) fallBack(cause error) error {
 		return cause
 	}
 	config := f.describe(facts)
-	if f.reach == Look {
-		f.StateDir = config.Folder.Path(f.Here)
-		return f.guess(config)
-	}
 	if f.StateDir, err = config.Folder.Open(f.Here); err != nil {
 		return err
 	}

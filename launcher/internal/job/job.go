@@ -72,7 +72,7 @@ type Reach int
 const (
 	Look   Reach = iota // changes nothing, and guesses the nodes of a job without agents
 	Peek                // may write to the state folder; ErrNoSteps if that does not lead to the ledger
-	Attach              // also starts the agents, if nothing else does
+	Attach              // starts the agents if it can, and otherwise is Peek
 	Launch              // needs the agents
 )
 

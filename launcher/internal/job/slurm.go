@@ -38,10 +38,8 @@ func (s search) findLeader(leader string) error {
 	f := slurmSearch{s, leader, sync.OnceValues(func() (slurm.Facts, error) { return slurm.Ask(s.env, s.supervisor, leader) })}
 	roster, err := agent.Lookup(f.scope(), s.Here, agent.Query{})
 	if roster == nil && err == nil {
-		if s.reach < Launch {
-			if found, err := f.findWithoutAgents(); found || err != nil {
-				return err
-			}
+		if s.reach < Attach {
+			return f.findWithoutAgents()
 		}
 		roster, err = coordinator.EnsureAgents(f.scope(), s.Here, s.supervisor, f.configureUnlessDirect)(agent.Query{})
 	}
@@ -50,6 +48,12 @@ func (s search) findLeader(leader string) error {
 		return nil
 	case errors.As(err, new(otherLeaderError)):
 		return err
+	case err != nil && s.reach == Attach: // the job may be ending, and its history still wanted
+		f.reach = Peek
+		if f.findWithoutAgents() == nil {
+			return nil
+		}
+		return f.fallBack(err)
 	case err != nil:
 		return f.fallBack(err)
 	}
@@ -97,29 +101,25 @@ func (f slurmSearch) configureAnew() (coordinator.Config, error) {
 	return f.configure(slurm.Ask(f.env, f.supervisor, f.leader))
 }
 
-// findWithoutAgents uses this host's folder, if it is known to have the ledger or the search may go no further.
-func (f slurmSearch) findWithoutAgents() (found bool, err error) {
+// findWithoutAgents uses this host's folder. Only Look takes one that is not known to have the ledger.
+func (f slurmSearch) findWithoutAgents() error {
 	if f.recallDirect() {
-		return true, nil
+		return nil
 	}
 	facts, err := f.facts()
 	if err != nil {
-		return false, err
+		return err
 	}
 	if facts.Leader != f.leader {
-		return false, otherLeaderError{facts.Leader}
+		return otherLeaderError{facts.Leader}
 	}
 	config := f.describe(facts)
 	dir, stale := config.Folder.Path(f.Here), config.Folder.IsStale(f.Here)
-	switch isHome := !stale && (agent.RememberedHome(dir) == f.Here || hasForked(dir)); {
-	case stale && f.reach == Look:
-		dir += ".unused"
-	case isHome || f.reach == Look:
-	case f.reach == Peek:
-		return false, ErrNoSteps
-	default:
-		return false, nil
+	if isHome := !stale && (agent.RememberedHome(dir) == f.Here || hasForked(dir)); !isHome && f.reach != Look {
+		return ErrNoSteps
 	}
-	f.StateDir = dir
-	return true, f.guess(config)
+	if f.StateDir = dir; stale {
+		f.StateDir += ".unused"
+	}
+	return f.guess(config)
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -105,9 +104,7 @@ func (s *Supervisor) create(steps *script, makeChild func(*script) int, onExit f
 	defer s.mutex.Unlock()
 	delete(s.starting, steps)
 	switch exit, ended := steps.exits[pid]; {
-	case err != nil || steps.errno != 0 && ended:
-	case steps.errno != 0:
-		s.children[pid] = func(Exit) {}
+	case err != nil || steps.errno != 0:
 	case ended:
 		go onExit(exit)
 	default:
@@ -117,7 +114,7 @@ func (s *Supervisor) create(steps *script, makeChild func(*script) int, onExit f
 }
 
 func (s *Supervisor) reap() {
-	for s.hasAny() {
+	for {
 		var status syscall.WaitStatus
 		var usage syscall.Rusage
 		s.reaping.Lock()
@@ -133,15 +130,6 @@ func (s *Supervisor) reap() {
 			onExit(exit)
 		}
 	}
-}
-
-// hasAny lets os/exec wait for its own children while there are no others.
-func (s *Supervisor) hasAny() bool {
-	var adopts int32
-	_ = unix.Prctl(unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&adopts)), 0, 0, 0)
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return len(s.children)+len(s.starting) > 0 || adopts != 0
 }
 
 // forget leaves an unknown child's end with the starts under way, since it may have been quicker than its own.

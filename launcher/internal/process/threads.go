@@ -21,10 +21,11 @@ func (s *Supervisor) hardProcessLimit() uint64 {
 	return limit.Max
 }
 
-// ReserveThreads has the runtime start threads now, which it then keeps for later. It does so once, and only if the
-// limit of this process is no higher than that of the tasks, since otherwise they leave it room.
-func (s *Supervisor) ReserveThreads(count int) {
+// ReserveThreads has the runtime start a thread for each processor, and for so many calls that block, and keep them for later.
+// It does so once, and only if the limit of this process is no higher than that of the tasks, since otherwise they leave it room.
+func (s *Supervisor) ReserveThreads(blocking int) {
 	s.threads.Do(func() {
+		count := runtime.GOMAXPROCS(0) + blocking
 		limit := s.hardProcessLimit()
 		if unix.Geteuid() == 0 || limit == unix.RLIM_INFINITY || limit > s.processes.Soft+uint64(count) {
 			return

@@ -19,8 +19,8 @@ import (
 const (
 	// mostPlacements bounds how often one step moves because its nodes fail.
 	mostPlacements = 32
-	// spareThreads are those that a launcher may need at once: one for each processor, stream and lock.
-	spareThreads = 10
+	// spareThreads are for the calls in which a launcher may block at once: on its three streams, and on the ledger.
+	spareThreads = 4
 )
 
 // step is one call of Run.
@@ -77,7 +77,8 @@ func (s *step) book(ctx context.Context, book bookFunc) (err error) {
 }
 
 func (s *step) runBooked(ctx context.Context) (err error) {
-	if s.Supervisor.FewProcesses() {
+	if s.OnLarge != nil && s.Supervisor.FewProcesses() {
+		s.OnLarge() // so that no thread is wanted later
 		s.Supervisor.ReserveThreads(spareThreads)
 	}
 	if err := s.announce(); err != nil {

@@ -154,8 +154,8 @@ func (v *supervision) startInput() {
 
 func (v *supervision) settleIn() {
 	if v.OnLong != nil {
-		v.Supervisor.ReserveThreads(spareThreads)
 		v.OnLong(v.description.MPI.Name)
+		v.Supervisor.ReserveThreads(spareThreads)
 	}
 	deliver := func(sent ledger.Signal) { v.post(func() { v.onLedgerSignal(sent) }) }
 	if err := v.Ledger.Listen(v.booking.StepID, deliver); err != nil {

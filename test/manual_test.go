@@ -22,7 +22,14 @@ func TestTheManualsExamples(t *testing.T) {
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
-			if got := runScript(t, nil, "exec 2>&1\n"+script); got.stdout != want {
+			run := func() result { return runScript(t, nil, "exec 2>&1\n"+script) }
+			if strings.Contains(string(text), "<!-- The tests run these commands in a Slurm job. -->") {
+				run = func() result {
+					quoted := "'" + strings.ReplaceAll(script, "'", `'\''`) + "'"
+					return slurm22.labScript(t, "-N 2", "salloc -Q -N2 --ntasks-per-node=2 bash -c "+quoted+" 2>&1")
+				}
+			}
+			if got := run(); got.stdout != want {
 				t.Errorf("got:\n%s\nthe page shows:\n%s", got.stdout, want)
 			}
 		})

@@ -157,6 +157,7 @@ func TestTheJobsGPUsPerTaskOutliveOtherCounts(t *testing.T) {
 	}
 	wantWarning(t, "overrides -G 1", wantPlan(t, "n1:0/0 1/1", job, Usage{}, with(2, GPURequest{Total: typed(1)})))
 	wantWarning(t, "overrides -G 3", wantPlan(t, "n1:0/0", job, Usage{}, with(1, GPURequest{Total: typed(3)})))
+	wantWarning(t, "no task sees some", wantPlan(t, "n1:0/0", job, Usage{}, with(1, GPURequest{PerNode: typed(2)})))
 	wantPlan(t, "n1:0/0 1/1 2/0", job, Usage{}, with(3, GPURequest{PerNode: typed(2)}))
 	wantRefusal(t, "needs 4 GPUs, but job 4711 has 3", job, Usage{}, with(4, GPURequest{PerNode: typed(2)}))
 }

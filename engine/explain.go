@@ -127,6 +127,8 @@ func (a account) whyNodes() string {
 
 func (a account) whyExact() string {
 	switch r := a.Request; {
+	case !a.result.Exact && a.enforcesLocality():
+		return "whole, but kept to the cores near its GPUs, because the job has --gres-flags=enforce-binding"
 	case !a.result.Exact && r.Whole:
 		return "whole, because of --whole: the step takes all of the job's CPUs on its nodes"
 	case !a.result.Exact && r.CPUsPerTask.Given():

@@ -85,10 +85,7 @@ func (d *demand) spreadGPUs(chosen []offer) {
 		left -= o.gpusTaken
 	}
 	if d.gpus.perTask > 0 {
-		if left != 0 && d.gpus.total > 0 {
-			d.warn(fmt.Sprintf("the step takes %s, because %s overrides %s", plural(d.gpus.total-left, "GPU"),
-				d.option("gpus-per-task", d.GPUs.PerTask), d.option("gpus", d.GPUs.Total)))
-		}
+		d.warnOfOverriddenGPUs(chosen[0].tasksTaken, d.gpus.total-left)
 		return
 	}
 	if d.hasNodesWithoutGPUs() {
@@ -98,6 +95,18 @@ func (d *demand) spreadGPUs(chosen []offer) {
 		o := &chosen[index]
 		more := max(min(left, o.gpus-o.gpusTaken), 0)
 		o.gpusTaken, left = o.gpusTaken+more, left-more
+	}
+}
+
+// warnOfOverriddenGPUs is for the user who typed a count and forgot the job's GPUs per task.
+func (d *demand) warnOfOverriddenGPUs(tasksOnFirst, taken int) {
+	perTask := d.option("gpus-per-task", d.GPUs.PerTask)
+	switch {
+	case d.gpus.total > 0 && d.gpus.total != taken:
+		d.warn(fmt.Sprintf("the step takes %s, because %s overrides %s", plural(taken, "GPU"), perTask, d.option("gpus", d.GPUs.Total)))
+	case perTask.count.Inherited() && d.GPUBind.Mode == GPUBindUnnamed && d.gpus.perNode > tasksOnFirst*d.gpus.perTask:
+		d.warn(fmt.Sprintf("no task sees some GPUs of %s, because %s still holds; --gpu-bind=none shows them all",
+			d.option("gpus-per-node", d.GPUs.PerNode), perTask))
 	}
 }
 

@@ -60,7 +60,7 @@ func chooseSteps(c *cli.Context, attach attacher) (job attached, chosen []diagno
 	if err != nil {
 		return job, nil, err
 	}
-	switch at := slices.IndexFunc(steps, func(step ledger.Step) bool { return step.ID == id && !step.Lease }); {
+	switch at := slices.IndexFunc(steps, func(step ledger.Step) bool { return step.ID == id }); {
 	case at < 0:
 		if chosen = slices.DeleteFunc(job.withItems(job.visibleSteps(steps)), func(step diagnosis.Step) bool { return step.ID != id }); len(chosen) > 0 {
 			return job, chosen, nil

@@ -5,12 +5,13 @@
 source "$LAB/lib.sh"
 export GLAUNCH_CLUSTER=nodes=2,cores=4
 
-seq 8 >list
-glaunch -n1 -c1 --each list bash -c 'echo $SLURM_STEP_ID $SLURMD_NODENAME $$ >>started
+# Quick items come first, so that the farm takes leases.
+{ yes 0 | head -200; seq 8; } >list
+glaunch -n1 -c1 --each list bash -c '(($1)) || exit 0; echo $SLURM_STEP_ID $SLURMD_NODENAME $$ >>started
   if (($1 == 6)); then echo $SLURM_STEP_ID >odd; exec ./threads 100; fi; exec sleep 100' - {} 2>/dev/null &
 await has_lines 8 started
 await has_lines 1 odd
-check 'the items' "$(sort -n started)" "$(glaunchctl ranks --json | jq -r '.[] | "\(.step) \(.node) \(.pid)"')"
+check 'the items' "$(sort -n started)" "$(glaunchctl ranks --json | jq -r '.[] | "\(.step) \(.node) \(.pid)"' | sort -n)"
 folds() { [[ $(glaunchctl ranks | tr -s ' ') == *' 0 (7) n[1-2] - sleeping '*$'\n'"$(<odd) 0 "*'<- running'* ]]; }
 await folds
 check 'one item' "$(<odd)" "$(glaunchctl ranks --json "$(<odd)" | jq '.[].step')"

@@ -218,12 +218,10 @@ func rankList(numbers []int) string {
 	return fmt.Sprintf("%d ranks (%s)", len(numbers), shorten(text.Runs(numbers), 60))
 }
 
+// nodeList puts n9 before n10.
 func nodeList(nodes []string) string {
-	seen := map[string]bool{}
-	return text.Printable(hostlist.Compress(slices.DeleteFunc(slices.Clone(nodes), func(node string) bool {
-		defer func() { seen[node] = true }()
-		return seen[node]
-	})))
+	sorted := slices.SortedFunc(slices.Values(nodes), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
+	return text.Printable(hostlist.Compress(slices.Compact(sorted)))
 }
 
 // shorten cuts a list after a comma.

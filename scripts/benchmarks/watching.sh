@@ -10,8 +10,8 @@ until [[ -e agent && $(wc -l <agent) == 128 ]]; do sleep 0.1; done
 agents_time() { cat "/proc/$(head -1 agent)"/task/*/schedstat | awk '{sum += $1} END {print sum / 1e9}'; }
 before=$(agents_time)
 TIMEFORMAT='%R %U %S'
-times=$({ time glaunchctl top -n 15 >/dev/null; } 2>&1)
-row 'glaunchctl top on 128 ranks' "$(echo "$times $before $(agents_time)" | awk '{printf("%.2f%% of one core", 100 * ($2 + $3 + $5 - $4) / $1)}')"
+spent=$({ time glaunchctl top -n 15 >/dev/null; } 2>&1)
+row 'glaunchctl top on 128 ranks' "$(echo "$spent $before $(agents_time)" | awk '{printf("%.2f%% of one core", 100 * ($2 + $3 + $5 - $4) / $1)}')"
 kill $!
 wait $! || true
 rm agent

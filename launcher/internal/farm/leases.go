@@ -272,7 +272,7 @@ func (f *farm) finishLeases() {
 func (f *farm) remember() {
 	f.mutex.Lock()
 	records := f.leases.records
-	f.leases.records = nil
+	f.leases.records = make([]history.Record, 0, len(records)*5/4)
 	f.mutex.Unlock()
 	if len(records) == 0 {
 		return

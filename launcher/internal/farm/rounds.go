@@ -222,5 +222,5 @@ func (p *packer) place(home engine.Allocation, held []engine.Holding) (plans []e
 
 func areAlike(a, b *engine.Node) bool {
 	return a.Machine.HasLayoutOf(b.Machine) && a.CPUs.Equal(b.CPUs) && a.GPUs.Equal(b.GPUs) && a.ImpliedGPUs == b.ImpliedGPUs &&
-		a.MemoryMB == b.MemoryMB && a.HetGroup == b.HetGroup && slices.Equal(a.Features, b.Features)
+		a.CPULimit == b.CPULimit && a.MemoryMB == b.MemoryMB && a.HetGroup == b.HetGroup && slices.Equal(a.Features, b.Features)
 }

@@ -33,6 +33,18 @@ func (s *simulation) work(link *wire.Link) {
 	for slot := range given.Plans {
 		idle = append(idle, slot)
 	}
+	ended := make(chan ending)
+	defer close(ended)
+	go func() {
+		for end := range ended {
+			mutex.Lock()
+			s.running.Add(-1)
+			s.ended.Add(1)
+			idle = append(idle, end.Slot)
+			link.Send(&reports{Ended: []ending{end}})
+			mutex.Unlock()
+		}
+	}()
 	for got := (orders{}); link.Receive(&got) == nil; got = (orders{}) {
 		mutex.Lock()
 		for _, item := range got.Items {
@@ -44,14 +56,7 @@ func (s *simulation) work(link *wire.Link) {
 			}
 			end.Slot, idle = idle[0], idle[1:]
 			s.running.Add(1)
-			time.AfterFunc(end.Took, func() {
-				mutex.Lock()
-				defer mutex.Unlock()
-				s.running.Add(-1)
-				s.ended.Add(1)
-				idle = append(idle, end.Slot)
-				link.Send(&reports{Ended: []ending{end}})
-			})
+			time.AfterFunc(end.Took, func() { ended <- end })
 		}
 		if got.Yield && len(idle) > 0 {
 			link.Send(&reports{Freed: idle})

@@ -1,6 +1,7 @@
 package taskenv
 
 import (
+	"cmp"
 	"hash/fnv"
 	"path"
 	"strconv"
@@ -69,7 +70,8 @@ func (s *Placed) jobNodeList() string {
 func (s *Placed) jobCPUsPerNode() string {
 	counts := make([]int, len(s.Allocation.Nodes))
 	for at := range counts {
-		counts[at] = s.Allocation.Nodes[at].CPUs.Len()
+		node := &s.Allocation.Nodes[at]
+		counts[at] = cmp.Or(node.CPULimit, node.Machine.CountCPUs(node.CPUs))
 	}
 	return runLengths(counts)
 }

@@ -7,9 +7,9 @@ export GLAUNCH_STATE_DIR=$PWD/farm-state
 
 cpu_ticks() { awk '{print $14 + $15}' "/proc/$1/stat"; }
 
-# cost WIDTH prints the launcher's CPU seconds for each of 4,000 short items, while long ones fill all its places but two.
+# cost WIDTH prints the launcher's CPU seconds for each of 1,500 short items, while long ones fill all its places but two.
 cost() {
-  local width=$1 items=4000 farm before
+  local width=$1 items=1500 farm before
   mkfifo "list-$width"
   GLAUNCH_CLUSTER=nodes=$((width / 64)),cores=64 glaunch -Q -n1 -c1 --each "list-$width" --joblog "log-$width" sleep 2>/dev/null &
   farm=$!

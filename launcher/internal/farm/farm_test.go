@@ -236,6 +236,7 @@ func TestShardsSplitTheListAndKeepLogsOfTheirOwn(t *testing.T) {
 }
 
 func TestUsualMistakesGetAWarning(t *testing.T) {
+	t.Chdir(t.TempDir())
 	job := func(name string) (string, bool) { return "2", name == "SLURM_NTASKS" }
 	for line, want := range map[string]string{
 		"--each LIST app":                        "only because of the job's SLURM_NTASKS",
@@ -244,7 +245,7 @@ func TestUsualMistakesGetAWarning(t *testing.T) {
 		"-n1 --each LIST -o {/} app {}":          "{:base}",
 		"-n1 --each LIST app {1}":                "{1} is no mark",
 		"-n1 --each LIST sh -c ${1}":             "",
-		"-n1 --each LIST -o /tmp/{:stem}.o true": "item 2 (\"y/a\") overwrites",
+		"-n1 --each LIST -o {:stem}.o true": "item 2 (\"y/a\") overwrites",
 	} {
 		b := newBed(t, cluster(1, 2), "-n1 --each LIST app", "", succeed)
 		b.Invocation = parse(t, line, "x/a\ny/a\n", job)

@@ -216,7 +216,7 @@ func (t *Tasks) giveAll(number syscall.Signal) {
 		return
 	}
 	t.asked = append(t.asked, number)
-	t.tracker.SignalStrays(t.pids, number)
+	t.supervisor.SignalStrays(t.tracker, t.pids, number)
 	for pid := range t.pids {
 		t.supervisor.SignalGroup(pid, unix.SIGCONT)
 		t.supervisor.SignalGroup(pid, number)
@@ -255,7 +255,7 @@ func (t *Tasks) kill() {
 		t.supervisor.SignalGroup(pid, unix.SIGKILL)
 	}
 	if t.forking { // a task that hangs in its exec has no id yet
-		go t.tracker.SignalStrays(nil, unix.SIGKILL)
+		go t.supervisor.SignalStrays(t.tracker, nil, unix.SIGKILL)
 	}
 }
 

@@ -5,6 +5,7 @@ package process
 import (
 	"errors"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +36,23 @@ func (s *Supervisor) HasOrphans(step Tracker) bool {
 		}
 	}
 	return err != nil
+}
+
+// fewChildren is how many may stand among the orphans, where every step that ends has to look at them.
+const fewChildren = 16
+
+// offFirstThread has a child made by another thread than the one that adopts orphans.
+func (s *Supervisor) offFirstThread(makeChild func(*script) int) func(*script) int {
+	return func(steps *script) int {
+		if unix.Gettid() != s.self { // should the goroutine move there just now, one more child does no harm
+			return makeChild(steps)
+		}
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		made := make(chan int)
+		go func() { made <- makeChild(steps) }()
+		return <-made
+	}
 }
 
 // KillOrphans ends a generation at a time: the children of the dead become ours.

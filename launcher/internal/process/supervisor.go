@@ -21,6 +21,7 @@ type Supervisor struct {
 	threads      sync.Once
 
 	reaping sync.Mutex
+	census  sharedCensus
 
 	mutex     sync.Mutex
 	children  map[int]func(Exit)
@@ -94,6 +95,9 @@ func (s *Supervisor) create(steps *script, makeChild func(*script) int, onExit f
 	err := s.listen()
 	if err == nil {
 		s.starting[steps] = true
+	}
+	if len(s.children) > fewChildren {
+		makeChild = s.offFirstThread(makeChild)
 	}
 	s.mutex.Unlock()
 	if err != nil {

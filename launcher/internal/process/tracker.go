@@ -5,6 +5,7 @@ package process
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -74,12 +75,33 @@ func (t Tracker) Await(stop <-chan struct{}) {
 	}
 }
 
-// SignalStrays signals those that are in none of the given process groups.
-func (t Tracker) SignalStrays(groups map[int]bool, number syscall.Signal) {
-	marked, _ := Census(t.Tracks)
-	for _, process := range marked {
-		if !groups[process.group] {
+// SignalStrays signals a step's processes that are in none of the given process groups.
+func (s *Supervisor) SignalStrays(step Tracker, groups map[int]bool, number syscall.Signal) {
+	for _, process := range s.census.fresh()[step.Key] {
+		if step.Tracks(process.Step, process.Rank) && !groups[process.group] {
 			process.Signal(number)
 		}
 	}
+}
+
+// sharedCensus serves with one pass all who ask while another is under way. A farm's items get a signal all at once.
+type sharedCensus struct {
+	mutex  sync.Mutex
+	began  time.Time
+	byStep map[StepKey][]Process
+}
+
+// fresh returns a census that began after the call.
+func (c *sharedCensus) fresh() map[StepKey][]Process {
+	asked := time.Now()
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if !c.began.After(asked) {
+		c.began, c.byStep = time.Now(), map[StepKey][]Process{}
+		marked, _ := Census(func(StepKey, int) bool { return true })
+		for _, process := range marked {
+			c.byStep[process.Step] = append(c.byStep[process.Step], process)
+		}
+	}
+	return c.byStep
 }

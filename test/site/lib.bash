@@ -5,7 +5,7 @@ source "$LAB/lib.sh"
 
 # await COMMAND...: everything is emulated, so it waits longer, and each look slows what it waits for.
 await() {
-  local deadline=$((SECONDS + 180))
+  local deadline=$((SECONDS + 300))
   until "$@"; do
     ((SECONDS < deadline)) || { echo "FAILED: never came true: $*"; return 1; }
     sleep 1

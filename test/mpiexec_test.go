@@ -132,6 +132,7 @@ func TestMpiexecBindsAsOpenMPIDoes(t *testing.T) {
 	}
 	got := runScript(t, []string{"TABLE=" + string(table), "GLAUNCH_CLUSTER=node.json"}, `
 		echo '{"nodes": [{"name": "n1", "cores": ["0-1", "2-3", "4-5", "6-7", "8-9", "10-11", "12-13", "14-15"], "sockets": ["0-7", "8-15"]}]}' >node.json
+		printf 'rank 0=n1 slot=1:0-1\nrank 1=n1 slot=5,6\n' >ranks
 		printf %s "$TABLE" | while IFS=$'\t' read -r options _; do
 			printf '%s\t%s\n' "$options" "$(glaunch-mpiexec $options -l printenv GLAUNCH_CPUS </dev/null | sort -n | sed 's/.*: //' | xargs)"
 		done`)

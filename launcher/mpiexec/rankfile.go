@@ -4,7 +4,6 @@ package mpiexec
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -79,37 +78,28 @@ func (y *layout) seatOf(line rankLine) (s seat, err error) {
 	return s, nil
 }
 
-// cpusOf reads CORES, SOCKETS:CORES or SOCKETS:CORES:THREADS. Each counts from 0 within the
-// one before it, and among what the job has.
+// cpusOf reads CPUS or SOCKETS:CORES, counted from 0 among what the job has.
 func (y *layout) cpusOf(node *engine.Node, slot string) (idset.Set, error) {
-	levels := []level{y.mapping.cpuLevel()}
-	lists := strings.Split(strings.TrimPrefix(slot, "s"), ":")
-	switch {
-	case len(lists) > 3:
-		return idset.Set{}, errors.New("there is nothing below a hardware thread")
-	case len(lists) == 3:
-		levels = []level{socketLevel, coreLevel, threadLevel}
-	case len(lists) == 2 || strings.HasPrefix(slot, "s"):
-		levels = []level{socketLevel, levels[0]}
+	socketList, coreList, hasSockets := strings.Cut(slot, ":")
+	if !hasSockets {
+		return union(pick(y.mapping.cpuLevel().units(node), slot))
 	}
-	chosen := []idset.Set{node.CPUs}
-	for depth, list := range lists {
-		var within []idset.Set
-		for _, outer := range chosen {
-			units := slices.DeleteFunc(levels[depth].units(node), func(unit idset.Set) bool { return !unit.Meets(outer) })
-			picked, err := pick(units, list)
-			if err != nil {
-				return idset.Set{}, err
-			}
-			within = append(within, picked...)
-		}
-		chosen = within
+	sockets, err := pick(socketLevel.units(node), strings.TrimPrefix(socketList, "s"))
+	var chosen []idset.Set
+	for i := 0; i < len(sockets) && err == nil; i++ {
+		cores := slices.DeleteFunc(coreLevel.units(node), func(core idset.Set) bool { return !core.Meets(sockets[i]) })
+		cores, err = pick(cores, strings.ReplaceAll(coreList, ":", ","))
+		chosen = append(chosen, cores...)
 	}
+	return union(chosen, err)
+}
+
+func union(units []idset.Set, err error) (idset.Set, error) {
 	var cpus idset.Builder
-	for _, unit := range chosen {
+	for _, unit := range units {
 		cpus.AddAll(unit)
 	}
-	return cpus.Take(), nil
+	return cpus.Take(), err
 }
 
 func pick(units []idset.Set, list string) (picked []idset.Set, err error) {

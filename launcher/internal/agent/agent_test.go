@@ -14,6 +14,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/allocation"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/remote"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/probe"
 	"glaunch/launcher/internal/process"
@@ -44,10 +45,11 @@ type testJob struct {
 	links   map[string]*wire.Link
 	down    string // gets no successor
 	queries int
+	callers chan string // the nodes that want the ledger
 }
 
 func newJob(t *testing.T) *testJob {
-	j := &testJob{T: t, config: Config{Secret: must(wire.NewSecret()), Scope: t.TempDir()}, agents: map[string]*agent{}, links: map[string]*wire.Link{}}
+	j := &testJob{T: t, config: Config{Secret: must(wire.NewSecret()), Scope: t.TempDir()}, agents: map[string]*agent{}, links: map[string]*wire.Link{}, callers: make(chan string)}
 	j.roster = Roster{Secret: j.config.Secret, Members: []Member{{Name: "n1"}, {Name: "n2"}}}
 	j.mutex.Lock()
 	for index := range j.roster.Members {
@@ -78,8 +80,12 @@ func (j *testJob) start(member *Member) {
 	if member.Name == answer.Home.Host {
 		j.roster.Home = answer.Home
 	}
+	name := member.Name
 	go func() {
 		for news := (Notice{}); link.Receive(&news) == nil; news = (Notice{}) {
+			if news.Caller {
+				j.callers <- name
+			}
 			if news.Query != nil {
 				link.Send(&Directive{Answer: new(AnswerOf(j.ask(*news.Query))), ID: news.ID})
 			}
@@ -309,5 +315,64 @@ func TestAdditionsYieldOnlyToTheCallersOwnChanges(t *testing.T) {
 		if got := strings.Join(show(env), ","); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestAnAgentWhoseShimDiesEndsItsTasksWithoutBlamingThem(t *testing.T) {
+	j := newJob(t)
+	reports, report := kinds(node.Output, node.Exited, node.JobSignal)
+	step, _ := j.run(`trap "" USR1; echo up; exec sleep 100`, "n1", report)
+	<-reports
+	own, shims, returned := make(chan syscall.Signal), make(chan syscall.Signal), make(chan struct{})
+	go func() { j.agents["n1"].followSignals(own, shims); close(returned) }()
+	own <- syscall.SIGUSR1
+	shims <- syscall.SIGUSR1
+	if got := <-reports; got.Signal != syscall.SIGUSR1 {
+		t.Errorf("%+v", got)
+	}
+	close(shims)
+	if <-returned; len(reports) > 0 || len(must(process.Tracker{Key: step.Key}.Processes())) > 0 {
+		t.Error("a task was reported, or lives on")
+	}
+}
+
+func TestAnAgentThatNobodyEnrolsEnds(t *testing.T) {
+	j := newJob(t)
+	j.agents["n1"].dismiss()
+	unwanted := newAgent(j.config, engine.Node{}, "", nil)
+	unwanted.dismiss()
+	if <-unwanted.done; j.agents["n1"].isRetired() {
+		t.Error("an enrolled agent was dismissed")
+	}
+}
+
+func TestASweepEndsTheTasksOfAKilledLauncher(t *testing.T) {
+	j := newJob(t)
+	reports, report := kinds(node.Output, node.Exited)
+	step, _ := j.run("echo up; exec sleep 100", "n1", report)
+	<-reports
+	j.down = "n2"
+	j.agents["n2"].retire()
+	if err := j.agents["n1"].sweeper()(step.Key, []string{"n1", "n2", "n1"}); err != nil {
+		t.Errorf("a node that is down is no failure, but got %v", err)
+	}
+	if got := <-reports; got.Status.Signal() != syscall.SIGKILL {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestALedgerOutsideTheJobIsReachedThroughAnAgent(t *testing.T) {
+	j := newJob(t)
+	roster, dir := *j.client.Roster(), must(Folder{Base: j.config.Scope, Run: "job"}.Open("login"))
+	roster.Home = Home{Host: "login"}
+	go func() {
+		name := <-j.callers
+		link := must(roster.AnswerCaller(&roster.Members[name[1]-'1'], "login"))
+		_ = remote.Serve(link, dir, nil)
+	}()
+	books := must(ClientOf(&roster, j.ask, "n1").Ledger())
+	booking := must(books.Book(t.Context(), ledger.BookingRequest{Allocation: must(roster.Allocation()), Requests: []engine.Request{{}}, Key: 1}, nil))
+	if len(must(ledger.Peek(dir)).Held) == 0 || books.Release(booking.StepID, ledger.Outcome{}) != nil {
+		t.Error("the booking is not in the file on the login host")
 	}
 }

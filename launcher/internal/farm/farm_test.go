@@ -239,12 +239,12 @@ func TestUsualMistakesGetAWarning(t *testing.T) {
 	t.Chdir(t.TempDir())
 	job := func(name string) (string, bool) { return "2", name == "SLURM_NTASKS" }
 	for line, want := range map[string]string{
-		"--each LIST app":                        "only because of the job's SLURM_NTASKS",
-		"-n2 --each LIST app":                    "",
-		"-n1 --each LIST app {.}.out":            "{.} is no mark",
-		"-n1 --each LIST -o {/} app {}":          "{:base}",
-		"-n1 --each LIST app {1}":                "{1} is no mark",
-		"-n1 --each LIST sh -c ${1}":             "",
+		"--each LIST app":                   "only because of the job's SLURM_NTASKS",
+		"-n2 --each LIST app":               "",
+		"-n1 --each LIST app {.}.out":       "{.} is no mark",
+		"-n1 --each LIST -o {/} app {}":     "{:base}",
+		"-n1 --each LIST app {1}":           "{1} is no mark",
+		"-n1 --each LIST sh -c ${1}":        "",
 		"-n1 --each LIST -o {:stem}.o true": "item 2 (\"y/a\") overwrites",
 	} {
 		b := newBed(t, cluster(1, 2), "-n1 --each LIST app", "", succeed)

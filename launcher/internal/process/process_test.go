@@ -157,8 +157,8 @@ func TestAnExecThatHangsHoldsUpNothingElse(t *testing.T) {
 		t.Errorf("%q, %v", got, err)
 	}
 	select {
-	case <-ended:
-		t.Fatal("the others ran only after the lease had timed out")
+	case err := <-ended:
+		t.Fatal("the others ran only after the lease had timed out", err)
 	default:
 	}
 	_ = unix.Close(lease)

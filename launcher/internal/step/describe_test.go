@@ -67,3 +67,14 @@ func TestTheSiteWithholdsLimitsUnlessTheyAreAskedFor(t *testing.T) {
 		}
 	}
 }
+
+func TestInputGoesOnlyToTheNodeThatReadsIt(t *testing.T) {
+	r := newRig(t, "nodes=2,cores=1")
+	var err error
+	if r.input, err = process.MemoryFile([]byte(":fed")); err != nil {
+		t.Fatal(err)
+	}
+	if err := r.run("-n2 -i1"); err != nil || r.said.String() != "n2:fed" {
+		t.Errorf("%q, %v", &r.said, err)
+	}
+}

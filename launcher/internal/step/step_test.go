@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -35,6 +36,7 @@ type rig struct {
 	job     engine.Allocation
 	site    slurm.Site
 	signals chan syscall.Signal
+	input   *os.File
 	output  io.Writer
 	busy    bool     // the step has to wait
 	lost    []string // nodes that fail when they are asked
@@ -102,6 +104,14 @@ type fakeNode struct {
 }
 
 func (n fakeNode) Send(order node.Order) {
+	if order.Kind == node.Input { // the node plays cat
+		if part := int(n.name[1] - '1'); len(order.Data) > 0 {
+			n.report(part, node.Report{Kind: node.Output, Destination: toStderr, Data: append([]byte(n.name), order.Data...)})
+		} else {
+			n.report(part, node.Report{Kind: node.Ended})
+			n.report(1-part, node.Report{Kind: node.Ended})
+		}
+	}
 	word := map[node.OrderKind]string{node.Signal: "signal", node.Terminate: "terminate", node.Kill: "kill"}[order.Kind]
 	if word != "" {
 		n.mutex.Lock()
@@ -128,7 +138,7 @@ func (r *rig) run(line string) error {
 	defer console.Flush(time.Second)
 	runner := Runner{Setting: Setting{JobID: "7", Site: r.site, Caller: ReadCaller(supervisor())}, Ledger: r, Nodes: r, Supervisor: supervisor()}
 	r.began = time.Now()
-	r.result, err = runner.Run(r.Context(), NewRequest(invocation), Streams{Output: r.output, Error: r, Console: console, Signals: r.signals})
+	r.result, err = runner.Run(r.Context(), NewRequest(invocation), Streams{Input: r.input, Output: r.output, Error: r, Console: console, Signals: r.signals})
 	return err
 }
 

@@ -11,7 +11,8 @@ show() {
   echo "[$?]"
 }
 has_started() { [[ $(sacct -nPX -j "$J" -o state) == RUNNING ]]; }
-has_measured() { [[ $(sstat -nP -j "$J.7" -o maxrss 2>/dev/null) == [4-9]????K ]]; }
+has_measured() { [[ $(sstat -nP -j "$J.7" -o maxrss --noconvert 2>/dev/null) -gt 40000000 ]]; }
+is_after() { (($(date +%s) > $1)); }
 
 {
   srun --overlap -N2 -n2 -J a_rather_long_step_name true
@@ -58,6 +59,7 @@ for pid in "$victim" "$large"; do wait "$pid"; echo "status $?"; done
 show cat victim.got survivor.got
 await is_in_state "$J.5" 'CANCELLED by 0|0:9'
 await is_in_state "$J.7" 'CANCELLED by 0|0:9'
+await is_after "$(date +%s)" # --state lists the steps that ended within this second too
 show squeue -s -h -o '%i %j'
 
 show sacct -j "$J"

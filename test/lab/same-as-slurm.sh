@@ -12,7 +12,7 @@ transcript() (
   await is_in_state "$job.batch" 'COMPLETED|0:0'
   sacct -j "$job" -o jobid,jobname,state,exitcode,ntasks,nodelist >>out
   sed -E "s/$job/JOB_/g; s/[0-9-]{10}T[0-9:]{8}/DATE/g; s/ +[0-9]+:[0-9]{2} n/ TIME n/; s/\|[0-9]:[0-9]{2}\|n/|TIME|n/
-    s/00:0[0-9]:[0-9]{2}/SPAN/g; s/[0-9.]+K/SIZE/g; s/[0-9]{4}-[0-9-]{5}/DAY/" out
+    s/00:0[0-9]:[0-9]{2}/SPAN/g; s/([|;])[0-9.]+[KM]/\1SIZE/g; s/[0-9]{4}-[0-9-]{5}/DAY/" out
 )
 
 transcript slurm >slurm.txt

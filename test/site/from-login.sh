@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # From the login host, a job's owner reaches its steps despite the private /tmp, and nobody else does.
-# Slurm: 22.05 26.05
+# Slurm: 22.05
 # User: root
 # shellcheck source=test/site/lib.bash
 source "$SITE/lib.bash"

@@ -85,9 +85,10 @@ func (c *call) printTable(args arguments, columns []column, rows []row) {
 		delimiter = args.last("delimiter").value
 	}
 	end := delimiter
-	if parsable == "" {
+	switch parsable {
+	case "":
 		delimiter, end = " ", " "
-	} else if parsable == "parsable2" {
+	case "parsable2":
 		end = ""
 	}
 	cells := make([]string, len(columns))

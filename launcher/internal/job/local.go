@@ -15,8 +15,6 @@ import (
 	"glaunch/launcher/internal/statedir"
 )
 
-const threadsFile = "/threads-per-core"
-
 func (s search) findMachine() error {
 	s.ID, s.Here = madeUpID(0), s.env.NodeName()
 	if err := s.enter(statedir.Machine); err != nil {
@@ -74,7 +72,7 @@ func (s search) rehearsalScope() string {
 
 // rehearsedThreadsPerCore keeps the script's limit for nested steps, whose variable may be their parent's option.
 func (s search) rehearsedThreadsPerCore() int {
-	path := s.StateDir + threadsFile
+	path := statedir.Folder(s.StateDir).Path(statedir.ThreadsPerCore)
 	if s.nested() {
 		text, _ := os.Readlink(path)
 		threads, _ := strconv.Atoi(text)

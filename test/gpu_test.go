@@ -114,3 +114,9 @@ func TestOutsideAJobOnlyAWholeStepGetsGPUsUnasked(t *testing.T) {
 	env := append(gpuStandIn(t), gpuFour, "CUDA_VISIBLE_DEVICES=1,3")
 	gpuExpect(t, runScript(t, env, "glaunch printenv CUDA_VISIBLE_DEVICES; glaunch -n1 -c1 printenv CUDA_VISIBLE_DEVICES"), "1,3\n\n")
 }
+
+func TestATaskWithNoIntelGPUGetsAMaskThatHidesThem(t *testing.T) {
+	const script = `echo '{"nodes": [{"name": "n1", "cores": ["0"], "gpus": [{"vendor": "intel"}]}]}' >cluster.json
+		for gres in gpu:1 none; do glaunch --gres=$gres printenv ZE_AFFINITY_MASK; done`
+	gpuExpect(t, runScript(t, []string{"GLAUNCH_CLUSTER=cluster.json"}, script), "0\n9999\n")
+}

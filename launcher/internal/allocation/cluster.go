@@ -1,4 +1,4 @@
-// Making an allocation of a cluster file's entries: the nodes and the job's share of each.
+// Making an allocation of a cluster file's entries: the nodes and the job's part of each.
 
 package allocation
 
@@ -121,31 +121,31 @@ func (n nodeEntry) node(machines *machineMaker) (engine.Node, error) {
 	if err := machines.read(n); err != nil {
 		return engine.Node{}, err
 	}
-	cpus, cpusErr := shareOf("cpus", n.Job.CPUs, machines.cpus)
-	gpus, gpusErr := shareOf("gpus", n.Job.GPUs, idset.Range(0, len(n.GPUs)-1))
+	cpus, cpusErr := partOf("cpus", n.Job.CPUs, machines.cpus)
+	gpus, gpusErr := partOf("gpus", n.Job.GPUs, idset.Range(0, len(n.GPUs)-1))
 	node := engine.Node{
 		Machine: machines.machine, CPUs: cpus, GPUs: gpus, Features: n.Features, HetGroup: n.Job.HetGroup,
 		ImpliedGPUs: valueOr(n.Job.ImpliedGPUs, gpus.Len()), MemoryMB: valueOr(n.Job.MemoryMB, defaultMemoryMB),
 		ImpliedGPUType: n.Job.ImpliedGPUType, CPULimit: n.Job.CPULimit,
 	}
-	return node, cmp.Or(cpusErr, gpusErr, checkShare(node), checkTokens(node))
+	return node, cmp.Or(cpusErr, gpusErr, checkPart(node), checkTokens(node))
 }
 
-func shareOf(field string, list *string, all idset.Set) (idset.Set, error) {
+func partOf(field string, list *string, all idset.Set) (idset.Set, error) {
 	if list == nil {
 		return all, nil
 	}
-	share, err := idset.Parse(*list)
+	part, err := idset.Parse(*list)
 	if err != nil {
-		return share, fmt.Errorf("job.%s: %w", field, err)
+		return part, fmt.Errorf("job.%s: %w", field, err)
 	}
-	if !all.Contains(share) {
-		return share, fmt.Errorf("job.%s names %.60s, but the node has %.60s", field, share.Without(all), cmp.Or(all.String(), "none"))
+	if !all.Contains(part) {
+		return part, fmt.Errorf("job.%s names %.60s, but the node has %.60s", field, part.Without(all), cmp.Or(all.String(), "none"))
 	}
-	return share, nil
+	return part, nil
 }
 
-func checkShare(node engine.Node) error {
+func checkPart(node engine.Node) error {
 	switch {
 	case node.CPUs.Empty():
 		return errors.New("job.cpus is empty; name some CPUs, or leave it out for all")

@@ -51,7 +51,7 @@ type gpuEntry struct {
 	Links   []int  `json:"links,omitzero"`
 }
 
-// jobEntry is the job's share of a node. What is left out means all.
+// jobEntry is the job's part of a node. What is left out means all.
 type jobEntry struct {
 	CPUs           *string `json:"cpus"`
 	GPUs           *string `json:"gpus"`

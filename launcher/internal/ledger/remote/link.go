@@ -142,7 +142,7 @@ func (c *Client) receive(link *wire.Link) error {
 	for {
 		r := &reply{}
 		if err := link.Receive(r); err != nil {
-			return err
+			return fmt.Errorf("lost the link to the job's ledger on %s: %w", c.home, err)
 		}
 		if r.News == nil {
 			c.answer(r)
@@ -169,8 +169,8 @@ func (c *Client) needsLink(broken time.Time, cause error) bool {
 			c.fail(x, fmt.Errorf("the link to the job's ledger on %s broke, so the signal may not have been sent", c.home))
 		case c.closed:
 			c.fail(x, fmt.Errorf("the link to the job's ledger on %s is closed", c.home))
-		case min(time.Since(broken), time.Since(x.made)) > limit:
-			c.fail(x, fmt.Errorf("cannot reach the job's ledger on %s: %w", c.home, cause))
+		case cause != nil && min(time.Since(broken), time.Since(x.made)) > limit:
+			c.fail(x, cause)
 		}
 	}
 	c.tending = !c.closed && len(c.pending)+len(c.steps) > 0

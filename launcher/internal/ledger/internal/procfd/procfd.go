@@ -43,11 +43,11 @@ func (d Descriptor) Open(flags int, expected func(name string) bool) (int, error
 // Named yields the descriptors of a file, in all the processes that this one may look at.
 func Named(name string) iter.Seq[Descriptor] {
 	return func(yield func(Descriptor) bool) {
-		link := make([]byte, len(name)+1)
-		for _, pid := range numbersIn("/proc") {
-			for _, fd := range numbersIn("/proc/" + strconv.Itoa(pid) + "/fd") {
-				d := Descriptor{pid, fd}
-				if length, err := unix.Readlink(d.path(), link); err == nil && string(link[:length]) == name && !yield(d) {
+		entries, link := make([]byte, 8192), make([]byte, len(name)+1)
+		for proc, pid := range numbersIn(unix.AT_FDCWD, "/proc", entries) {
+			for dir, fd := range numbersIn(proc, strconv.Itoa(pid)+"/fd", entries) {
+				length, err := unix.Readlinkat(dir, strconv.Itoa(fd), link)
+				if err == nil && string(link[:length]) == name && !yield(Descriptor{pid, fd}) {
 					return
 				}
 			}
@@ -55,18 +55,21 @@ func Named(name string) iter.Seq[Descriptor] {
 	}
 }
 
-func numbersIn(dir string) (numbers []int) {
-	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil // another user's process, or one that has ended
-	}
-	folder := os.NewFile(uintptr(fd), dir)
-	defer func() { _ = folder.Close() }()
-	names, _ := folder.Readdirnames(0)
-	for _, name := range names {
-		if number, err := strconv.Atoi(name); err == nil {
-			numbers = append(numbers, number)
+// numbersIn yields a folder's descriptor with each of its numbered entries. It spares system calls, since a job's first step waits for it.
+func numbersIn(parent int, folder string, buffer []byte) iter.Seq2[int, int] {
+	return func(yield func(dir, number int) bool) {
+		dir, err := unix.Openat(parent, folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return // another user's process, or one that has ended
+		}
+		defer func() { _ = unix.Close(dir) }()
+		for length, _ := unix.ReadDirent(dir, buffer); length > 0; length, _ = unix.ReadDirent(dir, buffer) {
+			_, _, names := unix.ParseDirent(buffer[:length], -1, nil)
+			for _, name := range names {
+				if number, err := strconv.Atoi(name); err == nil && !yield(dir, number) {
+					return
+				}
+			}
 		}
 	}
-	return numbers
 }

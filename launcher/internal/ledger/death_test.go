@@ -111,6 +111,7 @@ func TestTheDeadDoNotTurnAStepAway(t *testing.T) {
 	holder, waiter := f.spawn(3), f.spawn(3)
 	kill(waiter)
 	kill(holder)
+	must(t, syscall.Mkfifo(string(f.dir)+"/wait-2", 0o600)) // of one that died before it was entered
 	if usage, err := f.Usage(); err != nil || len(usage.Held) != 0 {
 		t.Errorf("got %+v, %v", usage, err)
 	}

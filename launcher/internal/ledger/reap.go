@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"syscall"
 	"time"
+
+	"glaunch/launcher/internal/statedir"
 )
 
 // sweepPatience is how long a step that does not queue waits for someone else's processes to end.
@@ -63,12 +65,13 @@ func (f *File) drop(s *state, e *entry) {
 // Reap removes the steps whose launchers died, each once its processes are gone, and wakes whoever can run then.
 func (f *File) Reap() error {
 	err := f.reap(holderTable, waiterTable, refusedTable)
-	if err != nil { // the first waiters try again, since they may have seen no process end
-		_ = f.transact(context.Background(), func(s *state) error {
-			s.nudgeGuards = true
-			return f.commit(s)
-		})
-	}
+	_ = f.transact(context.Background(), func(s *state) error {
+		// A launcher may die with a FIFO that its entry does not name yet, or no longer.
+		f.wakeups().RemoveAbandoned(string(statedir.WaitFIFO))
+		f.wakeups().RemoveAbandoned(string(statedir.SignalFIFO))
+		s.nudgeGuards = err != nil // they try a failed sweep again, but may have seen no process end
+		return f.commit(s)
+	})
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -201,6 +202,16 @@ func (f Folder) HasListener(address Address) bool {
 func (f Folder) Remove(address Address) {
 	if address.Name != "" {
 		_ = unix.Unlink(f.path(address.Name))
+	}
+}
+
+// RemoveAbandoned clears away the FIFOs with a prefix that nobody listens to.
+func (f Folder) RemoveAbandoned(prefix string) {
+	files, _ := os.ReadDir(string(f))
+	for _, file := range files {
+		if address := (Address{Name: file.Name()}); strings.HasPrefix(file.Name(), prefix) && !f.HasListener(address) {
+			f.Remove(address)
+		}
 	}
 }
 

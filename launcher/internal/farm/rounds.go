@@ -85,7 +85,7 @@ func (r *rounds) review(wanted map[string]bool) (candidates []int, each int) {
 	l := &r.leases
 	surplus := r.stopped() || r.backlog.items == 0 && (r.listEnded || !l.assigned)
 	l.assigned = false
-	lacking, slotsOn := r.pending(), map[*node]int{}
+	lacking, idleOn := r.pending(), map[*node]int{}
 	for b := range l.blocks {
 		_, narrowed := l.mostOn[b.node.name]
 		b.recalled = wanted[b.node.name] || b.node.sick || b.cancelled
@@ -94,8 +94,8 @@ func (r *rounds) review(wanted map[string]bool) (candidates []int, each int) {
 		}
 		l.reopen(b)
 		lacking -= max(b.slots-b.items, 0)
-		if slotsOn[b.node] += b.slots; b.link == nil || narrowed {
-			slotsOn[b.node] += process.MostMembers // one block at a time
+		if idleOn[b.node] += b.slots - b.items; b.link == nil || narrowed {
+			idleOn[b.node] += process.MostMembers // one block at a time
 		}
 		r.tried = r.tried && b.link == nil
 	}
@@ -111,7 +111,7 @@ func (r *rounds) review(wanted map[string]bool) (candidates []int, each int) {
 	for index := range r.Allocation.Nodes {
 		n := r.health.node(r.Allocation.Nodes[index].Name)
 		if lacking > 0 && !wanted[n.name] && !n.closed() && time.Since(n.unreachable) > unreachablePause &&
-			slotsOn[n] < len(r.packer.pack(oneNode(r.Allocation, index), nil)) {
+			idleOn[n]+n.running < len(r.packer.pack(oneNode(r.Allocation, index), nil)) {
 			candidates = append(candidates, index)
 		}
 	}

@@ -34,7 +34,7 @@ func TestLauncherProcess(t *testing.T) {
 func (f *fixture) spawn(cpus int) *os.Process {
 	id := f.snapshot().NextID
 	command := exec.Command(os.Args[0], "-test.run=^TestLauncherProcess$")
-	command.Env = append(os.Environ(), "LEDGER_TEST_DIR="+string(string(f.dir)), "LEDGER_TEST_CPUS="+strconv.Itoa(cpus))
+	command.Env = append(os.Environ(), "LEDGER_TEST_DIR="+string(f.dir), "LEDGER_TEST_CPUS="+strconv.Itoa(cpus))
 	must(f.t, command.Start())
 	f.t.Cleanup(func() { kill(command.Process) })
 	eventually(f.t, "the launcher applies", func() bool { return f.snapshot().NextID > id })
@@ -116,7 +116,7 @@ func TestTheDeadDoNotTurnAStepAway(t *testing.T) {
 		t.Errorf("got %+v, %v", usage, err)
 	}
 	f.end(f.run(3))
-	if fifos, _ := filepath.Glob(string(string(f.dir)) + "/wait-*"); len(fifos) != 0 {
+	if fifos, _ := filepath.Glob(string(f.dir) + "/wait-*"); len(fifos) != 0 {
 		t.Errorf("left %v", fifos)
 	}
 }

@@ -88,7 +88,7 @@ func TestTheHistoryOutsideJobsIsBounded(t *testing.T) {
 
 func TestPeekCreatesNothing(t *testing.T) {
 	f := newFixture(t, cluster(1, 1, 0))
-	if usage, err := Peek(string(string(f.dir)) + "/missing"); err != nil || len(usage.Held) != 0 {
+	if usage, err := Peek(string(f.dir) + "/missing"); err != nil || len(usage.Held) != 0 {
 		t.Errorf("got %+v, %v", usage, err)
 	}
 	f.run(1)

@@ -31,7 +31,7 @@ farms() {
   cores=$(nproc)
   seq 2000 >2000.txt
   seq 100000 >100000.txt
-  compare '--each, 2,000 items' 5 1 "glaunch -Q $one --each 2000.txt true" 'xargs -P' "xargs -P $cores -n1 -a 2000.txt true" 'at most 1.25' \
+  compare '--each, 2,000 items' 5 1 "glaunch -Q $one --each 2000.txt true" 'xargs -P' "xargs -P $cores -n1 -a 2000.txt true" 'at most 1.2' \
     'xargs -P and taskset' "xargs -P $cores -n1 -a 2000.txt taskset -c 0-$((cores - 1)) true" ''
   compare '--each, 2,000 items' 1 1 "glaunch -Q $one --each 2000.txt true" 'GNU parallel' "parallel -j $cores -a 2000.txt true" ''
   started=$SECONDS

@@ -58,7 +58,12 @@ func (a *applicant) run(ctx context.Context, waiting func(reason string)) (Booki
 	if a.owner.Ticket.Attempt > 0 { // it has to take its entry over, if only to withdraw it
 		entering = context.WithoutCancel(ctx)
 	}
-	err := a.transact(entering, a.apply)
+	err := a.transact(entering, func(s *state) error {
+		if cause := context.Cause(ctx); errors.Is(cause, ErrDetached) { // the call may have been made again, and be long over
+			return cause
+		}
+		return a.apply(s)
+	})
 	if errors.Is(err, engine.ErrBusy) && !a.step.Lease && a.id == noID { // no step is turned away because of the dead
 		a.briefly(ctx, a.Reap)
 		err = a.transact(ctx, a.apply)

@@ -54,10 +54,27 @@ func (t Tracker) Sweep() error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("process %d is still there %v after SIGKILL", doomed[0].PID, sweepLimit)
 		}
-		for _, process := range doomed {
+		killParentsFirst(doomed)
+		time.Sleep(pause)
+	}
+}
+
+// killParentsFirst keeps a script from seeing its child end, and going on to its next command or to a status of 0.
+func killParentsFirst(doomed []Process) {
+	left := make(map[int]Process, len(doomed))
+	for _, process := range doomed {
+		left[process.PID] = process
+	}
+	var kill func(pid int)
+	kill = func(pid int) {
+		if process, found := left[pid]; found {
+			delete(left, pid)
+			kill(process.Parent)
 			process.Signal(unix.SIGKILL)
 		}
-		time.Sleep(pause)
+	}
+	for _, process := range doomed {
+		kill(process.PID)
 	}
 }
 

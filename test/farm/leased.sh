@@ -9,7 +9,7 @@ echo 1 | glaunch -Q -n1 -c1 --gres=none --each - sh -c env | variables >ordinary
 
 GLAUNCH_HISTORY=history glaunch -n1 -c1 --gres=none --each list --joblog log -o 'out/{}' sh -c '[ "$0" != 1100 ] || env' 2>&1
 variables <out/1100 | grep -v GLAUNCH_HISTORY | diff ordinary - && echo the same variables
-echo "$(find out -type f | wc -l) files, $(tail -n +3 log | cut -f 8 | sort -u | wc -l) step ids, $(wc -l <history) records"
+echo "$(find out -type f | wc -l) files, $(tail -n +3 log | cut -f 8 | sort -u | wc -l) step ids, $(grep -c "\"job\":\"the described cluster" history) records"
 
 export GLAUNCH_CLUSTER=cores=2
 yes 0 | glaunch -Q -n1 -c1 --each - --joblog log sh -c '[ ! -e hold ] || { setsid sleep 600 & echo $! >>strays; wait; }' &

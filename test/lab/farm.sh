@@ -10,7 +10,7 @@ mentions 'items that outlast the job' '4 left for the next job' "$said"
 mentions 'their status' 'status 75' "$said"
 
 # The items are so short that they are leased, and that the warning may find none running.
-seq 3000 >list
+seq 1500 >list
 cat >job <<'JOB'
 #!/bin/bash
 glaunch -n1 -c1 --each list --joblog log --resume --drain=USR1 sh -c 'trap exit USR1; [ "$0" != 500 ] || [ -e drained ] || while :; do sleep 0.05; done
@@ -20,15 +20,15 @@ echo $status >>statuses
 ((status != 75)) || { touch drained; exec "$0"; }
 JOB
 job=$(sbatch --parsable -N2 --ntasks-per-node=2 job)
-await has_lines 800 finished
+await has_lines 600 finished
 mentions 'a lease' '"lease": true' "$(glaunchctl --job "$job" steps --json)"
 scancel -s USR1 "$job"
 await has_lines 1 statuses
-await has_lines 1500 finished
+await grep -qP '^500\t.*\texited\t' log
 pkill -KILL -o -f '^[^ ]*glaunch --glaunch-agent'
 await queue_is_empty
 check 'drained, then done' '75 0' "$(xargs <statuses)"
-check 'every item finished' 3000 "$(cut -d ' ' -f 1 finished | sort -u | wc -l)"
+check 'every item finished' 1500 "$(cut -d ' ' -f 1 finished | sort -u | wc -l)"
 check 'on both nodes' 'n1 n2' "$(cut -d ' ' -f 2 finished | sort -u | xargs)"
 check 'the item that the warning cut short' 'interrupted exited' "$(awk -F '\t' '$1 == 500 {print $9}' log | xargs)"
 

@@ -40,7 +40,7 @@ func (f *farm) accept() (accepted *source, err error) {
 		}
 		f.catalog.warn(f.log.warnings...)
 	}
-	items, err := awaitFirst(l.items())
+	items, err := f.awaitFirst(l.items())
 	if err != nil || locked(f, f.stopped) {
 		return nil, err
 	}
@@ -96,10 +96,8 @@ func (f *farm) surveyItems(l *list, outputs *outputFiles) error {
 		if err != nil {
 			return err
 		}
-		if cell := l.layout.decimalComma(item); cell != "" {
-			warnOnce.Do(func() {
-				f.catalog.warn(fmt.Sprintf("line %d of %s has %s, which the command gets with its comma; if that is a fraction, save the table with decimal points", item.Row, l.name(), cell))
-			})
+		if doubt := l.layout.doubt(item); doubt != "" {
+			warnOnce.Do(func() { f.catalog.warn(fmt.Sprintf("line %d of %s %s", item.Row, l.name(), doubt)) })
 		}
 		total++
 	}
@@ -118,9 +116,12 @@ func (f *farm) check(item Item, outputs *outputFiles) (*task, error) {
 }
 
 // awaitFirst waits for a piped list's first item, so that one that is unusable from its start changes nothing.
-func awaitFirst(items iter.Seq2[Item, error]) (all iter.Seq2[Item, error], err error) {
+func (f *farm) awaitFirst(items iter.Seq2[Item, error]) (all iter.Seq2[Item, error], err error) {
 	next, stop := iter.Pull2(items)
 	item, err, more := next()
+	if more && err == nil {
+		_, err = f.catalog.of(item)
+	}
 	if err != nil {
 		stop()
 	}

@@ -49,7 +49,7 @@ func (b *block) run(bookings chan struct{}) {
 	<-bookings
 	if err != nil {
 		if !errors.Is(err, engine.ErrBusy) && !errors.Is(err, ledger.ErrNodesDown) && f.starting.Err() == nil {
-			f.fail(fmt.Errorf("cannot lease cores on %s: %w", b.node.name, err))
+			b.giveUp(err)
 		}
 		return
 	}
@@ -69,19 +69,27 @@ func (b *block) book() error {
 	b.key, b.freed = process.NewLeaseKey(), make([]bool, len(b.plans))
 	held, cut := b.holding(), b.home
 	node := cut.Nodes[0]
-	node.CPUs, node.GPUs, node.ImpliedGPUs = held.CPUs, held.GPUs, 0
+	node.CPUs, node.GPUs, node.ImpliedGPUs, node.CPULimit, node.HetGroup = held.CPUs, held.GPUs, 0, 0, 0
 	cut.Nodes = []engine.Node{node}
 	request := engine.Request{
 		Tasks: engine.Count{Value: 1}, Whole: true, Memory: engine.MemoryRequest{PerNodeMB: held.MemoryMB},
 		GPUs: engine.GPURequest{None: held.GPUs.Empty(), PerNode: engine.Count{Value: held.GPUs.Len()}},
 	}
-	cut.Nodes[0].HetGroup = 0
 	booking, err := f.Leasing.Ledger.Book(f.starting, ledger.BookingRequest{
 		Allocation: cut, Requests: []engine.Request{request}, Name: f.Invocation.Step.Name, Command: f.Invocation.Components[0].Command,
 		Key: b.key, ParentKey: f.Setting.Caller.Step.Holder(), Patience: new(time.Duration), Lease: true,
 	}, func(string) {})
 	b.stepID = booking.StepID
 	return err
+}
+
+// giveUp leaves the node alone for a while. A farm that gets no block at all goes on with ordinary steps.
+func (b *block) giveUp(cause error) {
+	f := b.farm
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	b.node.unreachable = time.Now()
+	f.leaseWarning.Do(func() { f.Console.Warning(fmt.Sprintf("cannot lease cores on %s: %v", b.node.name, cause)) })
 }
 
 func (b *block) holding() engine.Holding {

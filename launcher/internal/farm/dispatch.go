@@ -96,7 +96,7 @@ func (f *farm) affords(s *shape) bool {
 	case len(f.steps) < mostSteps:
 		f.noteNarrowing(len(f.steps), s.limit+" allows no more")
 	default:
-		f.noteNarrowing(len(f.steps), "items that differ in size, span nodes, overlap, or have -i, --prolog or --epilog cannot run in leased cores")
+		f.noteNarrowing(len(f.steps), "these cannot run in leased cores, and one launcher follows no more steps")
 	}
 	return false
 }

@@ -123,13 +123,17 @@ func TestOtherStepsGetTheirTurnAndTheFarmItsCoresBack(t *testing.T) {
 
 func TestAWideFarmQueuesBehindStepsThatHoldTheJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBed(t, cluster(2, 600), "-Q -n1 -c1 --each LIST app", numbers(1300), lasting(time.Second)).leasing()
-		first, second := b.occupy(600), b.occupy(600)
+		b := newBed(t, cluster(33, 32), "-Q -n1 -c1 --each LIST app", numbers(1300), lasting(time.Second)).leasing()
+		for range 33 {
+			b.occupy(32)
+		}
 		go func() {
 			if time.Sleep(time.Second); len(must(b.ledger.Wanted())) == 0 {
 				t.Error("the farm is not in the queue")
 			}
-			_, _ = b.ledger.Release(first.StepID, ledger.Outcome{}), b.ledger.Release(second.StepID, ledger.Outcome{})
+			for stepID := range 33 {
+				_ = b.ledger.Release(stepID, ledger.Outcome{})
+			}
 		}()
 		b.run().expect(t, 0, "*", "")
 	})
@@ -176,6 +180,18 @@ func TestStoppedLeasesStartNothingMore(t *testing.T) {
 			if _, found := finished.Load(number + 1); !found {
 				t.Errorf("item %d never finished", number+1)
 			}
+		}
+	})
+}
+
+func TestHaltLeavesNoQueueRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := each(t, 2, "--halt=5", numbers(2000), func(r run) Outcome {
+			time.Sleep(time.Millisecond)
+			return exit(min(r.Item.Number/1000, 1))
+		}).leasing().run()
+		if got.expect(t, 1, "*", "stopped by --halt"); len(got.ran) > 999+5+2 {
+			t.Errorf("%d items ran", len(got.ran))
 		}
 	})
 }

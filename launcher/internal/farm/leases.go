@@ -80,7 +80,7 @@ func (f *farm) startLeasing() (started bool) {
 		return false
 	}
 	l.active, l.blocks, l.mostOn, l.needIDs = true, map[*block]bool{}, map[string]int{}, make(chan struct{}, 1)
-	f.jobRecord.Job = f.Setting.JobID
+	f.jobRecord.Job = f.Allocation.Name
 	f.jobRecord.JobCPUs, f.jobRecord.JobGPUs, _ = ledger.Totals(ledger.Free(&f.Allocation, nil))
 	l.stopRounds = inBackground(newRounds(f).run)
 	return true
@@ -173,7 +173,7 @@ func (f *farm) roomIn(b *block) int {
 		return min(b.slots-b.items, most-b.node.running)
 	}
 	queue := 0
-	if l.seen >= enoughSeen && !b.stuck {
+	if l.seen >= enoughSeen && !b.stuck && (f.options.Halt.Count == 0 || f.tally.failed == 0) {
 		queue = min(int(queueFor/max(l.meanLength, 1)), longestQueue, f.backlog.items/max(l.slots, 1)/2)
 	}
 	return b.slots*(1+queue) - b.items

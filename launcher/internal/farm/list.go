@@ -123,7 +123,10 @@ func (l *list) countNew() (count int, err error) {
 	}
 	defer now.close()
 	known := newItemSet(l.marks.Numbered)
-	for item := range l.items() {
+	for item, err := range l.items() {
+		if err != nil {
+			return 0, err
+		}
 		known.add(item)
 	}
 	for item, err := range now.items() {

@@ -91,7 +91,7 @@ func TestABlockedFarmObeysSignals(t *testing.T) {
 		t.Run(blocked, func(t *testing.T) {
 			t.Parallel()
 			var b *bed
-			b, list := piped(t, "", func(r run) Outcome {
+			b, list := piped(t, "-Q", func(r run) Outcome {
 				must(r.Stdout.Write(make([]byte, 200<<10)))
 				b.signals <- Signal{Number: unix.SIGTERM}
 				return exit(0)

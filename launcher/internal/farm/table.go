@@ -227,16 +227,24 @@ func content(cells []string, order []column) string {
 	return string(pairs[1:])
 }
 
-// decimalComma returns a value such as 0,5, which a spreadsheet that separates by semicolons writes for a half.
-func (l *layout) decimalComma(item Item) string {
-	isNumber := func(digits string) bool { return digits != "" && strings.Trim(digits, "0123456789") == "" }
+// doubt tells what a spreadsheet may have put into a row that the command is not meant to get.
+func (l *layout) doubt(item Item) string {
 	for _, cell := range item.Values {
-		whole, fraction, found := strings.Cut(strings.TrimPrefix(cell, "-"), ",")
-		if fraction, _, _ = strings.Cut(strings.ToLower(fraction), "e"); found && isNumber(whole) && isNumber(fraction) && l.separator != ',' {
-			return text.Printable(cell)
+		if l.separator != ',' && hasDecimalComma(cell) {
+			return fmt.Sprintf("has %s, which the command gets with its comma; if that is a fraction, save the table with decimal points", text.Printable(cell))
 		}
 	}
+	if item.Row > 0 && strings.Contains(item.Line+" ", "=Total ") {
+		return "looks like a row of totals, and runs as an item"
+	}
 	return ""
+}
+
+func hasDecimalComma(cell string) bool {
+	isNumber := func(digits string) bool { return digits != "" && strings.Trim(digits, "0123456789") == "" }
+	whole, fraction, found := strings.Cut(strings.TrimPrefix(cell, "-"), ",")
+	fraction, _, _ = strings.Cut(strings.ToLower(fraction), "e")
+	return found && isNumber(whole) && isNumber(fraction)
 }
 
 func (l *layout) firstName() string {

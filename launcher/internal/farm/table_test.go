@@ -60,7 +60,7 @@ func TestCellsAreLiteral(t *testing.T) {
 
 func TestBadTablesNameTheLineAndStartNothing(t *testing.T) {
 	for _, c := range [][3]string{
-		{"app {nmae}", "title\nname,n\na,1\n", "no column {nmae}; line 2 has name, n"},
+		{"app {title2}", "title\nname,n\na,1\n", "no column {title2}; line 2 has name, n"},
 		{"app {name:root}", "name\na\n", ":base, :stem or :dir"},
 		{"app {}", "name\na\n", "{{ and }}"},
 		{"app {name}", "\n\n", "it is empty"},
@@ -78,7 +78,8 @@ func TestBadTablesNameTheLineAndStartNothing(t *testing.T) {
 	}
 }
 
-func TestADecimalCommaGetsAWarning(t *testing.T) {
+func TestDoubtfulRowsGetAWarning(t *testing.T) {
+	runTable(t, "app {lr}", "n;lr\na;1\nTotal;1\n").expect(t, 0, "*", "looks like a row of totals")
 	runTable(t, "app {lr}", "n;lr\n1;0,5\n2;0,25\n").expect(t, 0, "*", "warning: line 2 of the table")
 }
 

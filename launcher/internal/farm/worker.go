@@ -206,7 +206,7 @@ func (w *worker) finish(end ending) (next assignment, signals chan syscall.Signa
 	defer w.mutex.Unlock()
 	w.gathered = append(w.gathered, end)
 	switch {
-	case len(end.JobSignals) > 0 || end.Reason == Starved || end.Refused: // the farm decides whether to go on
+	case len(end.JobSignals) > 0 || end.Reason == Starved || end.Refused || end.Status != 0 && w.Request.Farm.Halt.Count > 0: // the farm decides whether to go on
 		w.handBack()
 	case len(w.queue) <= len(w.Plans):
 		w.flush()

@@ -25,6 +25,7 @@ import (
 )
 
 const (
+	signalLag    = 100 * time.Millisecond
 	redialPause  = time.Second
 	farmsThreads = 16 // that the runtime may need at once
 )
@@ -39,6 +40,9 @@ func (l *launcher) runFarm() (int, error) {
 	if lessor, leases := runner.Ledger.(ledger.Lessor); leases {
 		config.Announce = func(pending ledger.Farm) { _ = lessor.Announce(pending) } // only glaunchctl steps depends on it
 		config.Leasing = &farm.Leasing{Ledger: runner.Ledger, Lessor: lessor, Dial: l.dialWorker, Sweep: runner.Nodes.Sweep}
+	}
+	if l.hearsJobSignals() {
+		config.SignalLag = signalLag
 	}
 	if config.Local {
 		l.supervisor.ReserveThreads(farmsThreads)
@@ -62,6 +66,8 @@ func (l *launcher) jobEnd() time.Time {
 	return slurm.JobEnd(os.LookupEnv, supervisor, l.job.ID)
 }
 
+func (l *launcher) hearsJobSignals() bool { return l.job.Kind == job.Slurm && l.job.Agents != nil }
+
 // farmSignals has the job's signals too, which would otherwise pass unnoticed between two items.
 func (l *launcher) farmSignals() <-chan farm.Signal {
 	signals := make(chan farm.Signal, 64)
@@ -72,7 +78,7 @@ func (l *launcher) farmSignals() <-chan farm.Signal {
 		}
 	}
 	l.signals.listen(func(number syscall.Signal) { deliver(farm.Signal{Number: number}) })
-	if l.job.Kind == job.Slurm && l.job.Agents != nil {
+	if l.hearsJobSignals() {
 		go l.followJobSignals(func(number syscall.Signal) { deliver(farm.Signal{Number: number, FromJob: true}) })
 	}
 	return signals

@@ -83,6 +83,7 @@ type attempt struct {
 	try   int // from 1
 	start time.Time
 	took  time.Duration
+	ended time.Time // as far as the farm knows
 	fate  fate
 
 	on       []*node          // once it is booked
@@ -180,16 +181,33 @@ func (f *farm) conclude(ended ...*attempt) {
 	f.mutex.Lock()
 	for _, a := range ended {
 		f.running--
-		a.fate = f.judge(a)
+		a.fate, a.ended = f.judge(a), time.Now()
 	}
 	f.mutex.Unlock()
 
-	var rows []byte
 	for _, a := range ended {
 		if err := f.print(a); err != nil {
 			f.fail(fmt.Errorf("the output of %s is lost: %w", a.label(), err))
 			a.fate = putBack
 		}
+	}
+	if f.SignalLag == 0 {
+		f.record(ended)
+	}
+
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	for _, a := range ended {
+		if f.settle(a); f.SignalLag > 0 && a.fate != putBack {
+			f.putOnProbation(a)
+		}
+	}
+	f.dispatch()
+}
+
+func (f *farm) record(ended []*attempt) {
+	var rows []byte
+	for _, a := range ended {
 		if f.log != nil && a.fate != putBack {
 			rows = a.appendRow(rows)
 		}
@@ -197,13 +215,6 @@ func (f *farm) conclude(ended ...*attempt) {
 	if len(rows) > 0 {
 		f.fail(f.log.write(rows))
 	}
-
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	for _, a := range ended {
-		f.settle(a)
-	}
-	f.dispatch()
 }
 
 func (f *farm) judge(a *attempt) fate {

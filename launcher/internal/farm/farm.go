@@ -31,6 +31,7 @@ type Config struct {
 	Console               *text.Console
 	Setting               step.Setting
 	Signals               <-chan Signal
+	SignalLag             time.Duration // how much sooner than the farm a task can get the job's signal
 	Launch                Launch
 	Local                 bool              // Launch forks the tasks from this process
 	Processes             int               // that it may still start, if Local
@@ -56,13 +57,14 @@ type farm struct {
 
 	mutex sync.Mutex
 	stops
-	tally    tally
-	backlog  backlog
-	health   health
-	leases   leases
-	steps    map[*attempt]bool // the attempts that are ordinary steps
-	unbooked int               // of those
-	running  int               // attempts of both kinds whose step has not ended
+	tally     tally
+	backlog   backlog
+	health    health
+	leases    leases
+	probation probation
+	steps     map[*attempt]bool // the attempts that are ordinary steps
+	unbooked  int               // of those
+	running   int               // attempts of both kinds whose step has not ended
 	// used and budget are shares of the launcher's descriptors and processes.
 	used, budget float64
 	narrowed     bool
@@ -127,6 +129,7 @@ func (f *farm) run() error {
 	}
 	defer source.list.close()
 	f.work(source)
+	f.endProbation()
 	if f.log != nil {
 		f.fail(f.log.close())
 	}

@@ -75,6 +75,7 @@ func BenchmarkThousandNodes(b *testing.B) {
 	books := must(ledger.Open(b.TempDir(), func(process.StepKey, []string) error { return nil }))
 	farm := newBed(b, cluster(nodes, cores), "-Q -n1 -c1 --each LIST --joblog="+fileWith(b, "")+" app", numbers(items), succeed)
 	farm.Leasing = &Leasing{Ledger: books, Lessor: books, Dial: agents.dial}
+	farm.SignalLag = 100 * time.Millisecond
 	var measuring sync.WaitGroup
 	measuring.Go(func() {
 		time.Sleep(warmUp)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -85,6 +86,9 @@ func (f *farm) noteSignal(signal Signal) {
 		f.drainedBy = signal.Number
 	} else if ends {
 		f.endedBy = cmp.Or(f.endedBy, signal.Number)
+	}
+	if signal.FromJob && (ends || signal.Number == f.options.Drain) && f.probation.stopped.IsZero() {
+		f.probation.stopped = time.Now()
 	}
 	if before == 0 && f.interruption() != 0 {
 		f.stopStarting()

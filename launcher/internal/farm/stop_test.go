@@ -1,6 +1,7 @@
 package farm
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -72,6 +73,23 @@ func TestAnItemCanBeTheFirstToHearOfTheJobsEnd(t *testing.T) {
 		outcome.JobSignals = []syscall.Signal{unix.SIGTERM}
 		return outcome
 	}).run().expect(t, 143, "a", "0 succeeded, 1 interrupted, 1 not run")
+}
+
+func TestAnItemThatEndedJustBeforeTheJobsSignalIsNotDone(t *testing.T) {
+	for _, list := range []string{"a\nb\n", "a\nb\nc\n", "a\n7\nc\n"} {
+		synctest.Test(t, func(t *testing.T) {
+			log := fileWith(t, "")
+			options := "--drain=USR1 --resume --joblog=" + log
+			b := each(t, 1, options, list, func(r run) Outcome { time.Sleep(time.Minute); return exitWithLine(r) })
+			b.SignalLag = 100 * time.Millisecond
+			got := b.signalAfter(2*time.Minute+3*time.Millisecond, Signal{unix.SIGUSR1, true}).run()
+			rest := strings.Fields(list)[1:]
+			if got.expect(t, WorkRemains, "*", fmt.Sprintf("1 succeeded, %d interrupted\n", len(rest))); strings.Count(contents(log), "\tinterrupted\t") != len(rest) {
+				t.Errorf("the log is\n%s", contents(log))
+			}
+			each(t, 1, options, list, succeed).run().expect(t, 0, strings.Join(rest, " "), "1 done before")
+		})
+	}
 }
 
 func TestAnItemThatCatchesItsTimeLimitHasFailed(t *testing.T) {

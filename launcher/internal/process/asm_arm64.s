@@ -1,12 +1,12 @@
 #include "textflag.h"
 
-// func vfork() int
-TEXT ·vfork(SB),NOSPLIT|NOFRAME,$0-8
-	MOVD	$0x4111, R0 // CLONE_VM | CLONE_VFORK | SIGCHLD
+// func vfork(flags uintptr) int
+TEXT ·vfork(SB),NOSPLIT|NOFRAME,$0-16
+	MOVD	flags+0(FP), R0
 	MOVD	ZR, R1
 	MOVD	$220, R8 // clone
 	SVC
-	MOVD	R0, ret+0(FP)
+	MOVD	R0, ret+8(FP)
 	RET
 
 // A signal handler. The kernel's description of the signal, in R1, starts with its number.

@@ -1,14 +1,14 @@
 #include "textflag.h"
 
-// func vfork() int
-TEXT ·vfork(SB),NOSPLIT|NOFRAME,$0-8
-	MOVD	$0x4111, R3 // CLONE_VM | CLONE_VFORK | SIGCHLD
+// func vfork(flags uintptr) int
+TEXT ·vfork(SB),NOSPLIT|NOFRAME,$0-16
+	MOVD	flags+0(FP), R3
 	MOVD	R0, R4
 	SYSCALL	$120 // clone
 	BVC	done
 	NEG	R3, R3 // this kernel flags an error and returns it as a positive number
 done:
-	MOVD	R3, ret+0(FP)
+	MOVD	R3, ret+8(FP)
 	RET
 
 // A signal handler. The kernel's description of the signal, in R4, starts with its number.

@@ -20,11 +20,12 @@ type call struct {
 
 // script is all that a child does. The last call is execve.
 type script struct {
-	calls     []call
-	parent    uintptr // if not 0, the child ends when it finds that this process died first
-	pidDigits []byte  // where the child writes its id, inside its environment
-	keep      []unsafe.Pointer
-	mask      uint64 // see swapMask
+	calls      []call
+	parent     uintptr // if not 0, the child ends when it finds that this process died first
+	pidDigits  []byte  // where the child writes its id, inside its environment
+	keep       []unsafe.Pointer
+	mask       uint64  // see swapMask
+	cloneFlags uintptr // for spawn, beside those of a vfork
 
 	failedCall int // the child's answer, with errno
 	errno      syscall.Errno
@@ -33,7 +34,7 @@ type script struct {
 }
 
 // vfork returns 0 in the child, and in the parent the child's id or a negated errno.
-func vfork() int
+func vfork(flags uintptr) int
 
 //go:linkname entersyscall runtime.entersyscall
 func entersyscall()
@@ -50,7 +51,7 @@ func exitsyscall()
 func (s *script) spawn() int {
 	entersyscall()
 	s.swapMask()
-	pid := vfork()
+	pid := vfork(unix.CLONE_VM | unix.CLONE_VFORK | uintptr(unix.SIGCHLD) | s.cloneFlags)
 	if pid == 0 {
 		s.run()
 	}

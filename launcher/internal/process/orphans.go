@@ -21,7 +21,7 @@ func AdoptOrphans() {
 // HasOrphans tells whether a step whose tasks have ended may have left a process behind.
 // It spares nearly every step the search through all of the machine's processes.
 func (s *Supervisor) HasOrphans(step Tracker) bool {
-	if !hasChildren() {
+	if !s.knowsOfChildren() && !hasChildren() {
 		return false
 	}
 	s.reaping.Lock() // then no child leaves the list, and one that ends still shows its mark
@@ -67,6 +67,12 @@ func (s *Supervisor) KillOrphans() {
 			return
 		}
 	}
+}
+
+func (s *Supervisor) knowsOfChildren() bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return len(s.children) > 0
 }
 
 func hasChildren() bool {

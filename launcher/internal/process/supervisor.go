@@ -4,11 +4,14 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+const reapDelay = 20 * time.Millisecond
 
 // Supervisor starts this process's children, waits for all of them and for their orphans, and takes
 // its signals. A process has at most one, and starts no child in any other way.
@@ -21,12 +24,15 @@ type Supervisor struct {
 	threads      sync.Once
 
 	reaping sync.Mutex
+	reapDue atomic.Bool
 	census  sharedCensus
 
 	mutex     sync.Mutex
 	children  map[int]func(Exit)
 	starting  map[*script]bool
+	youngest  [4]int // of the children, or of those that were
 	listening bool
+	stage     *stage
 	deliver   func(syscall.Signal)
 }
 
@@ -45,7 +51,9 @@ func NewSupervisor() *Supervisor {
 // Start runs a command and returns its id. Unless it fails, onExit is called once, and must not block.
 // It returns when the program has been loaded, which on a slow file system holds up only its caller.
 func (s *Supervisor) Start(command Command, onExit func(Exit)) (int, error) {
-	steps := s.prepare(&command, s.highest)
+	end, clearStage := s.putOnStage(&command)
+	defer clearStage()
+	steps := s.prepareBelow(end, &command, s.highest)
 	steps.resetSignals(s.staysIgnored)
 	steps.exec(&command)
 	pid, err := s.create(steps, (*script).spawn, onExit)
@@ -56,7 +64,12 @@ func (s *Supervisor) Start(command Command, onExit func(Exit)) (int, error) {
 }
 
 func (s *Supervisor) prepare(command *Command, highest int) *script {
+	return s.prepareBelow(0, command, highest)
+}
+
+func (s *Supervisor) prepareBelow(end int, command *Command, highest int) *script {
 	steps := &script{calls: make([]call, 0, 56)}
+	steps.copyFilesBelow(end)
 	steps.detach(command, s.self)
 	steps.mark(command.Mark)
 	steps.adjustOOMScore(command.OOMScore)
@@ -113,33 +126,54 @@ func (s *Supervisor) create(steps *script, makeChild func(*script) int, onExit f
 		go onExit(exit)
 	default:
 		s.children[pid] = onExit
+		s.youngest = [...]int{pid, s.youngest[0], s.youngest[1], s.youngest[2]}
 	}
 	return pid, err
 }
 
+// reap asks for the youngest children by id if there are many, since the kernel answers a wait
+// for any by going through all. Then that wait comes a moment later, once for many ends.
 func (s *Supervisor) reap() {
-	for {
-		var status syscall.WaitStatus
-		var usage syscall.Rusage
-		s.reaping.Lock()
-		pid, _ := syscall.Wait4(-1, &status, unix.WNOHANG, &usage)
-		if s.reaping.Unlock(); pid <= 0 {
-			return
-		}
-		if status.Stopped() { // a process that this one traces
-			continue
-		}
-		exit := Exit{status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), usage.Maxrss}
-		if onExit := s.forget(pid, exit); onExit != nil {
-			onExit(exit)
-		}
+	s.mutex.Lock()
+	youngest, many := s.youngest, len(s.children) >= manyChildren
+	s.mutex.Unlock()
+	found := false
+	for index := 0; many && index < len(youngest); index++ {
+		found = s.isChild(youngest[index]) && s.reapOne(youngest[index]) || found
 	}
+	if !found {
+		s.reapAll()
+	} else if !s.reapDue.Swap(true) {
+		time.AfterFunc(reapDelay, s.reapAll)
+	}
+}
+
+func (s *Supervisor) reapAll() {
+	s.reapDue.Store(false)
+	for s.reapOne(-1) {
+	}
+}
+
+func (s *Supervisor) reapOne(wanted int) (found bool) {
+	var status syscall.WaitStatus
+	var usage syscall.Rusage
+	s.reaping.Lock()
+	pid, _ := syscall.Wait4(wanted, &status, unix.WNOHANG, &usage)
+	if s.reaping.Unlock(); pid <= 0 || status.Stopped() { // as is a process that this one traces
+		return pid > 0
+	}
+	exit := Exit{status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), usage.Maxrss}
+	if onExit := s.forget(pid, exit); onExit != nil {
+		onExit(exit)
+	}
+	return true
 }
 
 // forget leaves an unknown child's end with the starts under way, since it may have been quicker than its own.
 func (s *Supervisor) forget(pid int, exit Exit) func(Exit) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	defer s.dropIdleStage()
 	onExit := s.children[pid]
 	if delete(s.children, pid); onExit == nil {
 		for steps := range s.starting {

@@ -27,7 +27,7 @@ func (f Folder) IsStale(host string) bool {
 // Open returns a host's folder, with nothing of an earlier job in it.
 func (f Folder) Open(host string) (string, error) {
 	if statedir.Check(f.Path(host)) == nil && f.IsStale(host) {
-		if err := os.RemoveAll(f.Path(host)); err != nil {
+		if err := statedir.Folder(f.Path(host)).Discard(); err != nil {
 			return "", err
 		}
 	}

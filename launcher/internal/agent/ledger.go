@@ -3,7 +3,6 @@ package agent
 // This file leads launchers to the job's ledger.
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -32,7 +31,7 @@ func (a *agent) sweeper() ledger.Sweeper {
 func (a *agent) serveLedger(caller *wire.Link) {
 	if a.ledger != nil {
 		accept(caller)
-		_ = errors.Join(remote.Serve(caller, a.stateDir, a.sweeper()), a.ledger.Reap()) // what stays booked shows as orphaned
+		_ = remote.Serve(caller, a.stateDir, a.sweeper()) // what stays booked shows as orphaned
 		return
 	}
 	if !a.tellCoordinator(Notice{Caller: true}) {
@@ -41,7 +40,7 @@ func (a *agent) serveLedger(caller *wire.Link) {
 	select {
 	case answer := <-a.answers:
 		accept(caller)
-		wire.Splice(caller, answer)
+		remote.Relay(caller, answer)
 	case <-time.After(2 * wire.HandshakeLimit):
 	}
 }

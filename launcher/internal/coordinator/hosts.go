@@ -104,13 +104,13 @@ func (h *hosts) relay(rival *agent.Roster, query agent.Query) (*agent.Roster, er
 }
 
 func (h *hosts) serveLedger(member agent.Member) {
-	file, err := h.ledger()
+	_, err := h.ledger() // kept open, so that it outlives its folder
 	var link *wire.Link
 	if err == nil {
 		link, err = (&agent.Roster{Secret: h.secret}).AnswerCaller(&member, h.Here)
 	}
 	if err == nil {
-		err = errors.Join(remote.Serve(link, h.stateDir, h.sweeper), file.Reap())
+		err = remote.Serve(link, h.stateDir, h.sweeper)
 	}
 	if err != nil {
 		h.note("serving the ledger to %s: %v", member.Name, err)

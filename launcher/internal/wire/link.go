@@ -173,18 +173,3 @@ func (l *Link) Finish() {
 	_, _ = io.Copy(io.Discard, l.reader)
 	l.Close()
 }
-
-// Splice passes on all that two links carry, until either ends.
-func Splice(a, b *Link) {
-	pass := func(from, to *Link) {
-		for frame, err := from.readFrame(); err == nil; frame, err = from.readFrame() {
-			to.enqueue(func(queued []byte) []byte {
-				return appendFrame(queued, func(framed []byte) []byte { return append(framed, frame...) })
-			})
-		}
-		a.Close()
-		b.Close()
-	}
-	go pass(a, b)
-	pass(b, a)
-}

@@ -132,10 +132,14 @@ func (l *launcher) newRunner() (*step.Runner, error) {
 	if err != nil {
 		return nil, err
 	}
+	caller := step.ReadCaller(l.supervisor)
+	if caller.Dir == step.RemovedDir && l.job.Agents != nil {
+		caller.Dir, _ = os.Readlink("/proc/self/cwd") // by which the nodes say that it is gone
+	}
 	return &step.Runner{
 		Setting: step.Setting{
 			JobID: l.job.ID, Site: l.job.Site, Variables: l.job.Variables, Rehearsal: l.job.Kind == job.Rehearsal,
-			AsSrun: l.name == "srun", Caller: step.ReadCaller(l.supervisor),
+			AsSrun: l.name == "srun", Caller: caller,
 		},
 		Ledger: books, Nodes: l.nodes(), Supervisor: l.supervisor, OnLarge: widenRuntime, OnLong: l.settleIn,
 	}, nil

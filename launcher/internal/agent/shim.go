@@ -22,11 +22,13 @@ const (
 
 const shimDescriptor = 3 // the agent reads the shim's signals here, a byte each
 
+// catchJobSignals leaves out those that a process gets from its own faults and writes, and SIGURG, which is the runtime's.
 func catchJobSignals(supervisor *process.Supervisor, deliver func(syscall.Signal)) error {
 	const firstRealTime, lastRealTime = 34, 64
 	numbers := []syscall.Signal{
 		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM,
 		unix.SIGTERM, unix.SIGTSTP, unix.SIGCONT, unix.SIGXCPU, unix.SIGWINCH, unix.SIGPWR,
+		unix.SIGVTALRM, unix.SIGPROF, unix.SIGIO, unix.SIGTTIN, unix.SIGTTOU, unix.SIGSTKFLT,
 	}
 	for number := syscall.Signal(firstRealTime); number <= lastRealTime; number++ {
 		numbers = append(numbers, number)

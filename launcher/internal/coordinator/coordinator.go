@@ -235,6 +235,9 @@ func (c *coordinator) hear(m *member, news agent.Notice, err error) {
 		}
 		if m.Status == agent.Up {
 			c.mark(m, agent.Absent)
+			if c.byName[c.roster.Home.Host] == nil && c.counts[agent.Absent] == 1 {
+				time.AfterFunc(promptAnswer, c.restartForNodes)
+			}
 		}
 	case news.Caller:
 		caller := m.Member

@@ -218,8 +218,19 @@ func TestOneSrunStartsAllAgents(t *testing.T) {
 	})
 }
 
-func TestAgentsAreStartedAgainOnDemandAndTogether(t *testing.T) {
+func TestALedgerOnTheLoginHostIsNeverLeftWithoutAgents(t *testing.T) {
 	inJob(t, nil, func(r rig) {
+		r.expect("UUU")
+		for _, name := range r.job {
+			r.agent(name).die(io.EOF)
+		}
+		time.Sleep(time.Minute)
+		r.expectSruns("n1+n2+n3")
+	})
+}
+
+func TestAgentsAreStartedAgainOnDemandAndTogether(t *testing.T) {
+	inJob(t, func(f *fakeCluster) { f.home = "n3" }, func(r rig) {
 		r.expect("UUU")
 		r.agent("n1").die(io.EOF)
 		r.agent("n2").notices <- agent.Notice{Retired: true}

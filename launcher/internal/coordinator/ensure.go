@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -131,6 +132,7 @@ func (h *hosts) coordinate() (*coordinator, error) {
 		return nil, err
 	}
 	if h.Srun != "" {
+		leaveDirectory()
 		h.srunEnv = slurm.AgentEnvironment(os.Environ(), h.Facts.Leader)
 	}
 	home := agent.Home{Host: cmp.Or(h.Facts.BatchHost, h.Here), StateDir: h.stateDir, Mounts: agent.Mounts()}
@@ -146,6 +148,15 @@ func (h *hosts) coordinate() (*coordinator, error) {
 	}
 	c.startAll(h.Facts.Nodes, tolerated)
 	return c, nil
+}
+
+// leaveDirectory lets the script remove the folder of its first step, in which srun would then refuse to run.
+func leaveDirectory() {
+	if conf := os.Getenv("SLURM_CONF"); conf != "" {
+		absolute, _ := filepath.Abs(conf)
+		_ = os.Setenv("SLURM_CONF", cmp.Or(absolute, conf))
+	}
+	_ = os.Chdir("/")
 }
 
 // abandoned ends a job that has no Slurm to end it: once the shell that began it is gone and no launcher runs.

@@ -78,7 +78,9 @@ func (h *hosts) enrol(member *agent.Member, news agent.Arrival, node slurm.NodeA
 		}
 		first = cmp.Or(first, err)
 	}
-	h.note("%v", first)
+	if h.note("%v", first); !wire.IsSilence(first) && !errors.Is(first, unix.ECONNREFUSED) {
+		return nil, agent.Enrolled{}, first
+	}
 	return nil, agent.Enrolled{}, fmt.Errorf("%w; the job's nodes must accept TCP connections from %s and from each other", first, h.Here)
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -82,6 +83,15 @@ func (c *coordinator) update(nodes []slurm.NodeAllocation) (added []*member) {
 		}
 	}
 	return added
+}
+
+// restartForNodes is for a ledger on this host, which launchers on the nodes can reach, or ask for agents, only through an agent.
+func (c *coordinator) restartForNodes() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.serves() {
+		c.restartLost()
+	}
 }
 
 // restartLost is called with the lock held.
@@ -167,7 +177,9 @@ func (c *coordinator) startAgents(batch []*member, job []slurm.NodeAllocation, l
 		if result.err == nil {
 			result.shared, result.err = true, c.enrol(m, result.arrival)
 		}
-		if result.err != nil && result.shared && len(batch) > 1 {
+		if errors.Is(result.err, syscall.EMFILE) && !first {
+			c.makeWay()
+		} else if result.err != nil && result.shared && len(batch) > 1 {
 			loners.Go(func() error { c.startAgents([]*member{m}, job, restartLimit); return nil })
 		} else if result.err != nil {
 			c.giveUp(m, result.err.Error())
@@ -182,6 +194,13 @@ func (c *coordinator) startAgents(batch []*member, job []slurm.NodeAllocation, l
 	enrolments.Wait()
 	done()
 	_ = loners.Wait()
+}
+
+// makeWay is for a coordinator that is held back by the hard limits of the step that started it. The next has another's.
+func (c *coordinator) makeWay() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.end()
 }
 
 // firstNodeFirst settles one node before the others. It decides a race between coordinators, and remembers the job's home.

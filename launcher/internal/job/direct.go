@@ -27,6 +27,9 @@ type direct struct {
 	Job  engine.Allocation
 	Seen engine.Holding // before Slurm's word was applied
 	Made time.Time
+	// Warning is set if Slurm was there, and failed.
+	Warning   string
+	TriedSrun bool
 }
 
 func directFile(stateDir string) string { return statedir.Folder(stateDir).Path(statedir.Direct) }
@@ -45,11 +48,17 @@ func (f slurmSearch) readDirect() (known direct, dir string, found bool) {
 	return known, dir, codec.Decode(data, &known) == nil
 }
 
-// recallDirect always holds for a nested step, which could see only its parent's part of the node.
+// recallDirect does not expire for a nested step, which could see only its parent's part of the node.
 func (f slurmSearch) recallDirect() bool {
 	known, dir, found := f.readDirect()
 	if !found || !f.nested() && (time.Since(known.Made) > directFor || !f.seesTheSame(known, dir)) {
 		return false
+	}
+	if _, err := slurm.FindSrun(f.env); err == nil && !known.TriedSrun {
+		return false // only that caller had none
+	}
+	if known.Warning != "" {
+		f.Warnings = append(f.Warnings, known.Warning)
 	}
 	f.Site, f.Allocation, f.StateDir = known.Site, known.Job, dir
 	return true
@@ -81,13 +90,16 @@ func (f slurmSearch) fallBack(cause error) error {
 	}
 	f.Site, f.Allocation = facts.Site, config.Job
 	f.Allocation.Nodes = []engine.Node{facts.Nodes[0].Apply(found)}
-	if facts.Confirmed && !facts.Over {
-		f.Warnings = append(f.Warnings, "the tasks are forked from the script, where the job's signals do not reach them: "+cause.Error())
+	decision := direct{Site: f.Site, Job: f.Allocation, Seen: engine.Holding{CPUs: found.CPUs, GPUs: found.GPUs}, Made: time.Now()}
+	_, err = slurm.FindSrun(f.env)
+	if decision.TriedSrun = err == nil; !facts.Over && (facts.Confirmed || agent.RememberedHome(f.StateDir) != "") {
+		decision.Warning = "the tasks are forked from the script, where the job's signals do not reach them: " + cause.Error()
+		f.Warnings = append(f.Warnings, decision.Warning)
 	}
 	if known, _, found := f.readDirect(); found && time.Since(known.Made) < directFor && size(known.Job) > size(f.Allocation) {
 		return nil // this caller is only bound to a part
 	}
-	return lockfile.Replace(directFile(f.StateDir), codec.Encode(nil, &direct{f.Site, f.Allocation, engine.Holding{CPUs: found.CPUs, GPUs: found.GPUs}, time.Now()}))
+	return lockfile.Replace(directFile(f.StateDir), codec.Encode(nil, &decision))
 }
 
 func size(job engine.Allocation) int { return job.Nodes[0].CPUs.Len() + job.Nodes[0].GPUs.Len() }

@@ -94,7 +94,8 @@ func (s *starter) openInput(task *engine.Task, stream *Stream) (int, error) {
 		return process.Null, nil
 	case stream.File != nil:
 		path := s.path(task, stream)
-		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
+		open := func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOCTTY, 0) }
+		fd, err := unlessEnded(s.Tasks, path, open, func(late int) { _ = unix.Close(late) })
 		if err != nil {
 			return -1, fmt.Errorf("cannot open the input file %q: %w", path, err)
 		}

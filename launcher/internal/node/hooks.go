@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"slices"
 	"strconv"
@@ -43,7 +44,7 @@ func RunPrologs(prologs, command []string) int {
 			continue
 		}
 		said, err := supervisor.Output(process.Command{
-			Path: prolog, Args: []string{prolog}, Files: []int{2: 2}, KeepsSession: true,
+			Path: prolog, Args: []string{prolog}, Files: []int{2: 2}, KeepsSession: true, IgnoresHangup: signal.Ignored(unix.SIGHUP),
 			Env: process.NewEnvironment(env).With([]string{"SLURM_SCRIPT_CONTEXT=prolog_task"}),
 		}, 0)
 		if err != nil {

@@ -89,7 +89,8 @@ func (s *starter) prepareAll() error {
 
 func (s *starter) ready(program *Program) (*readyProgram, error) {
 	ready := &readyProgram{Program: program, dir: program.Dir, paths: map[string]string{}}
-	if err := unix.Access(program.Dir+"/.", unix.X_OK); err != nil && program.RequireDir {
+	_, err := unlessEnded(s.Tasks, program.Dir, func() (any, error) { return nil, unix.Access(program.Dir+"/.", unix.X_OK) }, nil)
+	if err != nil && (program.RequireDir || errors.As(err, new(endedError))) {
 		return nil, fmt.Errorf("cannot enter %q: %w", program.Dir, err)
 	} else if err != nil {
 		ready.notices = []string{fmt.Sprintf("glaunch: error: cannot enter %q on %s (%v), so the task runs in /tmp", program.Dir, s.part.Plan.Node, err)}
@@ -134,12 +135,13 @@ func (s *starter) command(local int, program *readyProgram, ends *taskEnds) proc
 	}
 	env := program.env.With(append(s.variables.OfTask(local), ends.env...))
 	if _, found := program.paths[args[0]]; !found {
-		program.paths[args[0]] = process.Look(args[0], env, program.dir)
+		// If the step is ended meanwhile, the task is not forked.
+		program.paths[args[0]], _ = unlessEnded(s.Tasks, args[0], func() (string, error) { return process.Look(args[0], env, program.dir), nil }, nil)
 	}
 	command := process.Command{
 		Path: program.paths[args[0]], Args: args, Env: env, Dir: program.dir, Files: ends.files, Extra: ends.extra,
 		PIDVariable: pidVariable, Umask: &s.step.Umask, Nice: s.step.Nice, Limits: s.step.Limits, Mark: s.step.Key.Mark(task.Rank),
-		OOMScore: s.runner.host.Memory.taskScore(), Terminal: s.hasTerminal(task), Traceable: true,
+		OOMScore: s.runner.host.Memory.taskScore(), Terminal: s.hasTerminal(task), Traceable: true, IgnoresHangup: s.step.IgnoresHangup,
 	}
 	if !s.runner.host.Rehearsed {
 		command.CPUs, command.Memory, command.PreferMemory = task.CPUs, task.Memory, program.PreferMemory

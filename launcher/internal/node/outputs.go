@@ -46,7 +46,8 @@ func (o *outputs) openFile(path string, keep bool) error {
 	if o.files[path] != nil {
 		return nil
 	}
-	file, err := streams.Create(streams.Target{Path: path, Append: keep, Umask: o.tasks.step.Umask, MaxBytes: o.tasks.step.MaxFileBytes})
+	target := streams.Target{Path: path, Append: keep, Umask: o.tasks.step.Umask, MaxBytes: o.tasks.step.MaxFileBytes}
+	file, err := unlessEnded(o.tasks, path, func() (*streams.File, error) { return streams.Create(target) }, func(late *streams.File) { _ = late.Close() })
 	if err == nil {
 		o.files[path] = file
 	}

@@ -137,7 +137,10 @@ func (r *Runner) Sweep(step process.Tracker) error {
 	for _, t := range r.steps() {
 		if step.Key.Covers(t.step.Key) {
 			t.LoseLauncher()
-			<-t.gone
+			select {
+			case <-t.gone:
+			case <-time.After(t.step.KillWait + time.Second): // the sweep has a limit of its own
+			}
 		}
 	}
 	return step.Sweep()

@@ -7,6 +7,7 @@ package node
 // it as well, and the launcher's is passed on unless it is an echo of the job's.
 
 import (
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -58,12 +59,16 @@ type signalRule struct {
 }
 
 type signalState struct {
-	fromJob    time.Time   // when the job had it last
-	atAgent    time.Time   // when the agent had it, until the shim has too
-	atShim     *time.Timer // runs out unless the agent gets it too
-	atLauncher *time.Timer // runs out unless the job gets it too
-	terminated bool        // the tasks have had it as a request to end
+	fromJob    time.Time // when the job had it last
+	unechoed   bool      // the launcher's copy of that has not come
+	atAgent    time.Time // when the agent had it, until the shim has too
+	atShim     held      // each is passed on unless the agent gets one too
+	atLauncher held      // each is passed on unless the job gets one too
+	terminated bool      // the tasks have had it as a request to end
 }
+
+// held is signals that wait, the oldest first.
+type held []*time.Timer
 
 func (r *signalRule) state(number syscall.Signal) *signalState {
 	if r.states == nil {
@@ -85,7 +90,7 @@ func (r *signalRule) hear(order Order) {
 	}
 	switch echoes := time.Since(state.fromJob) < r.echo; {
 	case order.Cause == ToAgent:
-		if r.target.noteGiven(number); !cancel(&state.atShim) {
+		if r.target.noteGiven(number); !state.atShim.dropOne() {
 			state.atAgent = time.Now()
 			r.noteJobSignal(number, state)
 		}
@@ -94,8 +99,10 @@ func (r *signalRule) hear(order Order) {
 	case order.Cause == ToShim:
 		r.noteJobSignal(number, state)
 		r.hold(&state.atShim, agentLag, func() { r.passJobSignal(number) })
-	case echoes && (order.Cause == ToLauncher || order.Kind == Terminate):
-		state.terminated = state.terminated || order.Kind == Terminate
+	case echoes && order.Kind == Terminate:
+		state.terminated = true
+	case echoes && order.Cause == ToLauncher && state.unechoed:
+		state.unechoed = false
 	case order.Cause == ToLauncher && r.echo > 0:
 		r.hold(&state.atLauncher, r.echo, func() { r.pass(order, state) })
 	default:
@@ -105,7 +112,7 @@ func (r *signalRule) hear(order Order) {
 
 func (r *signalRule) noteJobSignal(number syscall.Signal, state *signalState) {
 	state.fromJob = time.Now()
-	cancel(&state.atLauncher)
+	state.unechoed = !state.atLauncher.dropOne()
 	r.target.noteJobSignal(number)
 }
 
@@ -132,29 +139,28 @@ func (r *signalRule) pass(order Order, state *signalState) {
 func (r *signalRule) loseLauncher() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.hold(new(*time.Timer), r.echo, func() { r.killAfter(r.killWait - min(time.Since(r.state(unix.SIGTERM).fromJob), r.killWait)) })
+	r.hold(new(held), r.echo, func() { r.killAfter(r.killWait - min(time.Since(r.state(unix.SIGTERM).fromJob), r.killWait)) })
 }
 
-// hold acts later, unless the slot is cancelled. Like the kernel, it drops a signal that is pending already.
-func (r *signalRule) hold(slot **time.Timer, delay time.Duration, act func()) {
-	if *slot != nil {
-		return
-	}
+// hold acts later, unless the signal is dropped by then.
+func (r *signalRule) hold(waiting *held, delay time.Duration, act func()) {
 	var timer *time.Timer
 	timer = time.AfterFunc(delay, func() {
 		r.mutex.Lock()
 		defer r.mutex.Unlock()
-		if *slot == timer {
-			*slot = nil
+		if at := slices.Index(*waiting, timer); at >= 0 {
+			*waiting = slices.Delete(*waiting, at, at+1)
 			act()
 		}
 	})
-	*slot = timer
+	*waiting = append(*waiting, timer)
 }
 
-func cancel(slot **time.Timer) (wasHeld bool) {
-	wasHeld, *slot = *slot != nil, nil
-	return wasHeld
+func (h *held) dropOne() (dropped bool) {
+	if dropped = len(*h) > 0; dropped {
+		*h = (*h)[1:]
+	}
+	return dropped
 }
 
 func (r *signalRule) killAfter(delay time.Duration) {

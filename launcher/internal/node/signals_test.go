@@ -75,6 +75,8 @@ func TestSignalRule(t *testing.T) {
 		{"Slurm signals the shim first", "", []event{usr1(0, ToShim), usr1(50, ToAgent)}},
 		{"a stray signal to the agent is forgotten", "SIGUSR1@5100", []event{usr1(0, ToAgent), usr1(5000, ToShim)}},
 		{"the launcher alone", "SIGUSR1@400", []event{usr1(0, ToLauncher)}},
+		{"each of the launcher's", "SIGUSR1@400 SIGUSR1@500 SIGUSR1@600", []event{usr1(0, ToLauncher), usr1(100, ToLauncher), usr1(200, ToLauncher)}},
+		{"a job's signal has one echo", "SIGUSR1@100 SIGUSR1@600", []event{usr1(0, ToShim), usr1(50, ToLauncher), usr1(200, ToLauncher)}},
 		{"glaunchctl is no echo", "SIGUSR1@10 SIGUSR1@100", []event{usr1(0, ToShim), usr1(10, ByStep)}},
 		{"the job's SIGTERM sets no end", "all:SIGTERM@100", []event{term(0, ToShim)}},
 		{"the launcher's does", "all:SIGTERM@400 kill@30000", []event{end(0, ToLauncher)}},

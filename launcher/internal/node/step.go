@@ -26,6 +26,7 @@ type Step struct {
 	Report              bool          // the node profiles its ranks
 	WaitForChildren     bool
 	Nice                *int // nil leaves the node's
+	IgnoresHangup       bool // as under nohup
 	Umask               int
 	Limits              []process.Limit // the rest are the node's own
 	MaxFileBytes        uint64

@@ -40,6 +40,7 @@ type Tasks struct {
 	begin, failOnce sync.Once
 	running         sync.WaitGroup // tasks whose end is not reported yet
 	launched        chan struct{}  // closed when no more tasks will start
+	stopping        chan struct{}  // closed when the step is first told to end
 	killed          chan struct{}
 	gone            chan struct{} // closed when no process is left, which may be before the output has been taken
 
@@ -56,7 +57,7 @@ func newTasks(runner *Runner, step *Step, part *Part, hardware *engine.Node, rep
 	t := &Tasks{
 		runner: runner, supervisor: runner.Supervisor, step: step, part: part, hardware: hardware, report: report,
 		tracker: process.Tracker{Key: step.Key, Ranks: Ranks(&part.Plan)}, descriptors: descriptorsFor(step, part),
-		launched: make(chan struct{}), killed: make(chan struct{}), gone: make(chan struct{}), pids: map[int]bool{},
+		launched: make(chan struct{}), stopping: make(chan struct{}), killed: make(chan struct{}), gone: make(chan struct{}), pids: map[int]bool{},
 	}
 	t.signals = signalRule{target: t, killWait: step.KillWait, echo: runner.host.Echo}
 	t.pmi = newPMILink(t)
@@ -103,8 +104,7 @@ func (t *Tasks) run() {
 	t.memory = t.runner.memory.watch(t.tracker, t.part.Plan.MemoryMB)
 	t.startWatching()
 	if err := t.launch(); err != nil {
-		errno, _ := errors.AsType[syscall.Errno](err)
-		t.failWith(Report{ExitCode: 1, Reason: err.Error(), Errno: errno})
+		t.failLaunch(err)
 	}
 	t.runner.redeem(t)
 	close(t.launched)
@@ -119,6 +119,16 @@ func (t *Tasks) run() {
 		t.outputs.close()
 	}
 	t.finish()
+}
+
+func (t *Tasks) failLaunch(err error) {
+	failure := Report{ExitCode: 1, Reason: err.Error()}
+	if failure.Errno, _ = errors.AsType[syscall.Errno](err); errors.As(err, new(endedError)) {
+		t.mutex.Lock()
+		failure.ExitCode = 128 + int(t.ending())
+		t.mutex.Unlock()
+	}
+	t.failWith(failure)
 }
 
 func (t *Tasks) finish() {
@@ -215,7 +225,7 @@ func (t *Tasks) giveAll(number syscall.Signal) {
 	if isClosed(t.gone) {
 		return
 	}
-	t.asked = append(t.asked, number)
+	t.ask(number)
 	t.supervisor.SignalStrays(t.tracker, t.pids, number)
 	for pid := range t.pids {
 		t.supervisor.SignalGroup(pid, unix.SIGCONT)
@@ -223,11 +233,22 @@ func (t *Tasks) giveAll(number syscall.Signal) {
 	}
 }
 
+func (t *Tasks) ask(number syscall.Signal) {
+	t.asked = append(t.asked, number)
+	t.noteStopping()
+}
+
+func (t *Tasks) noteStopping() {
+	if !isClosed(t.stopping) {
+		close(t.stopping)
+	}
+}
+
 func (t *Tasks) noteGiven(number syscall.Signal) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if number == unix.SIGTERM {
-		t.asked = append(t.asked, number)
+		t.ask(number)
 	} else {
 		t.owe(number)
 	}
@@ -251,6 +272,7 @@ func (t *Tasks) kill() {
 		return
 	}
 	close(t.killed)
+	t.noteStopping()
 	for pid := range t.pids {
 		t.supervisor.SignalGroup(pid, unix.SIGKILL)
 	}

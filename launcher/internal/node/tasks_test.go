@@ -199,3 +199,20 @@ func TestATaskThatHangsInItsExecCanBeKilled(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestAStepThatWaitsForAFIFOCanBeEnded(t *testing.T) {
+	for _, order := range []Order{{Kind: Kill, Signal: unix.SIGKILL}, {Kind: Terminate, Signal: unix.SIGTERM}} {
+		for _, stream := range []func(*Program) *Stream{func(p *Program) *Stream { return &p.Input }, func(p *Program) *Stream { return &p.Output }} {
+			r := newRun(t, 1, "true")
+			program := &r.step.Programs[0]
+			if err := unix.Mkfifo(program.Dir+"/fifo.0", 0o600); err != nil {
+				t.Fatal(err)
+			}
+			stream(program).File = streams.ParsePattern("fifo.%t")
+			r.start().handle.Send(order)
+			if got := r.until(Ended)[0]; got.ExitCode != 128+int(order.Signal) || !strings.Contains(got.Reason, "fifo.0") {
+				t.Errorf("%+v", got)
+			}
+		}
+	}
+}

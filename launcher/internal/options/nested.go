@@ -70,15 +70,15 @@ func (getenv environment) isDefaultOrder(text string) bool {
 func (r *reader) keepExported() {
 	for _, report := range [...]struct {
 		id     id
-		keeper string
+		keptIn string
 	}{
 		{optCPUBind, exportedPrefix + "SLURM_CPU_BIND"},
 		{optMemBind, exportedPrefix + "SLURM_MEM_BIND"},
 		{optTresBind, exportedPrefix + "SLURM_TRES_BIND"},
 		{optDistribution, exportedPrefix + "SLURM_DISTRIBUTION"},
 	} {
-		if text := r.inherited(report.id).text; text != r.getenv.value(report.keeper) {
-			r.export(report.keeper, text)
+		if text := r.inherited(report.id).text; text != r.getenv.value(report.keptIn) {
+			r.export(report.keptIn, text)
 		}
 	}
 }

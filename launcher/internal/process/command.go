@@ -22,19 +22,20 @@ type Command struct {
 	Files []int       // become descriptors 0, 1, 2, …; any may be Null
 	Extra []Placement // further descriptors, by rising number; all others are closed
 
-	PIDVariable  string    // if not empty, a variable that receives the process's own id
-	CPUs         idset.Set // empty keeps the caller's affinity
-	Memory       idset.Set // NUMA nodes; empty keeps the caller's policy
-	PreferMemory bool      // Memory is a preference, not a restriction
-	Umask        *int
-	Nice         *int
-	Limits       []Limit
-	Mark         Mark
-	OOMScore     int  // above 0, makes it a likelier victim than this process when memory runs out
-	Traceable    bool // lets the other children of this process attach, where Yama allows only ancestors
-	Terminal     bool // descriptor 0 becomes the controlling terminal
-	Outlives     bool // is not killed when this process dies
-	KeepsSession bool // stays in the caller's session and process group
+	PIDVariable   string    // if not empty, a variable that receives the process's own id
+	CPUs          idset.Set // empty keeps the caller's affinity
+	Memory        idset.Set // NUMA nodes; empty keeps the caller's policy
+	PreferMemory  bool      // Memory is a preference, not a restriction
+	Umask         *int
+	Nice          *int
+	Limits        []Limit
+	Mark          Mark
+	OOMScore      int  // above 0, makes it a likelier victim than this process when memory runs out
+	Traceable     bool // lets the other children of this process attach, where Yama allows only ancestors
+	Terminal      bool // descriptor 0 becomes the controlling terminal
+	IgnoresHangup bool // starts as under nohup
+	Outlives      bool // is not killed when this process dies
+	KeepsSession  bool // stays in the caller's session and process group
 }
 
 // Null stands for /dev/null among a command's files.

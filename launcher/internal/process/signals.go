@@ -19,6 +19,9 @@ var signalPipe int //nolint:unused // read by the assembly
 // signalHandler returns the handler's address.
 func signalHandler() uintptr
 
+// ignored is SIG_IGN.
+const ignored = 1
+
 // action is the kernel's struct sigaction.
 type action struct{ handler, flags, restorer, mask uintptr }
 

@@ -2,7 +2,6 @@ package process
 
 import (
 	"os"
-	"os/signal"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -16,12 +15,11 @@ const reapDelay = 20 * time.Millisecond
 // Supervisor starts this process's children, waits for all of them and for their orphans, and takes
 // its signals. A process has at most one, and starts no child in any other way.
 type Supervisor struct {
-	self         int
-	openFiles    Limit
-	processes    Limit
-	highest      int
-	staysIgnored syscall.Signal // SIGHUP under nohup
-	threads      sync.Once
+	self      int
+	openFiles Limit
+	processes Limit
+	highest   int
+	threads   sync.Once
 
 	reaping sync.Mutex
 	reapDue atomic.Bool
@@ -42,9 +40,6 @@ func NewSupervisor() *Supervisor {
 		self: os.Getpid(), openFiles: callerOpenFiles(), processes: raise(unix.RLIMIT_NPROC), highest: highestToClose(),
 		children: map[int]func(Exit){}, starting: map[*script]bool{},
 	}
-	if signal.Ignored(unix.SIGHUP) {
-		s.staysIgnored = unix.SIGHUP
-	}
 	return s
 }
 
@@ -54,7 +49,7 @@ func (s *Supervisor) Start(command Command, onExit func(Exit)) (int, error) {
 	end, clearStage := s.putOnStage(&command)
 	defer clearStage()
 	steps := s.prepareBelow(end, &command, s.highest)
-	steps.resetSignals(s.staysIgnored)
+	steps.resetSignals(command.IgnoresHangup)
 	steps.exec(&command)
 	pid, err := s.create(steps, (*script).spawn, onExit)
 	if err != nil {

@@ -27,7 +27,7 @@ func (s *Supervisor) StartWatchdog(args []string) (*Watchdog, error) {
 	steps := s.prepare(&command, highestToClose())
 	steps.must(unix.SYS_READ, 0, address(steps, new(byte)), 1)
 	// Its signals are blocked, so that it survives whatever ends its parent. Ignoring one drops it if it is pending.
-	ignore := address(steps, &action{handler: 1})
+	ignore := address(steps, &action{handler: ignored})
 	for number := unix.SIGHUP; number <= unix.SIGSYS; number++ {
 		if number != unix.SIGCHLD {
 			steps.try(unix.SYS_RT_SIGACTION, uintptr(number), ignore, 0, signalSetBytes)

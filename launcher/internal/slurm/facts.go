@@ -153,7 +153,7 @@ func (c controller) show(args ...string) string {
 	if named := c.env.Get(srunVariable); !filepath.IsAbs(path) && named != "" {
 		path = filepath.Join(filepath.Dir(named), "scontrol")
 	}
-	output, err := c.supervisor.Output(process.Command{Path: path, Args: append([]string{"scontrol"}, args...), Env: env, Dir: "/"}, controllerPatience)
+	output, err := c.supervisor.Output(process.Command{Path: path, Args: append([]string{"scontrol"}, args...), Env: env}, controllerPatience)
 	if err != nil {
 		return ""
 	}

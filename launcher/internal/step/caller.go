@@ -3,6 +3,7 @@ package step
 import (
 	"cmp"
 	"os"
+	"os/signal"
 	"slices"
 	"strconv"
 
@@ -14,18 +15,22 @@ import (
 
 // Caller is what tasks take over from the process that ran glaunch.
 type Caller struct {
-	Env    []string
-	Host   string
-	Dir    string
-	Umask  int
-	Nice   int
-	Limits []process.Limit
-	Step   process.StepKey // that it runs in, or 0
+	Env           []string
+	Host          string
+	Dir           string
+	Umask         int
+	Nice          int
+	IgnoresHangup bool // runs under nohup
+	Limits        []process.Limit
+	Step          process.StepKey // that it runs in, or 0
 }
+
+// RemovedDir is the Dir of a caller whose directory is gone. Only the tasks that it forks itself can still start there.
+const RemovedDir = "."
 
 // ReadCaller reads this process.
 func ReadCaller(supervisor *process.Supervisor) Caller {
-	c := Caller{Env: os.Environ(), Umask: unix.Umask(0o077), Step: process.OwnStep()}
+	c := Caller{Env: os.Environ(), Umask: unix.Umask(0o077), Step: process.OwnStep(), IgnoresHangup: signal.Ignored(unix.SIGHUP)}
 	unix.Umask(c.Umask)
 	c.Limits = supervisor.CallerLimits([]int{
 		unix.RLIMIT_AS, unix.RLIMIT_CORE, unix.RLIMIT_CPU, unix.RLIMIT_DATA, unix.RLIMIT_FSIZE,
@@ -42,7 +47,7 @@ func ReadCaller(supervisor *process.Supervisor) Caller {
 	c.Host = unix.ByteSliceToString(system.Nodename[:])
 	var err error
 	if c.Dir, err = unix.Getwd(); err != nil {
-		c.Dir = "." // it was removed: tasks that this process forks can still start there
+		c.Dir = RemovedDir
 	}
 	return c
 }

@@ -15,7 +15,7 @@ func (s *step) describe(routes *routes) *node.Step {
 		Key: s.key, Layout: node.LayoutOf(&s.booking.Plan), Programs: s.programs(routes), Names: routes.names, MPI: s.describeMPI(),
 		KillWait: s.Site.KillWait, TimeLimit: s.request.TimeLimit, WaitForChildren: s.request.WaitForChildren,
 		Stall: s.request.Stall.Limit, Report: s.request.Report,
-		Umask: s.Caller.Umask, Nice: s.nice(), Limits: s.limits(), MaxFileBytes: s.Caller.maxFileBytes(),
+		Umask: s.Caller.Umask, Nice: s.nice(), IgnoresHangup: s.Caller.IgnoresHangup, Limits: s.limits(), MaxFileBytes: s.Caller.maxFileBytes(),
 		Framing: s.framing(routes), Terminal: routes.terminal.size(), SiteProlog: s.Site.TaskProlog, SiteEpilog: s.Site.TaskEpilog,
 	}
 }

@@ -29,14 +29,34 @@ const (
 var errTasksRemain = errors.New("some tasks have not ended after SIGKILL; their resources stay booked until they have")
 
 func (v *supervision) onExit(part int, report node.Report) {
-	status := process.ShellStatus(report.Status)
 	v.result.Add(report.Rank, v.nodeName(part), report.CPUTime, report.PeakMemoryKB)
 	if first := v.exits.add(part, report); first {
 		v.after(reportDelay, v.reportFailures)
 	}
-	if v.ending {
+	v.judge(report)
+}
+
+// beginGrace keeps a task that ends on the job's SIGTERM from cutting short the others' time. If the job goes on, its end counts afterwards.
+func (v *supervision) beginGrace() {
+	v.graces++
+	v.after(v.Site.KillWait, func() {
+		exits := v.unjudged
+		v.graces, v.unjudged = v.graces-1, nil
+		for _, report := range exits {
+			v.judge(report)
+		}
+	})
+}
+
+func (v *supervision) isEnding() bool { return v.ending || v.graces > 0 }
+
+// judge applies the rules by which one task's end is that of the others.
+func (v *supervision) judge(report node.Report) {
+	if v.isEnding() {
+		v.unjudged = append(v.unjudged, report)
 		return
 	}
+	status := process.ShellStatus(report.Status)
 	v.mpi.exited(report.Rank, status)
 	if status != 0 && chosen(v.request.KillOnBadExit, v.Site.KillOnBadExit) || report.OutOfMemory && v.request.OOMKillStep {
 		v.exits.settle(v.exits.status())
@@ -78,7 +98,7 @@ func (v *supervision) showStates() {
 }
 
 func (v *supervision) onWaitOver(wait time.Duration) {
-	if v.exits.running > 0 && !v.ending {
+	if v.exits.running > 0 && !v.isEnding() {
 		v.Console.Error(fmt.Sprintf("the first task exited %v ago (--wait), so the others are killed", wait))
 		v.showStates()
 		v.kill()

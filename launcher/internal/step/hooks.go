@@ -21,7 +21,7 @@ func (s *step) runHook(ctx context.Context, program, kind string) error {
 	env := process.NewEnvironment(s.Caller.Env).With([]string{"SLURM_SCRIPT_CONTEXT=" + kind + "_srun", "SLURM_STEP_ID=" + stepID, "SLURM_STEPID=" + stepID})
 	exit, err := s.runUntilEnded(ctx, process.Command{
 		Path: process.Look(program, env, "."), Args: append([]string{program}, s.request.Components[0].Command...), Env: env,
-		Files: []int{process.Null, 1, 2}, KeepsSession: true,
+		Files: []int{process.Null, 1, 2}, KeepsSession: true, IgnoresHangup: s.Caller.IgnoresHangup,
 	})
 	if err != nil {
 		return fmt.Errorf("--%s: %w", kind, err)

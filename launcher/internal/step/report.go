@@ -34,11 +34,11 @@ func (v *supervision) noteForReport(part int, report *node.Report) {
 	case report.Kind == node.Exited:
 		v.record.Exits = append(v.record.Exits, diagnosis.Exit{
 			Rank: report.Rank, Node: v.nodeName(part), CPUTime: report.CPUTime, PeakMemoryKB: report.PeakMemoryKB,
-			After: time.Since(v.record.started), Failure: failureOf(report), Killed: v.ending && !crashed(report),
+			After: time.Since(v.record.started), Failure: failureOf(report), Killed: v.isEnding() && !crashed(report),
 		})
-	case report.Kind == node.Failed && !v.ending:
+	case report.Kind == node.Failed && !v.isEnding():
 		v.record.Cause = report.Reason
-	case report.Kind == node.Lost && !v.ending:
+	case report.Kind == node.Lost && !v.isEnding():
 		v.record.Cause = v.nodeName(part) + " was lost"
 	case report.Profile != nil:
 		v.record.Nodes[part].Profile = *report.Profile

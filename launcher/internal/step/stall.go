@@ -49,7 +49,7 @@ func (s *silence) pulse(part int, wrote bool, now time.Time, limit time.Duration
 
 func (v *supervision) onPulse(part int, wrote bool) {
 	stall := v.request.Stall
-	if !v.silence.pulse(part, wrote, time.Now(), stall.Limit) || v.ending || v.diagnosing {
+	if !v.silence.pulse(part, wrote, time.Now(), stall.Limit) || v.isEnding() || v.diagnosing {
 		return
 	}
 	message := fmt.Sprintf("step %s has written nothing for %s (--stall)", v.name(), text.Clock(stall.Limit))

@@ -221,6 +221,12 @@ func TestEndings(t *testing.T) {
 				r.exit(1, 0)
 			},
 			status: 143, ending: history.Signalled, said: "Terminated"},
+		{name: "but only for the time to save", line: "-K", play: func(r *rig) {
+			r.report(0, node.Report{Kind: node.JobSignal, Signal: unix.SIGTERM})
+			r.exit(0, 3)
+			r.pass(time.Minute)
+			r.exit(1, -15)
+		}, status: 3, orders: "n2:terminate-TERM@30s", said: "Terminating"},
 		{name: "-W", line: "-W5", play: func(r *rig) { r.exit(0, 0); r.pass(5 * time.Second); r.exit(1, -9) },
 			status: 137, ending: history.Signalled, orders: "n2:kill@5s", said: "task 1: running"},
 		{name: "out of memory", play: outgrow, status: 1, ending: history.OutOfMemory, said: "oom_kill event in StepId=7.3\nglaunch: error: n1: task 0: Out Of Memory"},

@@ -42,7 +42,9 @@ type supervision struct {
 	exits         exits
 	nodesLeft     int
 	ending        bool
-	waiting       bool // -W has started to count
+	graces        int           // times to save, after the job's SIGTERM, that are running
+	unjudged      []node.Report // exits during them
+	waiting       bool          // -W has started to count
 	timedOut      bool
 	killed        bool
 	abandoned     bool
@@ -216,9 +218,10 @@ func (v *supervision) onReport(part int, report node.Report) {
 	}
 }
 
-// onJobSignal keeps a task that dies of the job's SIGTERM from cutting short the others' time.
 func (v *supervision) onJobSignal(number syscall.Signal) {
-	v.ending = v.ending || number == unix.SIGTERM
+	if number == unix.SIGTERM {
+		v.beginGrace()
+	}
 	if !slices.Contains(v.result.JobSignals, number) {
 		v.result.JobSignals = append(v.result.JobSignals, number)
 	}

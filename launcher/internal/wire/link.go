@@ -10,7 +10,6 @@ import (
 	"io"
 	"net"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -145,15 +144,6 @@ func (l *Link) PeerAddress() string {
 		return peer.IP.String()
 	}
 	return ""
-}
-
-// Expect makes Receive fail once the time has passed. With 0 it waits for ever.
-func (l *Link) Expect(within time.Duration) {
-	var deadline time.Time
-	if within > 0 {
-		deadline = time.Now().Add(within)
-	}
-	_ = l.raw.SetDeadline(deadline) // fails only on a closed link
 }
 
 // Close ends the link at once, and drops what is still queued.

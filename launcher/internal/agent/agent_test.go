@@ -195,7 +195,7 @@ func TestBlockedStreamsHoldUpNoSignalOrExit(t *testing.T) {
 
 func TestOtherVersionsAndNodesAreRefused(t *testing.T) {
 	j := newJob(t)
-	for want, greeting := range map[string]hello{"another version": {1, "n1", forStep}, "leads to n1": {version(), "n2", forStep}} {
+	for want, greeting := range map[string]hello{"another version": {1, "n1", forStep}, "leads to n1": {version, "n2", forStep}} {
 		link := must(j.config.Secret.Dial(j.roster.Members[0].Address))
 		var refusal string
 		if link.Send(&greeting); link.Receive(&refusal) != nil || !strings.Contains(refusal, want) {

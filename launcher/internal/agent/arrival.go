@@ -35,7 +35,7 @@ type Config struct {
 
 // Line is the configuration as an agent reads it.
 func (c Config) Line() string {
-	return fmt.Sprintln(version(), base64.StdEncoding.EncodeToString(codec.Encode(nil, &c)))
+	return fmt.Sprintln(version, base64.StdEncoding.EncodeToString(codec.Encode(nil, &c)))
 }
 
 // ReadConfig reads what Line wrote.
@@ -45,7 +45,7 @@ func ReadConfig(input io.Reader) (config Config, err error) {
 	if _, err := fmt.Fscanln(input, &senders, &encoded); err != nil {
 		return config, fmt.Errorf("%s is for glaunch's own use, and got no configuration: %w", Mode, err)
 	}
-	if senders != version() {
+	if senders != version {
 		return config, errOtherVersion
 	}
 	data, err := base64.StdEncoding.DecodeString(encoded)

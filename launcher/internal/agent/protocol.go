@@ -5,24 +5,15 @@ package agent
 import (
 	"errors"
 	"fmt"
-	"sync"
 	"syscall"
 
-	"glaunch/launcher/internal/codec"
-	"glaunch/launcher/internal/ledger/remote"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/probe"
 	"glaunch/launcher/internal/wire"
 )
 
-// revision counts changes of meaning. Changes of layout alter the version by themselves.
-const revision = 3
-
-var version = sync.OnceValue(func() uint64 {
-	return revision + remote.Fingerprint() + codec.Fingerprint(
-		Config{}, Enrolment{}, Enrolled{}, Directive{}, Notice{}, assignment{}, node.Step{}, downward{}, upward{}, probe.Request{}, probe.Reply{},
-	)
-})
+// version is the fingerprint of the messages' layout, plus a count of the changes to their meaning.
+// Working it out would cost each step 0.2 ms, so a test does.
+const version uint64 = 0xd8ac72e96934d0da
 
 var errOtherVersion = errors.New("the job's agents run another version of glaunch; use one version for the whole job")
 
@@ -128,7 +119,7 @@ func (c credit) giveBack() {
 
 // greet sends a hello with what follows it, and reads the answer's first message into reply, which may be nil.
 func greet(link *wire.Link, name string, why purpose, request, reply any) error {
-	messages := []any{&hello{version(), name, why}}
+	messages := []any{&hello{version, name, why}}
 	if request != nil {
 		messages = append(messages, request)
 	}
@@ -155,7 +146,7 @@ func welcome(link *wire.Link, name string) (why purpose, ok bool) {
 	case err != nil:
 		link.Close()
 		return 0, false
-	case greeting.Version != version():
+	case greeting.Version != version:
 		refusal = errOtherVersion.Error()
 	case greeting.Node != name && greeting.Node != "":
 		refusal = "that address leads to " + name

@@ -133,6 +133,7 @@ func (f *farm) runStep(a *attempt, avoid []string, latest time.Time) {
 	default:
 		f.fail(err)
 	}
+	time.Sleep(min(a.took/32, f.SignalLag)) // if the job's signal ended it, that is here before the next item starts
 	f.conclude(a)
 }
 

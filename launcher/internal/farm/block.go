@@ -170,7 +170,7 @@ func (b *block) hear(sent ledger.Signal) {
 // collect matches the worker's endings with their attempts.
 func (b *block) collect(endings []ending) []*attempt {
 	f, now := b.farm, time.Now()
-	ended, records := make([]*attempt, len(endings)), make([]history.Record, 0, len(endings))
+	ended := make([]*attempt, len(endings))
 	f.mutex.Lock()
 	for index, end := range endings {
 		ended[index], b.stuck = b.attempts[end.StepID], end.Reason == Unstarted
@@ -191,13 +191,14 @@ func (b *block) collect(endings []ending) []*attempt {
 			a.Status = max(a.Status, 1)
 			a.held().note(f.Console, "error: "+a.label()+": "+a.fileErr.Error())
 		}
-		if a.Reason != Unstarted {
-			records = append(records, b.record(a, &b.plans[end.Slot]))
-		}
 	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.leases.records = append(f.leases.records, records...)
+	for index, a := range ended {
+		if a.Reason != Unstarted {
+			f.leases.records = append(f.leases.records, b.record(a, &b.plans[endings[index].Slot]))
+		}
+	}
 	return ended
 }
 

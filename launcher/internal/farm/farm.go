@@ -42,18 +42,18 @@ type Config struct {
 
 type farm struct {
 	Config
-	options                                  options.Farm
-	filler                                   *filler
-	catalog                                  *catalog
-	screen                                   *screen
-	log                                      *jobLog // nil without --joblog
-	mixed                                    bool    // the items differ in their resources
-	workers                                  workers
-	starting                                 context.Context // ends when no more items may start
-	cancelStarts                             context.CancelFunc
-	wake                                     chan struct{}
-	jobRecord                                history.Record // what the history says of the job
-	historyWarning, leaseWarning, waitNotice sync.Once
+	options                  options.Farm
+	filler                   *filler
+	catalog                  *catalog
+	screen                   *screen
+	log                      *jobLog // nil without --joblog
+	mixed                    bool    // the items differ in their resources
+	workers                  workers
+	starting                 context.Context // ends when no more items may start
+	cancelStarts             context.CancelFunc
+	wake                     chan struct{}
+	jobRecord                history.Record // what the history says of the job
+	leaseWarning, waitNotice sync.Once
 
 	mutex sync.Mutex
 	stops

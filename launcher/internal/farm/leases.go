@@ -45,6 +45,7 @@ type leases struct {
 	blocks          map[*block]bool
 	open            []*block // those that may have room for an item
 	slots, attempts int
+	spareIDs        int // in stepIDs
 	stepIDs         []idRange
 	records         []history.Record // not in the history yet
 	assigned        bool             // an item, since the last round
@@ -53,9 +54,9 @@ type leases struct {
 	seen       int
 	meanLength time.Duration
 
-	needIDs    chan struct{}
-	stopRounds func()
-	ended      sync.WaitGroup
+	needIDs                 chan struct{}
+	stopRounds, stopHistory func()
+	ended                   sync.WaitGroup
 }
 
 type idRange struct{ next, end int }
@@ -82,7 +83,7 @@ func (f *farm) startLeasing() (started bool) {
 	l.active, l.blocks, l.mostOn, l.needIDs = true, map[*block]bool{}, map[string]int{}, make(chan struct{}, 1)
 	f.jobRecord.Job = f.Allocation.Name
 	f.jobRecord.JobCPUs, f.jobRecord.JobGPUs, _ = ledger.Totals(ledger.Free(&f.Allocation, nil))
-	l.stopRounds = inBackground(newRounds(f).run)
+	l.stopRounds, l.stopHistory = inBackground(newRounds(f).run), inBackground(f.remember)
 	return true
 }
 
@@ -110,8 +111,10 @@ func (f *farm) dispatchLeased() {
 	l := &f.leases
 	for at := 0; at < len(l.open) && f.backlog.items > 0; {
 		b := l.open[at]
-		if !f.fill(b) {
+		if f.fill(b); 2*l.spareIDs < f.stepIDsWanted() {
 			nudge(l.needIDs)
+		}
+		if l.spareIDs == 0 {
 			return
 		}
 		if b.listed = f.roomIn(b) > 0; b.listed {
@@ -123,11 +126,10 @@ func (f *farm) dispatchLeased() {
 	}
 }
 
-// fill reports false if it has run out of step ids.
-func (f *farm) fill(b *block) (hadIDs bool) {
+func (f *farm) fill(b *block) {
 	l := &f.leases
 	var batch orders
-	for room, at := f.roomIn(b), 0; room > 0 && at < min(f.backlog.items, lookDown) && len(l.stepIDs) > 0; {
+	for room, at := f.roomIn(b), 0; room > 0 && at < min(f.backlog.items, lookDown) && l.spareIDs > 0; {
 		s := f.backlog.shapes[0]
 		if f.dropLate(s, at) {
 			continue
@@ -142,7 +144,6 @@ func (f *farm) fill(b *block) (hadIDs bool) {
 	if len(batch.Items) > 0 {
 		b.link.Send(&batch)
 	}
-	return len(l.stepIDs) > 0
 }
 
 func (f *farm) assign(t *task, b *block) assignment {
@@ -154,7 +155,7 @@ func (f *farm) assign(t *task, b *block) assignment {
 		l.stepIDs = l.stepIDs[1:]
 	}
 	b.attempts[a.StepID] = a
-	b.items++
+	b.items, l.spareIDs = b.items+1, l.spareIDs-1
 	l.attempts, l.assigned, f.running = l.attempts+1, true, f.running+1
 	given := assignment{Item: t.Item, Try: a.try, StepID: a.StepID}
 	if t.variant != l.variant {
@@ -265,20 +266,25 @@ func (f *farm) finishLeases() {
 	}
 	f.mutex.Unlock()
 	l.ended.Wait()
-	f.remember()
+	l.stopHistory()
 }
 
-// remember adds the leased items to the job's history, where they stand as steps.
-func (f *farm) remember() {
-	f.mutex.Lock()
-	records := f.leases.records
-	f.leases.records = make([]history.Record, 0, len(records)*5/4)
-	f.mutex.Unlock()
-	if len(records) == 0 {
-		return
-	}
-	if err := f.Leasing.Lessor.Remember(records, f.Setting.Caller.Getenv(history.Variable)); err != nil {
-		f.historyWarning.Do(func() { f.Console.Warning(fmt.Sprintf("items are missing from the job's history: %v", err)) })
+// remember adds the leased items to the job's history, where they stand as steps, until stopping is closed.
+func (f *farm) remember(stopping <-chan struct{}) {
+	const recordsAtOnce = 256
+	var records []history.Record
+	warn := true
+	for more := true; more; {
+		more = pause(roundPause, stopping)
+		f.mutex.Lock()
+		records, f.leases.records = f.leases.records, records[:0]
+		f.mutex.Unlock()
+		for some := range slices.Chunk(records, recordsAtOnce) {
+			if err := f.Leasing.Lessor.Remember(some, f.Setting.Caller.Getenv(history.Variable)); err != nil && warn {
+				warn = false
+				f.Console.Warning(fmt.Sprintf("items are missing from the job's history: %v", err))
+			}
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 const (
 	roundPause       = 100 * time.Millisecond
 	unreachablePause = 30 * time.Second
+	yieldsInARound   = 100 // on average, of idle slots that nobody waits for
 	bookingsAtOnce   = 16
 )
 
@@ -22,6 +23,7 @@ type rounds struct {
 	*farm
 	packer   *packer
 	bookings chan struct{}
+	count    int
 	tried    bool // to lease, and the farm has had no block since
 }
 
@@ -47,7 +49,7 @@ func (r *rounds) run(stopping <-chan struct{}) {
 }
 
 func (r *rounds) round() error {
-	r.remember()
+	r.count++
 	nodes, err := r.Leasing.Lessor.Wanted()
 	if err != nil {
 		return err
@@ -84,6 +86,7 @@ func (r *rounds) review(wanted map[string]bool) (candidates []int, each int) {
 	defer r.mutex.Unlock()
 	l := &r.leases
 	surplus := r.stopped() || r.backlog.items == 0 && (r.listEnded || !l.assigned)
+	surplus = surplus && r.count%(1+len(l.blocks)/yieldsInARound) == 0
 	l.assigned = false
 	lacking, idleOn := r.pending(), map[*node]int{}
 	for b := range l.blocks {
@@ -153,12 +156,9 @@ func (r *rounds) add(home engine.Allocation, plans []engine.Plan) (more bool) {
 func (r *rounds) reserveStepIDs() error {
 	l := &r.leases
 	count := locked(r.farm, func() int {
-		if len(l.stepIDs) > 0 {
-			return 0
-		}
-		return min(r.backlog.items, max(l.slots, wideFarm))
+		return r.stepIDsWanted() - l.spareIDs
 	})
-	if count == 0 {
+	if count <= 0 {
 		return nil
 	}
 	first, err := r.Leasing.Lessor.ReserveStepIDs(count)
@@ -167,10 +167,12 @@ func (r *rounds) reserveStepIDs() error {
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	l.stepIDs = append(l.stepIDs, idRange{first, first + count})
+	l.stepIDs, l.spareIDs = append(l.stepIDs, idRange{first, first + count}), l.spareIDs+count
 	r.dispatch()
 	return nil
 }
+
+func (f *farm) stepIDsWanted() int { return min(f.backlog.items, max(f.leases.slots, wideFarm)) }
 
 // packer cuts nodes into slots. It does so once for idle nodes that are alike.
 type packer struct {

@@ -80,9 +80,9 @@ func TestAnItemThatEndedJustBeforeTheJobsSignalIsNotDone(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			log := fileWith(t, "")
 			options := "--drain=USR1 --resume --joblog=" + log
-			b := each(t, 1, options, list, func(r run) Outcome { time.Sleep(time.Minute); return exitWithLine(r) })
+			b := each(t, 1, options, list, func(r run) Outcome { time.Sleep(160 * time.Millisecond); return exitWithLine(r) })
 			b.SignalLag = 100 * time.Millisecond
-			got := b.signalAfter(2*time.Minute+3*time.Millisecond, Signal{unix.SIGUSR1, true}).run()
+			got := b.signalAfter(333*time.Millisecond, Signal{unix.SIGUSR1, true}).run()
 			rest := strings.Fields(list)[1:]
 			if got.expect(t, WorkRemains, "*", fmt.Sprintf("1 succeeded, %d interrupted\n", len(rest))); strings.Count(contents(log), "\tinterrupted\t") != len(rest) {
 				t.Errorf("the log is\n%s", contents(log))
@@ -90,6 +90,14 @@ func TestAnItemThatEndedJustBeforeTheJobsSignalIsNotDone(t *testing.T) {
 			each(t, 1, options, list, succeed).run().expect(t, 0, strings.Join(rest, " "), "1 done before")
 		})
 	}
+}
+
+func TestNoItemFollowsALongOneThatTheJobsSignalHasEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := each(t, 1, "", "a\nb\n", polite)
+		b.SignalLag = 100 * time.Millisecond
+		b.signalAfter(time.Minute+50*time.Millisecond, Signal{unix.SIGTERM, true}).run().expect(t, 143, "a", "1 interrupted, 1 not run")
+	})
 }
 
 func TestAnItemThatCatchesItsTimeLimitHasFailed(t *testing.T) {

@@ -196,7 +196,7 @@ func sideBySide(indexes []int, work func(int)) {
 		return
 	}
 	var group errgroup.Group
-	group.SetLimit(1024)
+	group.SetLimit(wire.HandshakesAtOnce)
 	for _, index := range indexes {
 		group.Go(func() error { work(index); return nil })
 	}

@@ -15,6 +15,7 @@ import (
 
 	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/wire"
 )
 
 const (
@@ -169,8 +170,8 @@ func (c *coordinator) startAgents(batch []*member, job []slurm.NodeAllocation, l
 	}
 	c.mutex.Unlock()
 	results, done := c.cluster.start(nodes, job, limit)
-	var enrolments sync.WaitGroup
-	var loners errgroup.Group
+	var enrolments, loners errgroup.Group
+	enrolments.SetLimit(wire.HandshakesAtOnce)
 	loners.SetLimit(lonersAtOnce)
 	settle := func(result started) {
 		m := byName[result.node]
@@ -189,9 +190,9 @@ func (c *coordinator) startAgents(batch []*member, job []slurm.NodeAllocation, l
 		results = firstNodeFirst(results, batch, settle)
 	}
 	for result := range results {
-		enrolments.Go(func() { settle(result) })
+		enrolments.Go(func() error { settle(result); return nil })
 	}
-	enrolments.Wait()
+	_ = enrolments.Wait()
 	done()
 	_ = loners.Wait()
 }

@@ -23,7 +23,9 @@ import (
 const (
 	// HandshakeLimit is how long a new connection has to prove itself.
 	HandshakeLimit = 10 * time.Second
-	connectLimit   = 4 * time.Second
+	// HandshakesAtOnce bounds those of one process, which would otherwise starve each other past their limits.
+	HandshakesAtOnce = 256
+	connectLimit     = 4 * time.Second
 )
 
 // Secret is a job's key. Both ends of a link show the same certificate, and accept no other.

@@ -43,7 +43,7 @@ func newJob(t testing.TB, nodes int) *job {
 		"SLURM_JOB_ID=" + strconv.FormatInt(time.Now().UnixNano()%1e9, 10), "SLURM_JOB_NODELIST=" + hostlist.Compress(names),
 	}
 	t.Cleanup(func() {
-		for _, pid := range j.pids("coordinator")[:1] { // its agents then retire
+		for _, pid := range j.pids("coordinator")[:1] { // its srun and agents then end
 			_ = unix.Kill(pid, unix.SIGKILL)
 		}
 	})

@@ -10,7 +10,9 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/agent"
@@ -46,7 +48,14 @@ func note(role string, pid int) {
 
 // playSrun gives the last node a process of its own, so that it can die alone.
 func playSrun(args []string) {
-	note("coordinator", os.Getppid())
+	coordinator := os.Getppid()
+	note("coordinator", coordinator)
+	go func() {
+		for os.Getppid() == coordinator {
+			time.Sleep(100 * time.Millisecond)
+		}
+		os.Exit(0) // the job is over
+	}()
 	list := args[slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--nodelist=") })]
 	names := must(hostlist.Expand(strings.TrimPrefix(list, "--nodelist=")))
 	config, last := must(agent.ReadConfig(os.Stdin)), len(names)-1
@@ -54,6 +63,7 @@ func playSrun(args []string) {
 	for _, some := range append(slices.Collect(slices.Chunk(names[:last], agentsPerProcess)), names[last:]) {
 		host := exec.Command(os.Args[0], append([]string{"agents"}, some...)...)
 		host.Stdin, host.Stdout, host.Stderr = bytes.NewBufferString(config.Line()), os.Stdout, os.Stderr
+		host.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		must(0, host.Start())
 		note("agents", host.Process.Pid)
 		hosts = append(hosts, host)

@@ -50,6 +50,8 @@ type SiteDefaults struct {
 	// Unconfined is a site that neither binds tasks nor confines steps. A step books its cores as
 	// elsewhere, but without --cpu-bind its tasks may run on all of the job's CPUs.
 	Unconfined bool
+	// GPUsInRankOrder gives each task the next GPUs under --gpus-per-task, not the nearest, as Slurm 22.05 does.
+	GPUsInRankOrder bool
 }
 
 // Holding is what one step has on one node.

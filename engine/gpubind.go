@@ -4,6 +4,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	"glaunch/engine/idset"
 )
@@ -105,11 +106,14 @@ func (n *nodePlacer) bindSingle(gpus []int, tasksEach int) {
 }
 
 func (n *nodePlacer) bindPerTask(gpus []int, count int) {
-	users := make([]int, len(gpus))
+	users, take := make([]int, len(gpus)), n.takeNearest
+	if n.job.Defaults.GPUsInRankOrder && n.binding != BindAuto {
+		take = takeNext
+	}
 	for local := range n.part.Tasks {
 		var own idset.Builder
 		for range count {
-			position := n.takeNearest(n.part.Tasks[local].CPUs, gpus, users, 1)
+			position := take(n.part.Tasks[local].CPUs, gpus, users, 1)
 			if position < 0 {
 				n.warn("--gpu-bind=per_task: the step has too few GPUs to give every task its own")
 				break
@@ -118,6 +122,14 @@ func (n *nodePlacer) bindPerTask(gpus []int, count int) {
 		}
 		n.part.Tasks[local].GPUs = own.Take()
 	}
+}
+
+func takeNext(_ idset.Set, _, users []int, most int) int {
+	position := slices.IndexFunc(users, func(count int) bool { return count < most })
+	if position >= 0 {
+		users[position]++
+	}
+	return position
 }
 
 // takeNearest returns the position of the nearest GPU that has room for one more user, or -1.

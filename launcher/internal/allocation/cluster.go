@@ -36,7 +36,7 @@ func (s siteEntry) defaults() (engine.SiteDefaults, error) {
 	fallback, fallbackErr := bindingNamed(s.Fallback)
 	return engine.SiteDefaults{
 		BlockAcrossSockets: s.BlockAcrossSockets, PackNodes: s.PackNodes, OneTaskPerCore: s.OneTaskPerCore,
-		WholeStepsTakeGPUs: s.WholeStepsTakeGPUs, Unconfined: s.Unconfined, Binding: binding, Fallback: fallback,
+		WholeStepsTakeGPUs: s.WholeStepsTakeGPUs, Unconfined: s.Unconfined, GPUsInRankOrder: s.GPUsInRankOrder, Binding: binding, Fallback: fallback,
 	}, cmp.Or(bindingErr, fallbackErr)
 }
 

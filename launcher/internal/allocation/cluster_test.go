@@ -17,7 +17,7 @@ import (
 // fullCluster has every field.
 const fullCluster = `{"threads_per_core": 1, "enforce_binding": true,
  "site": {"block_across_sockets": true, "pack_nodes": true, "one_task_per_core": true,
-  "whole_steps_take_gpus": true, "unconfined": true, "binding": "cores", "fallback_binding": "threads"},
+  "whole_steps_take_gpus": true, "unconfined": true, "gpus_in_rank_order": true, "binding": "cores", "fallback_binding": "threads"},
  "nodes": [
   {"name": "gpu[08-09]", "cores": ["0,4", "1,5", "2,6", "3,7"], "sockets": ["0-1,4-5", "2-3,6-7"],
    "numa": ["2-3,6-7", "", "0-1,4-5"], "caches": ["0,4", "1,5", "2-3,6-7"], "features": ["ib"], "cores_are_cpus": true,
@@ -46,7 +46,7 @@ func TestEveryFieldOfAClusterFile(t *testing.T) {
 	expect(t, coreText(cluster.Nodes[0].Machine.Cores), "0,4/0/2/0 1,5/0/2/1 2,6/1/0/2 3,7/1/0/2")
 	expect(t, fmt.Sprint(cluster.Nodes[0].Machine.GPUs[1]), "{0 5 amd MI250 mi GPU-7 0000:c1:00.0 0 2-3,6-7 [4 0]}")
 	expect(t, fmt.Sprint(cluster.ThreadsPerCore, cluster.Defaults), fmt.Sprint(1, engine.SiteDefaults{
-		BlockAcrossSockets: true, PackNodes: true, OneTaskPerCore: true, WholeStepsTakeGPUs: true, Unconfined: true,
+		BlockAcrossSockets: true, PackNodes: true, OneTaskPerCore: true, WholeStepsTakeGPUs: true, Unconfined: true, GPUsInRankOrder: true,
 		Binding: engine.BindCores, Fallback: engine.BindThreads}))
 }
 

@@ -22,6 +22,7 @@ type siteEntry struct {
 	OneTaskPerCore     bool   `json:"one_task_per_core,omitzero"`
 	WholeStepsTakeGPUs bool   `json:"whole_steps_take_gpus,omitzero"`
 	Unconfined         bool   `json:"unconfined,omitzero"`
+	GPUsInRankOrder    bool   `json:"gpus_in_rank_order,omitzero"`
 	Binding            string `json:"binding,omitzero"`
 	Fallback           string `json:"fallback_binding,omitzero"`
 }

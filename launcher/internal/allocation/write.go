@@ -56,7 +56,7 @@ func NamesOf(nodes []engine.Node) string {
 func siteEntryOf(site engine.SiteDefaults) siteEntry {
 	return siteEntry{
 		BlockAcrossSockets: site.BlockAcrossSockets, PackNodes: site.PackNodes, OneTaskPerCore: site.OneTaskPerCore,
-		WholeStepsTakeGPUs: site.WholeStepsTakeGPUs, Unconfined: site.Unconfined,
+		WholeStepsTakeGPUs: site.WholeStepsTakeGPUs, Unconfined: site.Unconfined, GPUsInRankOrder: site.GPUsInRankOrder,
 		Binding: bindingNames()[site.Binding], Fallback: bindingNames()[site.Fallback],
 	}
 }

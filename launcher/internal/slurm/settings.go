@@ -42,6 +42,7 @@ func appliedSettings() []setting {
 		row("TaskPluginParam", "The default binding, `Autobind` and `Verbose`. `OOMKillStep` ends the one step and spares the agents"),
 		row("SlurmdParameters GresTypes AllowSpecResourcesUsage CoreSpecPlugin", "Sockets, usable cores and GRES are read from Slurm's records of the job and its nodes"),
 		row("DefMemPerCPU DefMemPerNode MaxMemPerCPU MaxMemPerNode JobDefaults", "They size the job, whose record is read"),
+		row("SLURM_VERSION", "Under 22.05, `--gpus-per-task` hands GPUs out in rank order"),
 		row("ConstrainCores", "A step's tasks are bound to its cores. A task that widens its own affinity can reach all the job's"),
 		row("ConstrainDevices", "A step's GPUs are chosen by variables. Its tasks could open the job's other GPUs, but no other job's"),
 		row("ConstrainRAMSpace AllowedRAMSpace MinRAMSpace", "A step that outgrows the memory on its command line is ended. Its use is sampled"),
@@ -142,7 +143,7 @@ func irrelevantSettings() []setting {
 			SlurmdHttpAuthParameters SlurmdPort SlurmdTimeout SrunPortRange TCPTimeout TLSParameters TLSType TreeWidth UrlParserType`),
 		row("the daemons' own users, files, cgroups and logs",
 			`BOOT_TIME CgroupAutomount CgroupJobIdPaths CgroupMountpoint CgroupSlice DebugFlags EnableControllers EnableExtraControllers HASH_VAL
-			IgnoreSystemd IgnoreSystemdOnFailure LogTimeFormat MULTIPLE_SLURMD PluginDir ReconfigFlags SLURM_VERSION SlurmSchedLogFile
+			IgnoreSystemd IgnoreSystemdOnFailure LogTimeFormat MULTIPLE_SLURMD PluginDir ReconfigFlags SlurmSchedLogFile
 			SlurmSchedLogLevel SlurmUser SlurmctldDebug SlurmctldLogFile SlurmctldPidFile SlurmctldPlugstack SlurmctldPrimaryOffProg
 			SlurmctldPrimaryOnProg SlurmctldSyslogDebug SlurmdDebug SlurmdLogFile SlurmdPidFile SlurmdSpoolDir SlurmdSyslogDebug SlurmdUser
 			StateSaveLocation SystemdTimeout`),

@@ -26,7 +26,7 @@ func recordedConfig(t *testing.T, path string) string {
 func TestEachReleasesSettingsReadAlike(t *testing.T) {
 	for _, release := range []string{"22.05", "24.11", "26.05"} {
 		got := parseSite(recordedConfig(t, "testdata/config-"+release+".txt"))
-		if got.Placement.Binding != engine.BindCores {
+		if got.Placement.Binding != engine.BindCores || got.Placement.GPUsInRankOrder != (release == "22.05") {
 			t.Errorf("%s: %+v", release, got.Placement)
 		}
 		want := Site{

@@ -12,6 +12,7 @@ func placementDefaults(c config) (site engine.SiteDefaults) {
 	site.BlockAcrossSockets = c.has("SelectTypeParameters", "cr_core_default_dist_block")
 	site.PackNodes = c.has("SelectTypeParameters", "cr_pack_nodes")
 	site.OneTaskPerCore = c.has("SelectTypeParameters", "cr_one_task_per_core")
+	site.GPUsInRankOrder = c.number("SLURM_VERSION") == 22
 	for _, flag := range c.flags("TaskPluginParam") {
 		if unit, found := strings.CutPrefix(flag, "autobind="); found {
 			site.Fallback = binding(unit)

@@ -21,6 +21,7 @@ func savedElsewhere(clean string) map[string]string {
 		"clean":      clean,
 		"Windows":    "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"padded":     "\n\t" + strings.ReplaceAll(clean, "\n", " \u00a0\n  "),
+		"old Mac":    strings.ReplaceAll(clean, "\n", "\r"),
 		"unfinished": strings.TrimSuffix(clean, "\n"),
 	}
 }
@@ -58,7 +59,6 @@ func TestBadMultiProgFiles(t *testing.T) {
 		"#!/bin/sh\necho hi\n":            "line 2: echo is not a list of ranks",
 		"0-9999999999 a\n":                "not a list of ranks",
 		"0 echo it's\n":                   "not closed",
-		"0 a\r1 b\r":                      "bare carriage return",
 		"\xff\xfe0\x00 \x00a\x00":         "UTF-16",
 		"0 " + strings.Repeat("a", 2<<20): "longer than the limit",
 	} {

@@ -8,6 +8,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
+	"glaunch/launcher/internal/text"
 )
 
 // loadHosts reads a host file: lists on any number of lines, with comments after "#".
@@ -21,7 +22,7 @@ func loadHosts(path string) ([]string, error) {
 }
 
 func readHostFile(input io.Reader) (hosts []string, err error) {
-	err = eachLine(input, func(line string) (err error) {
+	err = text.EachLine(input, maxFileMiB, func(line string) (err error) {
 		list, _, _ := strings.Cut(line, "#")
 		hosts, err = appendHosts(hosts, list)
 		return err

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/text"
 )
 
 // MultiProg is a --multi-prog file: which program each rank runs.
@@ -78,11 +79,11 @@ func loadMultiProg(path string) (*MultiProg, error) {
 
 func (m *MultiProg) read(input io.Reader) error {
 	var pending []byte // lines that ended in a backslash
-	err := eachLine(input, func(line string) error {
+	err := text.EachLine(input, maxFileMiB, func(line string) error {
 		if len(pending) == 0 && strings.HasPrefix(line, "#") {
 			return nil
 		}
-		if pending = append(pending, line...); len(pending) > maxLineBytes {
+		if pending = append(pending, line...); len(pending) > text.MaxLineBytes {
 			return errors.New("the continued line is longer than the limit of 1 MiB")
 		}
 		if backslashes := len(line) - len(strings.TrimRight(line, `\`)); backslashes%2 == 1 {

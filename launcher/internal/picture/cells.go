@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"glaunch/launcher/internal/text"
 )
 
 // mostLetters is how many sets of ranks a reader can look up in a key.
@@ -131,7 +133,7 @@ func (c crowds) label(cells map[int]cell) (legend []string) {
 			shared.label = label
 			cells[cpu] = shared
 		}
-		legend = append(legend, fmt.Sprintf("%s = %s, sharing %s", label, rankList(crowd.ranks), count(len(crowd.cpus), "CPU")))
+		legend = append(legend, fmt.Sprintf("%s = %s, sharing %s", label, rankList(crowd.ranks), text.Count(len(crowd.cpus), "CPU")))
 	}
 	if len(c) > mostLetters {
 		return []string{fmt.Sprintf("%s; likewise for the other %d with a +", legend[0], len(c)-1)}

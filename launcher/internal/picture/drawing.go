@@ -8,6 +8,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
+	"glaunch/launcher/internal/text"
 )
 
 const (
@@ -67,11 +68,11 @@ func title(scene Scene, used []*nodeState) string {
 	for _, s := range used {
 		cpus, gpus = cpus+s.cpus.step.Len(), gpus+s.gpus.step.Len()
 	}
-	text := fmt.Sprintf("%s on %s, with %s", count(scene.Plan.Tasks, "task"), count(len(used), "node"), count(cpus, "CPU"))
+	line := fmt.Sprintf("%s on %s, with %s", text.Count(scene.Plan.Tasks, "task"), text.Count(len(used), "node"), text.Count(cpus, "CPU"))
 	if gpus > 0 {
-		text += " and " + count(gpus, "GPU")
+		line += " and " + text.Count(gpus, "GPU")
 	}
-	return text
+	return line
 }
 
 func (d *drawing) addNodes(groups [][]*nodeState, kind string) {
@@ -81,7 +82,7 @@ func (d *drawing) addNodes(groups [][]*nodeState, kind string) {
 	}
 	if rest := slices.Concat(groups[room:]...); len(rest) > 0 {
 		d.undrawn = append(d.undrawn, fmt.Sprintf("Not drawn: %s %s, in %s: %s",
-			count(len(rest), "more node"), kind, count(len(groups)-room, "layout"), hosts(rest)))
+			text.Count(len(rest), "more node"), kind, text.Count(len(groups)-room, "layout"), hosts(rest)))
 	}
 }
 
@@ -91,7 +92,7 @@ func drawGroup(group []*nodeState) nodeDrawing {
 	node := nodeDrawing{name: hosts(group), summary: summary(first), sockets: arrange(first, cpus), notes: legend}
 	node.notes = append(node.notes, overlaps(first)...)
 	if len(group) > 1 {
-		node.summary = fmt.Sprintf("%d nodes alike; %s has %s", len(group), printable(first.Name), node.summary)
+		node.summary = fmt.Sprintf("%d nodes alike; %s has %s", len(group), text.Printable(first.Name), node.summary)
 		node.notes = append(node.notes, likewise(group[1:])...)
 	}
 	return node
@@ -141,7 +142,7 @@ func likewise(rest []*nodeState) []string {
 	if len(rest[0].tasks) == 0 {
 		return nil
 	}
-	has := func(s *nodeState) string { return printable(s.Name) + " has " + rankList(s.ranks()) }
+	has := func(s *nodeState) string { return text.Printable(s.Name) + " has " + rankList(s.ranks()) }
 	text := "Likewise, " + has(rest[0])
 	if len(rest) > 2 {
 		text += "; " + ellipsis
@@ -157,13 +158,13 @@ func hosts(states []*nodeState) string {
 	for index, s := range states {
 		names[index] = s.Name
 	}
-	return clip(printable(hostlist.Compress(names)), longestHostList)
+	return clip(text.Printable(hostlist.Compress(names)), longestHostList)
 }
 
 func allPrintable(texts []string) []string {
 	safe := make([]string, len(texts))
-	for index, text := range texts {
-		safe[index] = printable(text)
+	for index, line := range texts {
+		safe[index] = text.Printable(line)
 	}
 	return safe
 }

@@ -13,6 +13,7 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
+	"glaunch/launcher/internal/text"
 )
 
 const (
@@ -53,7 +54,7 @@ func gpuToken(machine *topology.Machine, id int) string { return machine.GPUs[id
 // gpuLabel is the index that the user knows a GPU by, or its position where its token is a UUID.
 func gpuLabel(machine *topology.Machine, id int) string {
 	if token := gpuToken(machine, id); token != "" && len(token) <= 4 {
-		return printable(token)
+		return text.Printable(token)
 	}
 	return strconv.Itoa(id)
 }
@@ -89,8 +90,8 @@ func writeTable(out *bufio.Writer, scene Scene) {
 		heading = append(heading, "MEMORY")
 	}
 	row := func(t placedTask) []string {
-		return []string{strconv.Itoa(t.Rank), printable(t.node.Name), t.CPUs.String(),
-			orNothing(printable(t.gpuList(gpuToken))), orNothing(t.Memory.String())}[:len(heading)]
+		return []string{strconv.Itoa(t.Rank), text.Printable(t.node.Name), t.CPUs.String(),
+			orNothing(text.Printable(t.gpuList(gpuToken))), orNothing(t.Memory.String())}[:len(heading)]
 	}
 	widths := widen(make([]int, len(heading)), heading)
 	for _, task := range tasks {
@@ -139,7 +140,7 @@ func foldTable(tasks []placedTask) (table foldedTable) {
 	table.rows = [][]string{{"RANK", "NODE", "CPUS", "GPUS", "MEMORY"}}
 	for _, run := range runs {
 		first := run[0]
-		table.rows = append(table.rows, []string{span(first.Rank, run[len(run)-1].Rank), printable(first.node.Name),
+		table.rows = append(table.rows, []string{span(first.Rank, run[len(run)-1].Rank), text.Printable(first.node.Name),
 			shortList(first.CPUs), orNothing(first.gpuList(gpuLabel)), orNothing(shortList(first.Memory))})
 	}
 	table.dropUnless(4, slices.ContainsFunc(tasks, hasMemory))

@@ -11,22 +11,6 @@ import (
 
 const ellipsis = "..."
 
-// printable escapes what a terminal or an XML parser would act on.
-func printable(text string) string {
-	return string(appendPrintable(make([]byte, 0, len(text)), text))
-}
-
-func appendPrintable(safe []byte, text string) []byte {
-	for _, char := range text {
-		if strconv.IsPrint(char) {
-			safe = utf8.AppendRune(safe, char)
-		} else {
-			safe = append(safe, strings.Trim(strconv.QuoteRune(char), "'")...)
-		}
-	}
-	return safe
-}
-
 func length(text string) int { return utf8.RuneCountInString(text) }
 
 func spaces(count int) string { return strings.Repeat(" ", max(count, 0)) }
@@ -57,13 +41,6 @@ func wrap(text string, width int) (lines []string) {
 		}
 	}
 	return append(lines, string(rest))
-}
-
-func count(amount int, noun string) string {
-	if amount == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(amount) + " " + noun + "s"
 }
 
 func span(first, last int) string {

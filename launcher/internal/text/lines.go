@@ -14,7 +14,8 @@ import (
 // ByteOrderMark is what Windows programs put in front of UTF-8.
 const ByteOrderMark = "\ufeff"
 
-const maxLineBytes = 1 << 20
+// MaxLineBytes is the limit of one line.
+const MaxLineBytes = 1 << 20
 
 // SplitLines is a bufio.SplitFunc for lines that end in LF, CRLF or a bare CR.
 func SplitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
@@ -33,7 +34,7 @@ func SplitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 // EachLine passes on every line of at most limitMiB of input, trimmed of spaces and byte order marks, and numbers any error.
 func EachLine(input io.Reader, limitMiB int, take func(line string) error) error {
 	lines := bufio.NewScanner(input)
-	lines.Buffer(nil, maxLineBytes)
+	lines.Buffer(nil, MaxLineBytes)
 	lines.Split(SplitLines)
 	number, size := 1, 0
 	for ; lines.Scan(); number++ {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/allocation"
+	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/remote"
 	"glaunch/launcher/internal/node"
@@ -109,7 +111,7 @@ func (j *testJob) ask(query Query) (*Roster, error) {
 	return new(j.roster), nil
 }
 
-func (j *testJob) prepare(script string, report node.Reporter, nodes ...string) (*node.Step, []node.Handle, error) {
+func (j *testJob) describe(script string, nodes ...string) (*node.Step, []node.Part) {
 	all, plan := node.Stream{Route: streams.Route{Rank: streams.EveryRank}}, engine.Plan{Tasks: len(nodes)}
 	var parts []node.Part
 	for index, name := range nodes {
@@ -123,6 +125,11 @@ func (j *testJob) prepare(script string, report node.Reporter, nodes ...string) 
 			Dir: j.config.Scope, Input: all, Output: all,
 		}},
 	}
+	return step, parts
+}
+
+func (j *testJob) prepare(script string, report node.Reporter, nodes ...string) (*node.Step, []node.Handle, error) {
+	step, parts := j.describe(script, nodes...)
 	handles, err := j.client.Prepare(j.Context(), step, parts, func(_ int, news node.Report) { report(news) })
 	return step, handles, err
 }
@@ -374,5 +381,68 @@ func TestALedgerOutsideTheJobIsReachedThroughAnAgent(t *testing.T) {
 	booking := must(books.Book(t.Context(), ledger.BookingRequest{Allocation: must(roster.Allocation()), Requests: []engine.Request{{}}, Key: 1}, nil))
 	if len(must(ledger.Peek(dir)).Held) == 0 || books.Release(booking.StepID, ledger.Outcome{}) != nil {
 		t.Error("the booking is not in the file on the login host")
+	}
+}
+
+// heldRunner stops each step as the agent takes it in, and notes the orders that it gets.
+type heldRunner struct {
+	Runner
+	arrived, goOn chan struct{}
+	orders        chan node.OrderKind // closed when the launcher is lost
+	report        node.Reporter
+}
+
+func holdSteps(a *agent) *heldRunner {
+	held := &heldRunner{Runner: a.runner.Load().Runner, arrived: make(chan struct{}), goOn: make(chan struct{}), orders: make(chan node.OrderKind, 4)}
+	a.runner.Store(&struct{ Runner }{held})
+	return held
+}
+
+func (h *heldRunner) Prepare(_ *node.Step, _ *node.Part, _ *engine.Node, report node.Reporter) (node.Prepared, error) {
+	h.report = report
+	close(h.arrived)
+	<-h.goOn
+	return h, nil
+}
+
+func (h *heldRunner) Send(order node.Order) { h.orders <- order.Kind }
+
+func (h *heldRunner) LoseLauncher() {
+	h.report(node.Report{Kind: node.Ended})
+	close(h.orders)
+}
+
+func TestAStepThatIsCancelledAsItStartsKeepsItsTasks(t *testing.T) {
+	j := newJob(t)
+	held := holdSteps(j.agents["n1"])
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		<-held.arrived
+		cancel()
+		close(held.goOn)
+	}()
+	step, parts := j.describe("true", "n1")
+	handles, err := j.client.Prepare(ctx, step, parts, func(int, node.Report) {})
+	if err != nil {
+		t.Fatalf("its resources would pass on while its tasks run: %v", err)
+	}
+	if got := <-held.orders; got != node.Start {
+		t.Errorf("the first order was %v", got)
+	}
+	handles[0].(*remoteTasks).link.Close()
+}
+
+func TestNoTaskStartsForALauncherThatIsGone(t *testing.T) {
+	j := newJob(t)
+	held := holdSteps(j.agents["n1"])
+	step, parts := j.describe("true", "n1")
+	known := j.client.view()
+	link := must(known.connect(known.member("n1"), "n1"))
+	link.Send(&hello{version, "n1", forStep}, &assignment{codec.Encode(nil, step), parts[0], true})
+	<-held.arrived
+	link.Close()
+	close(held.goOn)
+	for got := range held.orders {
+		t.Errorf("the tasks had the order %v", got)
 	}
 }

@@ -31,7 +31,7 @@ func (a *agent) hostStep(link *wire.Link) {
 		link.Finish()
 		return
 	}
-	if given.AtOnce {
+	if given.AtOnce && !link.HasHungUp() { // a dead launcher's step may have been swept before it was here to find
 		tasks.Send(node.Order{Kind: node.Start})
 	}
 	h.obey(tasks)

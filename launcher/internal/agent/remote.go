@@ -7,13 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/wire"
 )
+
+// verdictLimit is how long a cancelled step waits to hear whether its tasks have started. An agent may be stopped.
+const verdictLimit = 2 * time.Second
 
 type remoteTasks struct {
 	link    *wire.Link
@@ -30,10 +35,11 @@ func (c *Client) Prepare(ctx context.Context, step *node.Step, parts []node.Part
 	for index := range parts {
 		names[index] = parts[index].Plan.Node
 	}
-	remotes, done := make([]*remoteTasks, len(parts)), make(chan error)
+	remotes, done, abandoned := make([]*remoteTasks, len(parts)), make(chan error), make(chan struct{})
+	var mayRun atomic.Bool
 	go func() {
 		failures := c.each(names, func(index int, roster *Roster, member *Member) (err error) {
-			remotes[index], err = c.assign(ctx, roster, member, &assignment{encoded, parts[index], len(parts) == 1})
+			remotes[index], err = c.assign(ctx, roster, member, &assignment{encoded, parts[index], len(parts) == 1}, &mayRun)
 			return err
 		})
 		err := firstFailure(failures)
@@ -42,20 +48,16 @@ func (c *Client) Prepare(ctx context.Context, step *node.Step, parts []node.Part
 			if err == nil {
 				return
 			}
-		case <-ctx.Done():
+		case <-abandoned:
 		}
 		for _, remote := range slices.DeleteFunc(remotes, func(r *remoteTasks) bool { return r == nil }) {
 			remote.link.Send(&downward{&node.Order{Kind: node.Kill}})
 			remote.link.Close()
 		}
 	}()
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case err := <-done:
-		if err != nil {
-			return nil, err
-		}
+	if err := awaitVerdicts(ctx, done, &mayRun); err != nil {
+		close(abandoned)
+		return nil, err
 	}
 	handles := make([]node.Handle, len(parts))
 	for index, remote := range remotes {
@@ -63,6 +65,25 @@ func (c *Client) Prepare(ctx context.Context, step *node.Step, parts []node.Part
 		go c.follow(remote, step.Key, &parts[index], func(news node.Report) { report(index, news) })
 	}
 	return handles, nil
+}
+
+// awaitVerdicts lets a cancelled step go only while it has no tasks, since its resources pass on at once.
+func awaitVerdicts(ctx context.Context, done <-chan error, mayRun *atomic.Bool) error {
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	if mayRun.Load() {
+		select {
+		case err := <-done:
+			if err == nil {
+				return nil
+			}
+		case <-time.After(verdictLimit):
+		}
+	}
+	return context.Cause(ctx)
 }
 
 // firstFailure prefers one that placing the step again cannot mend.
@@ -75,14 +96,16 @@ func firstFailure(failures []error) (first error) {
 	return first
 }
 
-func (c *Client) assign(ctx context.Context, roster *Roster, member *Member, given *assignment) (*remoteTasks, error) {
+func (c *Client) assign(ctx context.Context, roster *Roster, member *Member, given *assignment, mayRun *atomic.Bool) (*remoteTasks, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	var result verdict
 	link, err := roster.connect(member, c.here)
 	if err == nil {
-		given.AtOnce = given.AtOnce && link.IsLocal()
+		// Set before ctx is asked, so that a cancellation either sees it or is seen.
+		mayRun.Store(given.AtOnce && link.IsLocal())
+		given.AtOnce = given.AtOnce && link.IsLocal() && ctx.Err() == nil
 		err = greet(link, member.Name, forStep, given, &result)
 	}
 	if errors.Is(err, syscall.EMFILE) {

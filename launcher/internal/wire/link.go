@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -88,6 +89,19 @@ func (l *Link) writeAtOnce() {
 
 // IsLocal tells whether the other end is on this machine.
 func (l *Link) IsLocal() bool { return l.PeerAddress() == "" }
+
+// HasHungUp tells whether the other end is gone, even if what it sent has not all been read.
+func (l *Link) HasHungUp() (gone bool) {
+	if socket, ok := l.raw.(syscall.Conn); ok {
+		if raw, err := socket.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) {
+				ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+				gone = ready > 0
+			})
+		}
+	}
+	return gone
+}
 
 func (l *Link) write() {
 	for batch := l.nextBatch(nil); batch != nil; batch = l.nextBatch(batch) {

@@ -9,8 +9,9 @@ import (
 	"testing"
 )
 
-// beyondEmulation are the tests that qemu-user cannot pass: its vfork is a fork, so no child can say why it failed.
-const beyondEmulation = "^TestAChildThatCannotBeSetUpSaysWhy$"
+// beyondEmulation are the tests that qemu-user cannot pass. Its vfork is a fork, so no child can say why it
+// failed, and it refuses a child that shares its parent's descriptors.
+const beyondEmulation = "^(TestAChildThatCannotBeSetUpSaysWhy|TestAChildAmongManyHasItsOwnDescriptorsAndNoOthers)$"
 
 func TestProcessesOnOtherArchitectures(t *testing.T) {
 	slow(t)
@@ -22,7 +23,8 @@ func TestProcessesOnOtherArchitectures(t *testing.T) {
 			adopt := `python3 -c 'import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1, 0, 0, 0); os.execvp(sys.argv[1], sys.argv[1:])' `
 			tests := exec.CommandContext(t.Context(), "go", "test", "-v", "-count=1", "-timeout=3m",
 				"-exec", adopt+emulator, "-skip", beyondEmulation, "../launcher/internal/process")
-			tests.Env = append(os.Environ(), "GOARCH="+architecture, "CGO_ENABLED=0")
+			// With GLib's own allocator, a fork of the emulator can inherit a lock that another thread held.
+			tests.Env = append(os.Environ(), "GOARCH="+architecture, "CGO_ENABLED=0", "EMULATOR="+emulator, "G_SLICE=always-malloc")
 			if output, err := tests.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS") {
 				t.Errorf("%v\n%s", err, output)
 			}

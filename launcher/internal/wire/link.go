@@ -11,6 +11,7 @@ import (
 	"net"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -32,6 +33,7 @@ type Link struct {
 	mutex   sync.Mutex
 	queued  []byte
 	writing bool
+	watch   *time.Timer // while data is in flight to another machine
 	closed  bool
 	cause   error // why the link was broken off
 }
@@ -68,7 +70,7 @@ func (l *Link) enqueue(appendFrames func([]byte) []byte) {
 		return
 	}
 	if l.writeAtOnce(); len(l.queued) > 0 {
-		l.writing = true
+		l.beginWriting()
 		go l.write()
 	}
 }

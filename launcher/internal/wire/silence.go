@@ -6,7 +6,6 @@ package wire
 import (
 	"errors"
 	"net"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,29 +25,45 @@ func IsSilence(err error) bool {
 	return errors.As(err, &timeout) && timeout.Timeout() || errors.Is(err, unix.EHOSTUNREACH) || errors.Is(err, unix.ENETUNREACH)
 }
 
-func (l *Link) watchForSilence(conn *net.TCPConn) {
+func keepAlive(conn *net.TCPConn) {
 	_ = conn.SetKeepAliveConfig(net.KeepAliveConfig{ // fails only on a closed link
 		Enable: true, Idle: heartbeat, Interval: heartbeat, Count: int(SilenceLimit/heartbeat) - 1,
 	})
-	if raw, err := conn.SyscallConn(); err == nil {
-		l.checkLater(raw)
+}
+
+// beginWriting watches the link while data is in flight, when the kernel sends no heartbeats. TCP_USER_TIMEOUT
+// would, but it also gives up on a reader that is merely stopped. It is called with the lock held.
+func (l *Link) beginWriting() {
+	l.writing = true
+	if conn, isRemote := l.raw.(*net.TCPConn); isRemote && l.watch == nil {
+		l.watch = time.AfterFunc(heartbeat/2, func() { l.check(conn) })
 	}
 }
 
-// checkLater covers the time in which data is in flight, when the kernel sends no heartbeats.
-// TCP_USER_TIMEOUT would, but it also gives up on a reader that is merely stopped.
-func (l *Link) checkLater(raw syscall.RawConn) {
-	time.AfterFunc(heartbeat/2, func() {
-		var info *unix.TCPInfo
-		var err error
-		if raw.Control(func(fd uintptr) { info, err = unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO) }) != nil {
-			return
-		}
-		if err == nil && isSilent(info) {
-			l.breakOff(ErrSilence)
-		}
-		l.checkLater(raw)
-	})
+// check ends the watch once all has arrived, so that thousands of idle links cost their process nothing.
+func (l *Link) check(conn *net.TCPConn) {
+	l.mutex.Lock()
+	inFlight, silent := flightOf(conn)
+	if !l.closed && (inFlight || l.writing) {
+		l.watch.Reset(heartbeat / 2)
+	} else {
+		l.watch = nil
+	}
+	if l.mutex.Unlock(); silent {
+		l.breakOff(ErrSilence)
+	}
+}
+
+func flightOf(conn *net.TCPConn) (inFlight, silent bool) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // fails only on a closed link
+			unacknowledged, err := unix.IoctlGetUint32(int(fd), unix.SIOCOUTQ)
+			inFlight = err != nil || unacknowledged > 0
+			info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+			silent = err == nil && isSilent(info)
+		})
+	}
+	return inFlight, silent
 }
 
 func isSilent(info *unix.TCPInfo) bool {

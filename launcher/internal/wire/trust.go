@@ -123,11 +123,20 @@ func (s Secret) secure(conn *net.TCPConn, side func(net.Conn, *tls.Config) *tls.
 	}
 	secured := side(conn, s.config(key))
 	link := newLink(secured, conn)
-	link.watchForSilence(conn)
-	if err := secured.Handshake(); err != nil {
+	keepAlive(conn)
+	if err := link.shakeHands(secured); err != nil {
 		return nil, link.explain(err)
 	}
 	return link, nil
+}
+
+// shakeHands counts as one long write, so that a machine which goes silent meanwhile is noticed.
+func (l *Link) shakeHands(secured *tls.Conn) error {
+	l.mutex.Lock()
+	l.beginWriting()
+	l.mutex.Unlock()
+	defer l.nextBatch(nil) // which ends the write, since nobody else has the link yet
+	return secured.Handshake()
 }
 
 var errStranger = errors.New("the other end belongs to another user")

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -97,5 +98,37 @@ func TestSilenceIsNotAFullWindow(t *testing.T) {
 		if isSilent(&c.info) != c.silent {
 			t.Errorf("%s: want silent=%v", name, c.silent)
 		}
+	}
+}
+
+// With data in flight the kernel would try for a quarter of an hour.
+func TestALinkThatWasIdleNoticesLostData(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	secret := newSecret(t)
+	link, err := secret.Dial(echoServer(t, secret, "tcp", "127.0.0.1:0"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer link.Close()
+	deadline := time.AfterFunc(6*SilenceLimit, func() { link.breakOff(errors.New("the test gave up")) })
+	defer deadline.Stop()
+	for isWatched := true; isWatched; time.Sleep(10 * time.Millisecond) {
+		link.mutex.Lock()
+		isWatched = link.watch != nil
+		link.mutex.Unlock()
+	}
+	raw, _ := link.raw.(*net.TCPConn).SyscallConn()
+	if closed := raw.Control(func(fd uintptr) {
+		dropAll := &unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
+		err = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, dropAll)
+	}); closed != nil || err != nil {
+		t.Fatalf("an idle link stayed under watch (%v), or cannot be cut (%v)", closed, err)
+	}
+	text := "hello"
+	link.Send(&text)
+	if err := link.Receive(&text); !errors.Is(err, ErrSilence) {
+		t.Errorf("got %v; want silence", err)
 	}
 }

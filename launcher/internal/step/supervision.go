@@ -67,7 +67,7 @@ func newSupervision(s *step, routes *routes) *supervision {
 
 // prepare keeps the signals that do not end the step for its tasks.
 func (v *supervision) prepare(ctx context.Context) (err error) {
-	if v.OnLarge != nil && (v.nodesLeft > 1 || v.booking.Plan.Tasks > fewTasks) {
+	if v.OnLarge != nil && v.booking.Plan.Tasks > fewTasks {
 		v.OnLarge()
 	}
 	ctx, stop := v.untilSignal(ctx, func(number syscall.Signal) bool {

@@ -81,9 +81,6 @@ func parseSteps(args []string, jobID string) (ids []int, err error) {
 
 // parseStep takes STEP, or JOB.STEP as scancel does.
 func parseStep(text, jobID string) (int, error) {
-	if strings.HasPrefix(text, "-") {
-		return 0, fmt.Errorf("%.40q is not a step's id; put options before the steps", text)
-	}
 	job, step, qualified := strings.Cut(strings.TrimSpace(text), ".")
 	if !qualified {
 		job, step = jobID, job

@@ -102,7 +102,7 @@ func run(ctx context.Context, args []string, commands []*cli.Command, stdout, st
 		OnUsageError: usageError, ExitErrHandler: func(*cli.Context, error) {},
 	}
 	var status exitStatus
-	if err := app.RunContext(ctx, args); err != nil && !errors.As(err, &status) {
+	if err := app.RunContext(ctx, optionsFirst(app, args)); err != nil && !errors.As(err, &status) {
 		report(stderr, err)
 		return 1
 	}

@@ -135,7 +135,10 @@ STEP  STATE    TIME  NODES   CPUS      G
 }
 
 func TestCancelSendsTheSignalToTheLatestStepFirst(t *testing.T) {
-	for line, want := range map[string]string{"1 4711.3 1": "3:15 1:15", "--signal usr1 0,2": "2:10 0:10", "-s SIGKILL 0": "0:9", "-s 34 0": "0:34"} {
+	for line, want := range map[string]string{
+		"1 4711.3 1": "3:15 1:15", "--signal usr1 0,2": "2:10 0:10", "-s SIGKILL 0": "0:9", "-s 34 0": "0:34",
+		"1 -s USR1 2": "2:10 1:10", "1 --signal=9": "1:9", "-sKILL 1": "1:9", "-s=9 1": "1:9", "-signal 9 1": "1:9", "1 -s 9 -- 2": "2:9 1:9",
+	} {
 		board := &fakeBoard{}
 		board.expect(t, "", append([]string{"cancel"}, strings.Fields(line)...)...)
 		if got := strings.Join(board.sent, " "); got != want {
@@ -156,7 +159,7 @@ func TestBadCommandLinesGetOneErrorAndDoNothing(t *testing.T) {
 	for line, want := range map[string]string{
 		"stop": "no command", "--frob": "--help lists", "steps --frob": "glaunchctl steps --help", "steps 3": "no argument", "history x": "no argument",
 		"steps --json -w": "leave one out", "steps -w --interval NaN": "from 0.05", "steps --interval 2": "needs --watch",
-		"cancel": "name the steps", "cancel 1 x": `"x" is not`, "cancel 1 -s USR1": "options before", "cancel 9.1": "another job",
+		"cancel": "name the steps", "cancel 1 x": `"x" is not`, "cancel 1 -s": "needs an argument", "cancel 1 -9": "not defined", "cancel -- -1": `"-1" is not`, "cancel 9.1": "another job",
 		"cancel -s 0 1": "not a signal", "cancel -s NONE 1": "not a signal", "history -f /no/such": "no such file",
 	} {
 		board := &fakeBoard{}

@@ -47,7 +47,7 @@ func ranksCommand(attach attacher) *cli.Command {
 // chooseSteps returns the step that the argument names, or else all that run.
 func chooseSteps(c *cli.Context, attach attacher) (job attached, chosen []diagnosis.Step, err error) {
 	if c.NArg() > 1 {
-		return job, nil, usageError(c, fmt.Errorf("%s takes one step, after any options, but also got %.40q", c.Command.Name, c.Args().Get(1)), true)
+		return job, nil, usageError(c, fmt.Errorf("%s takes one step, but also got %.40q", c.Command.Name, c.Args().Get(1)), true)
 	}
 	if job, err = attach(); err != nil {
 		return job, nil, err

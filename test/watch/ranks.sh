@@ -31,7 +31,7 @@ check 'its function' '[5]' "$(glaunchctl stacks --json 0 | jq -c '.[] | select(a
 
 mentions 'a waiting step' 'step 1 has not started yet' "$(glaunchctl stacks 1 2>&1)"
 mentions 'an unknown step' 'step 9 is not running' "$(glaunchctl ranks 9 2>&1)"
-mentions 'a late option' 'after any options' "$(glaunchctl ranks 0 --json 2>&1)"
+check 'an option after the step' 8 "$(glaunchctl ranks 0 --json | jq length)"
 kill $step
 wait
 mentions 'the timeline' '2 steps, 1 failed' "$(glaunchctl history --svg)"

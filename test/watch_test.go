@@ -45,3 +45,8 @@ func TestLabHang(t *testing.T) {
 	need(t, "mpicc.mpich", "eu-stack", "py-spy", "jq", "/usr/lib/python3/dist-packages/mpi4py")
 	labChecksOn(t, []slurmRelease{slurm22}, "-N 3", "hang")
 }
+
+func TestLabPeakMemory(t *testing.T) {
+	need(t, "jq")
+	labChecksOn(t, []slurmRelease{slurm22}, "-N 1", "peak-memory")
+}

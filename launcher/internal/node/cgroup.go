@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/slurm"
 )
 
@@ -74,17 +75,9 @@ func kills(root fs.FS, folder string) int {
 	for ; strings.HasPrefix(folder, "sys/fs/cgroup"); folder = path.Dir(folder) {
 		for _, name := range [...]string{"memory.events", "memory.oom_control"} {
 			if counters, err := fs.ReadFile(root, folder+"/"+name); err == nil {
-				return int(numberAfter("oom_kill ", counters))
+				return int(process.NumberAfter("oom_kill ", counters))
 			}
 		}
 	}
 	return 0
-}
-
-// numberAfter reads the line of a kernel's table that begins with label.
-func numberAfter(label string, table []byte) int64 {
-	_, rest, _ := strings.Cut("\n"+string(table), "\n"+label)
-	line, _, _ := strings.Cut(rest, "\n")
-	number, _ := strconv.ParseInt(strings.TrimSpace(strings.TrimSuffix(line, "kB")), 10, 64)
-	return number
 }

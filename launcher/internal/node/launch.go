@@ -39,6 +39,7 @@ type readyProgram struct {
 
 func (t *Tasks) launch() (err error) {
 	defer t.pmi.giveUp()
+	t.supervisor.ShedPeak()
 	process.ReserveDescriptors(t.descriptors + 24)
 	if t.poller, err = streams.NewPoller(); err != nil {
 		return err

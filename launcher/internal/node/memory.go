@@ -155,7 +155,7 @@ func (s *watchedStep) enforce(members []process.Process) {
 func chargedKB(pid int) int64 {
 	table, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/smaps_rollup")
 	if !bytes.Contains(table, []byte("Pss_Anon:")) { // before Linux 5.3
-		return min(numberAfter("Pss:", table), numberAfter("Anonymous:", table))
+		return min(process.NumberAfter("Pss:", table), process.NumberAfter("Anonymous:", table))
 	}
-	return numberAfter("Pss_Anon:", table) + numberAfter("Pss_Shmem:", table)
+	return process.NumberAfter("Pss_Anon:", table) + process.NumberAfter("Pss_Shmem:", table)
 }

@@ -95,10 +95,7 @@ func (r *Rank) add(member *process.Stat) {
 
 func (f *family) peakMemoryKB() (sum int64) {
 	for _, member := range f.members {
-		_, rest, _ := strings.Cut(readText(procPath(member.PID, "status")), "\nVmHWM:")
-		digits, _, _ := strings.Cut(rest, "kB")
-		peak, _ := strconv.ParseInt(strings.TrimSpace(digits), 10, 64)
-		sum += peak
+		sum += process.PeakKB(member.PID)
 	}
 	return sum
 }

@@ -1,11 +1,12 @@
 package process
 
-// This file reads /proc/PID/stat.
+// This file reads /proc/PID/stat, and the kernel's tables of labelled numbers.
 
 import (
 	"bytes"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -59,4 +60,18 @@ func parseStat(line []byte) (found Stat, alive bool) {
 	}
 	// A process shows as a zombie once its first thread has ended, while others may run on.
 	return found, found.State != 'Z' && found.State != 'X' || found.Threads > 1
+}
+
+// PeakKB is the most memory that a process has had resident since it loaded its program.
+func PeakKB(pid int) int64 {
+	table, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	return NumberAfter("VmHWM:", table)
+}
+
+// NumberAfter reads the line of a kernel's table that begins with label.
+func NumberAfter(label string, table []byte) int64 {
+	_, rest, _ := strings.Cut("\n"+string(table), "\n"+label)
+	line, _, _ := strings.Cut(rest, "\n")
+	number, _ := strconv.ParseInt(strings.TrimSpace(strings.TrimSuffix(line, "kB")), 10, 64)
+	return number
 }

@@ -20,6 +20,7 @@ type Supervisor struct {
 	processes Limit
 	highest   int
 	threads   sync.Once
+	peak      ownPeak
 
 	reaping sync.Mutex
 	reapDue atomic.Bool

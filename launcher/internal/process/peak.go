@@ -1,0 +1,45 @@
+package process
+
+// This file keeps this process's memory out of its children's accounts. The kernel starts a child's peak at
+// that of its parent, so after one step with 200 MB of input, every later `true` would seem to have used as much.
+
+import (
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	smallPeakKB = 24 << 10
+	// peakGrowth is beyond the doubling between two garbage collections, which is no news.
+	peakGrowth = 3
+	// sheddingShare keeps the work to that part of the time in a process that stays large.
+	sheddingShare = 100
+)
+
+type ownPeak struct {
+	mutex  sync.Mutex
+	leftKB int64 // by the last shedding
+	due    time.Time
+}
+
+// ShedPeak gives back unused memory, and has the kernel forget that it was ever used. It costs a small process one system call.
+func (s *Supervisor) ShedPeak() {
+	var usage unix.Rusage
+	if _ = unix.Getrusage(unix.RUSAGE_SELF, &usage); usage.Maxrss <= smallPeakKB { // which may also be our own parent's
+		return
+	}
+	p := &s.peak
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	began := time.Now()
+	if peak := PeakKB(s.self); peak <= smallPeakKB || peak < peakGrowth*p.leftKB && began.Before(p.due) {
+		return
+	}
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // if that fails, the figures are only too high
+	p.leftKB, p.due = PeakKB(s.self), began.Add(sheddingShare*time.Since(began))
+}

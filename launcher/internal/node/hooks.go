@@ -59,10 +59,10 @@ func RunPrologs(prologs, command []string) int {
 	// The parent-death signal belongs to one thread, and only the thread that calls exec survives it.
 	runtime.LockOSThread()
 	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
-	notRun := &process.ExecError{Path: process.Look(command[0], env, "."), Errno: unix.EINVAL}
-	errors.As(supervisor.Exec(notRun.Path, command, env), &notRun.Errno)
-	fmt.Fprintln(os.Stderr, "glaunch: error:", text.Printable(notRun.Error()))
-	return int(notRun.Errno)
+	path, errno := process.Look(command[0], env, "."), unix.EINVAL
+	errors.As(supervisor.Exec(path, command, env), &errno)
+	fmt.Fprintln(os.Stderr, "glaunch: error:", text.Printable(process.NewExecError(path, "", errno).Error()))
+	return int(errno)
 }
 
 // obey prints what a prolog asked to print, and returns its changes to the variables.

@@ -3,7 +3,6 @@
 package process
 
 import (
-	"fmt"
 	"syscall"
 	"time"
 
@@ -58,18 +57,6 @@ func ShellStatus(status syscall.WaitStatus) int {
 	}
 	return status.ExitStatus()
 }
-
-// ExecError says that a child was set up, but its program could not be run.
-type ExecError struct {
-	Path  string
-	Errno syscall.Errno
-}
-
-func (e *ExecError) Error() string {
-	return fmt.Sprintf("execve(): %s: %s", e.Path, Describe(e.Errno.Error()))
-}
-
-func (e *ExecError) Unwrap() error { return e.Errno }
 
 // Describe capitalises Go's text for an errno or a signal, which gives the C library's text.
 func Describe(text string) string {

@@ -236,7 +236,7 @@ func (s *script) failure(command *Command) error {
 	}
 	switch s.calls[s.failedCall].number {
 	case unix.SYS_EXECVE:
-		return &ExecError{Path: command.Path, Errno: s.errno}
+		return NewExecError(command.Path, command.Dir, s.errno)
 	case unix.SYS_SCHED_SETAFFINITY:
 		return fmt.Errorf("cannot bind to CPUs %s, which are offline or outside this process's cpuset: %w", command.CPUs, s.errno)
 	case unix.SYS_SET_MEMPOLICY:

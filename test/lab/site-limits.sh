@@ -11,4 +11,10 @@ limits() {
     ulimit -S -l 32 -t 500 -n 400; show'
 }
 alike 'the limits' 'unlimited 300' limits
+
+priorities() {
+  salloc -Q -N2 bash -c 'for nice in 5 9 0; do nice -n $nice $run nice 2>$run.$nice; done | xargs'
+}
+alike 'the nice values' '5 5 9 9 0 0' priorities
+check 'the step that agents at 5 cannot run' glaunch.0 "$(grep -l 'handing this step' glaunch.[059])"
 finish

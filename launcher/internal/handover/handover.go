@@ -62,7 +62,7 @@ func (c Call) Reasons() ([]string, error) {
 
 // SiteReasons lists those that come from the site's settings.
 func (c Call) SiteReasons(site *slurm.Site) []string {
-	return slices.Concat(site.HandOver, c.mpiReasons(site))
+	return slices.Concat(site.ReasonsToHandOver(), c.mpiReasons(site))
 }
 
 func (c Call) isForAnotherJob() bool {

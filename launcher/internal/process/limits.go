@@ -32,6 +32,12 @@ func (s *Supervisor) CallerLimits(resources []int) []Limit {
 	return limits
 }
 
+// Nice returns this process's nice value.
+func Nice() int {
+	priority, _ := unix.Getpriority(unix.PRIO_PROCESS, 0) // reading one's own cannot fail
+	return 20 - priority                                  // the system call counts down from 40
+}
+
 // raise lifts a soft limit of this process to the hard one, and returns what it was.
 func raise(resource int) Limit {
 	var limit unix.Rlimit

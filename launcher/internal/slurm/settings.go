@@ -84,7 +84,7 @@ func handedOverSettings() []setting {
 	return []setting{
 		row("CliFilterPlugins", "Any but `syslog`; `user_defaults` only for a user who has `~/.slurm/defaults`", "may change or refuse srun's options", filtersOptions),
 		row("VSizeFactor", "Not 0", "limits each step's address space", func(c config) bool { return c.isOn("VSizeFactor") }),
-		row("PropagatePrioProcess", "Not 0, and only for a caller whose nice value is not 0", "gives tasks the caller's nice value", nil), // see Site.ReasonsToHandOver
+		row("PropagatePrioProcess", "Not 0, and only for a caller whose nice value is below that of the job's first step", "gives tasks the caller's nice value", nil), // see Site.ReasonsToHandOver
 		row("TopologyParam", "`SwitchAsNodeRank` or `BlockAsNodeRank`", "orders ranks by the network",
 			func(c config) bool { return c.has("TopologyParam", "switchasnoderank", "blockasnoderank") }),
 		row("PMIxEnv", "Set", "has Slurm's PMIx plugin set variables", func(c config) bool { return c["PMIxEnv"] != "" }),

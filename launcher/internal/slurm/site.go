@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"glaunch/engine"
 	"glaunch/launcher/internal/process"
 )
@@ -28,6 +26,7 @@ type Site struct {
 	VerboseBinding         bool   // every step reports as under --cpu-bind=verbose
 	UnpropagatedLimits     []int  // the RLIMIT_* resources that tasks take from their node, unless --propagate is given
 	PropagatesPriority     bool
+	AgentsNice             int // with that, the nice value of whoever read these settings to start the agents
 	OOMKillStep            bool
 	OverMemoryKill         bool     // a step is ended for its memory even where no cgroup confines it
 	MemoryPercent          int      // how much of its memory a confined step may use; 0 where cgroups confine none
@@ -52,6 +51,9 @@ func parseSite(output string) Site {
 		HandOver:           reasonsToHandOver(c),
 		Placement:          placementDefaults(c),
 	}
+	if site.PropagatesPriority {
+		site.AgentsNice = process.Nice()
+	}
 	if c["KillWait"] != "" {
 		site.KillWait = seconds(c.number("KillWait"))
 	}
@@ -64,13 +66,10 @@ func parseSite(output string) Site {
 	return site
 }
 
-// ReasonsToHandOver adds to HandOver what depends on the calling process.
+// ReasonsToHandOver adds to HandOver what depends on the calling process. An agent cannot give a task a lower nice value than its own.
 func (s Site) ReasonsToHandOver() []string {
-	const ordinary = 20 // the system call returns 20 less the nice value
-	if s.PropagatesPriority {
-		if priority, err := unix.Getpriority(unix.PRIO_PROCESS, 0); err == nil && priority != ordinary {
-			return append(slices.Clip(s.HandOver), "the site's PropagatePrioProcess gives tasks this shell's nice value")
-		}
+	if s.PropagatesPriority && process.Nice() < s.AgentsNice {
+		return append(slices.Clip(s.HandOver), "the site's PropagatePrioProcess gives tasks this shell's nice value, which is below that of the job's first step")
 	}
 	return s.HandOver
 }

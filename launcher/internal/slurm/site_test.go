@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/process"
 )
 
 func recordedConfig(t *testing.T, path string) string {
@@ -30,7 +31,7 @@ func TestEachReleasesSettingsReadAlike(t *testing.T) {
 			t.Errorf("%s: %+v", release, got.Placement)
 		}
 		want := Site{
-			KillWait: DefaultKillWait, TaskProlog: "/bin/true", AppendOutput: true, VerboseBinding: true, PropagatesPriority: true, OverMemoryKill: true,
+			KillWait: DefaultKillWait, TaskProlog: "/bin/true", AppendOutput: true, VerboseBinding: true, PropagatesPriority: true, AgentsNice: process.Nice(), OverMemoryKill: true,
 			UnpropagatedLimits: []int{unix.RLIMIT_CORE, unix.RLIMIT_MEMLOCK}, Placement: got.Placement, MpiDefault: got.MpiDefault,
 			HandOver: []string{"the site's VSizeFactor (110 percent) limits each step's address space"},
 		}

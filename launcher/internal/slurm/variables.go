@@ -13,7 +13,7 @@ func DescribesAStep(name string) bool {
 			"JOB_NODELIST", "JOB_NUM_NODES", "JOB_CPUS_PER_NODE", "JOB_ID", "RLIMIT_", "DIST", "STEP_") || slices.Contains([]string{
 			"STEPID", "PROCID", "LOCALID", "NODEID", "NODELIST", "NNODES", "NPROCS", "GTIDS", "TASK_PID", "TASKS_PER_NODE", "THREADS_PER_CORE",
 			"JOBID", "JOB_NAME", "JOB_GPUS", "LAUNCH_NODE_IPADDR", "UMASK", "OVERLAP", "WHOLE", "EXACT", "NO_KILL", "OOM_KILL_STEP", "KILL_BAD_EXIT",
-			"EXPORT_ENV", "SCRIPT_CONTEXT", "PROPAGATE", "SUBMIT_DIR", "SUBMIT_HOST", "WAIT", "GRES",
+			"EXPORT_ENV", "SCRIPT_CONTEXT", "PROPAGATE", "SUBMIT_DIR", "SUBMIT_HOST", "WAIT", "GRES", "PRIO_PROCESS",
 		}, rest)
 	}
 	return shapesAStep(name) || slices.Contains([]string{"PWD", "OLDPWD", "SHLVL", "_"}, name)

@@ -30,7 +30,7 @@ const RemovedDir = "."
 
 // ReadCaller reads this process.
 func ReadCaller(supervisor *process.Supervisor) Caller {
-	c := Caller{Env: os.Environ(), Umask: unix.Umask(0o077), Step: process.OwnStep(), IgnoresHangup: signal.Ignored(unix.SIGHUP)}
+	c := Caller{Env: os.Environ(), Umask: unix.Umask(0o077), Nice: process.Nice(), Step: process.OwnStep(), IgnoresHangup: signal.Ignored(unix.SIGHUP)}
 	unix.Umask(c.Umask)
 	c.Limits = supervisor.CallerLimits([]int{
 		unix.RLIMIT_AS, unix.RLIMIT_CORE, unix.RLIMIT_CPU, unix.RLIMIT_DATA, unix.RLIMIT_FSIZE,
@@ -38,9 +38,6 @@ func ReadCaller(supervisor *process.Supervisor) Caller {
 	})
 	if chosen, err := strconv.ParseUint(c.Getenv("SLURM_UMASK"), 8, 9); err == nil {
 		c.Umask = int(chosen)
-	}
-	if priority, err := unix.Getpriority(unix.PRIO_PROCESS, 0); err == nil {
-		c.Nice = 20 - priority // the system call counts down from 40
 	}
 	var system unix.Utsname
 	_ = unix.Uname(&system)

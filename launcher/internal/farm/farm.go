@@ -200,7 +200,7 @@ func (f *farm) pending() int {
 func (f *farm) announcePending() (stop func()) {
 	return inBackground(func(stopping <-chan struct{}) {
 		first := &f.Invocation.Components[0]
-		told := ledger.Farm{Source: f.options.List, Name: f.Invocation.Step.Name, Command: first.Command}
+		told := ledger.Farm{Name: f.Invocation.Step.Name, Command: first.Command}
 		for wait, more := firstNotice, true; more; wait = min(2*wait, time.Second) {
 			items := 0
 			if more = pause(wait, stopping); more {

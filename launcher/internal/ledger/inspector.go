@@ -72,7 +72,7 @@ func pendingSteps(farms []*announcement) (steps []Step) {
 	for _, sign := range farms {
 		steps = append(steps, Step{
 			ID: noID, State: Pending, Name: sign.Farm.Name, Command: sign.Farm.Command, PID: sign.PID,
-			Submitted: time.Unix(0, sign.Since), Source: sign.Farm.Source, Items: sign.Farm.Items,
+			Submitted: time.Unix(0, sign.Since), Items: sign.Farm.Items,
 		})
 	}
 	slices.SortFunc(steps, func(a, b Step) int { return a.Submitted.Compare(b.Submitted) })

@@ -27,9 +27,9 @@ type Lessor interface {
 
 // Farm is what a farm has still to run.
 type Farm struct {
-	Source, Name string
-	Command      []string
-	Items        int
+	Name    string
+	Command []string
+	Items   int
 }
 
 type announcement struct {
@@ -82,7 +82,7 @@ func (f *File) Announce(farm Farm) error { return f.AnnounceFor(Ticket{PID: f.se
 
 // AnnounceFor is Announce for a client.
 func (f *File) AnnounceFor(ticket Ticket, farm Farm) error {
-	farm.Name, farm.Source, farm.Command = cut(farm.Name, nameBytes), cut(farm.Source, listedCommandBytes), shorten(farm.Command, listedCommandBytes)
+	farm.Name, farm.Command = cut(farm.Name, nameBytes), shorten(farm.Command, listedCommandBytes)
 	if err := f.own(func() { f.announced = farm.Items > 0 }); err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ func TestAFarmLeasesShrinksAndRemembers(t *testing.T) {
 	f := newFixture(t, cluster(1, 4, 0))
 	lease := f.run(4, func(r *BookingRequest) { r.Lease = true })
 	first, err := f.ReserveStepIDs(10)
-	must(t, errors.Join(err, f.Announce(Farm{Source: "list", Items: 5})))
+	must(t, errors.Join(err, f.Announce(Farm{Name: "list", Items: 5})))
 	waiter := f.queue(1)
 	if wanted, err := f.Wanted(); err != nil || !slices.Equal(wanted, []string{"n1"}) || first != 1 || waiter.id != 11 {
 		t.Errorf("%v are wanted (%v), and the ids are %d and %d", wanted, err, first, waiter.id)

@@ -131,6 +131,5 @@ type Step struct {
 	WaitsFor  []int // the steps that hold some of that
 	Submitted time.Time
 	Started   time.Time // zero until it runs
-	Source    string    // if Pending: the farm's list
 	Items     int       // if Pending
 }

@@ -44,9 +44,13 @@ unlike_waiters() {
   wait
 }
 
+# The sizes take turns, and the first round only has the machine find the memory.
 for work in running_steps unlike_waiters; do
-  $work 100
-  few=$(<cpu)
-  $work 1000
-  ratio_row "CPU time of 1,000 ${work/_/ }" "$(<cpu)" 'glaunch, 100' "$few" 'at most 12'
+  for round in 0 1 2 3; do
+    for count in 100 1000; do
+      $work $count
+      ((round == 0)) || cat cpu >>"$work.$count"
+    done
+  done
+  ratio_row "CPU time of 1,000 ${work/_/ }" "$(median <"$work.1000")" 'glaunch, 100' "$(median <"$work.100")" 'at most 12'
 done

@@ -21,6 +21,8 @@ ratio_row() {
 # batch NODES SCRIPT [ARGUMENT]... runs a job that has whole nodes, and shows its output if it fails.
 batch() { sbatch --quiet --wait --exclusive -N "$1" -o job.log "${@:2}" || { cat job.log >&2; return 1; }; }
 
+median() { sort -g | awk '{sorted[NR] = $1} END {print sorted[int(NR / 2) + 1]}'; }
+
 status_field() { awk -v name="$2:" '$1 == name {print $2}' "/proc/$1/status"; }
 
 backgrounded() { echo "bash -c 'for i in {1..$1}; do $2 -n1 -c1 --exact true & done; wait'"; }

@@ -15,7 +15,7 @@ first_step() { echo "$(medians 1 5 "srun $1") $(medians 1 1 "glaunch $1")" >>fir
 first_steps() {
   rm -f first-steps
   for _ in {1..5}; do batch "$1" "$0" first_step "$3"; done
-  middle() { cut -d' ' -f"$1" first-steps | sort -g | sed -n 3p; }
+  middle() { cut -d' ' -f"$1" first-steps | median; }
   ratio_row "A job's first step, $2" "$(middle 2)" "$srun" "$(middle 1)" 'at most 1.5'
 }
 

@@ -12,7 +12,7 @@ const standInsLab = "-N 2 -c lab/accounts.conf"
 
 func TestStandInsWithoutAccounts(t *testing.T) {
 	need(t, "python3")
-	labChecks(t, standInsLab, "smartsim", "handed-over-ids", "from-outside")
+	labChecks(t, standInsLab, "smartsim", "handed-over-ids", "from-outside", "leased-items")
 }
 
 func TestStandInsWithAccounts(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
+	"glaunch/launcher/internal/diagnosis"
 	"glaunch/launcher/internal/ledger"
 )
 
@@ -38,7 +39,7 @@ func cancelCommand(attach attacher) *cli.Command {
 			if err != nil {
 				return err
 			}
-			return signalSteps(job.board, ids, signal)
+			return signalSteps(diagnosis.WithItems(job.board, job.probe), ids, signal)
 		},
 	}
 }

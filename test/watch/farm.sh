@@ -17,6 +17,14 @@ await folds
 check 'one item' "$(<odd)" "$(glaunchctl ranks --json "$(<odd)" | jq '.[].step')"
 mentions 'its stack' compute "$(glaunchctl stacks "$(<odd)")"
 mentions 'no step named' '8 steps are running' "$(glaunchctl stacks 2>&1)"
+read -r first second _ <<<"$(glaunchctl ranks --json | jq '.[].step' | xargs)"
+glaunchctl cancel "$first"
+glaunchctl cancel "$second" -s KILL
+statuses() { glaunchctl history --json | jq -r 'map(select(.status != 0)) | sort_by(.step)[] | .step, .status, .ending' | xargs; }
+both_ended() { [[ $(statuses) == "$first 143 cancelled $second 137 cancelled" ]]; }
+await both_ended
+check 'the items beside those that were cancelled' 6 "$(glaunchctl ranks --json | jq length)"
+mentions 'an item that has ended' 'already ended' "$(glaunchctl cancel "$first" 2>&1)"
 kill $!
 wait
 

@@ -151,12 +151,16 @@ func (b *block) close() {
 	}
 }
 
-// hear passes glaunchctl's signal on to all the block's items.
+// hear passes glaunchctl's signal on to one of the block's items, or to all.
 func (b *block) hear(sent ledger.Signal) {
 	f := b.farm
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if b.link == nil {
+		return
+	}
+	if sent.ForItem {
+		b.link.Send(&orders{ToItem: &sent})
 		return
 	}
 	ends := sent.Number == unix.SIGTERM && !sent.Plain || sent.Number == unix.SIGKILL

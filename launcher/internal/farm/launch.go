@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/engine"
 	"glaunch/launcher/internal/history"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/step"
@@ -103,27 +102,3 @@ func (b *itemBooking) confirm(booking ledger.Booking, err error) (ledger.Booking
 	}
 	return booking, err
 }
-
-// A slot is the ledger of the one step that runs in it.
-
-// Book implements ledger.Ledger.
-func (s *Slot) Book(context.Context, ledger.BookingRequest, func(string)) (ledger.Booking, error) {
-	return ledger.Booking{StepID: s.StepID, Plan: s.Plan}, nil
-}
-
-// Rebook implements ledger.Ledger. The farm moves the item itself.
-func (s *Slot) Rebook(context.Context, int, ledger.BookingRequest, func(string)) (ledger.Booking, error) {
-	return ledger.Booking{}, errCalledOff
-}
-
-// Listen implements ledger.Ledger. Signals go to the block.
-func (s *Slot) Listen(int, func(ledger.Signal)) error { return nil }
-
-// Identify implements ledger.Ledger.
-func (s *Slot) Identify(int, ledger.SlurmStep) error { return nil }
-
-// Release implements ledger.Ledger.
-func (s *Slot) Release(int, ledger.Outcome) error { return nil }
-
-// Usage implements ledger.Ledger.
-func (s *Slot) Usage() (engine.Usage, error) { return engine.Usage{}, nil }

@@ -13,7 +13,7 @@ import (
 
 // fakeLedger keeps bookings in memory. A waiter claims its nodes in the idle job, and later steps keep off those.
 type fakeLedger struct {
-	*Slot // for the calls that do nothing
+	Slot // for the calls that do nothing
 
 	mutex    sync.Mutex
 	changed  chan struct{}

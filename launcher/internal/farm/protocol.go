@@ -9,6 +9,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/codec"
+	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/step"
 )
@@ -35,7 +36,8 @@ type terms struct {
 // orders go from the farm to a worker.
 type orders struct {
 	Items  []assignment
-	Signal syscall.Signal
+	Signal syscall.Signal // for all items
+	ToItem *ledger.Signal
 	Yield  bool // hand back the queued items, and give up the slots that are idle
 	Stop   bool // hand back the queued items, and all that still come
 	Ack    bool

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/text"
 	"glaunch/launcher/internal/wire"
@@ -25,13 +24,6 @@ const (
 	longestQueued = 200 * time.Millisecond
 )
 
-// Slot is a leased place for one item, and stands in for its booking.
-type Slot struct {
-	StepID int
-	Plan   engine.Plan
-	Key    process.StepKey
-}
-
 type worker struct {
 	terms
 	link    *wire.Link
@@ -40,6 +32,7 @@ type worker struct {
 	gone    context.Context // ends with the link
 	workers workers
 	busy    sync.WaitGroup
+	slots   sync.Map   // of the running items, by their step ids
 	sending sync.Mutex // keeps an item's held output in one run of pieces
 
 	mutex    sync.Mutex
@@ -101,6 +94,12 @@ func (w *worker) isBusy() bool {
 func (w *worker) obey(given orders) {
 	if given.Ack {
 		<-w.credit
+		return
+	}
+	if sent := given.ToItem; sent != nil {
+		if slot, running := w.slots.Load(sent.Item); running {
+			slot.(*Slot).signal(*sent)
+		}
 		return
 	}
 	w.mutex.Lock()
@@ -172,8 +171,10 @@ func (w *worker) run(slot int, item assignment, signals chan syscall.Signal, hel
 	launched := Step{
 		Item: item.Item, Request: w.Filler.fill(*cmp.Or(item.Request, &w.Request), item.Item, item.Try), Signals: signals,
 		Stdout: &held.stdout, Stderr: &held.stderr, Messages: &held.stderr,
-		Slot: &Slot{item.StepID, w.Plans[slot], w.Key.Member(slot)},
+		Slot: &Slot{StepID: item.StepID, Plan: w.Plans[slot], Key: w.Key.Member(slot)},
 	}
+	w.slots.Store(item.StepID, launched.Slot)
+	defer w.slots.Delete(item.StepID)
 	toOutput, toError := relayFiles(&launched.Request)
 	if toOutput {
 		launched.Stdout = w.open(item.StepID, outputFile)

@@ -75,6 +75,9 @@ type Signal struct {
 	Number syscall.Signal
 	// Plain asks only for its delivery: no SIGKILL is to follow.
 	Plain bool
+	// ForItem narrows a signal for a lease to the item in it whose step id is Item.
+	ForItem bool
+	Item    int
 }
 
 // Sweeper ends every process that carries the key on the named nodes, and returns when they are gone.

@@ -33,7 +33,7 @@ func (f *File) Signal(stepID int, signal Signal) error {
 			return fmt.Errorf("step %d has already ended", stepID)
 		case e.Stage == queued && !endsAWait(signal):
 			return fmt.Errorf("step %d is still waiting, so it has no task to signal; to end it, name no signal", stepID)
-		case e.Stage == running && signal.Number == syscall.SIGKILL && f.sweep != nil:
+		case e.Stage == running && signal.Number == syscall.SIGKILL && !signal.ForItem && f.sweep != nil:
 			doomed = orphan{e, s.upAmong(e.Holdings)}
 		}
 		if err := f.send(s, e, signal); err != nil {

@@ -33,10 +33,11 @@ type reply struct {
 }
 
 func serve(client slurm.Client, r request) (answer reply) {
-	var books job.Books
+	var books ledger.Inspector
 	found, err := job.Find(client.Env, client.Supervisor, job.Peek)
 	if err == nil {
 		books, err = found.OpenLedger()
+		books = diagnosis.WithItems(books, found.Probe)
 	}
 	switch {
 	case errors.Is(err, job.ErrNoSteps):

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -25,6 +26,11 @@ var (
 
 func TestMain(m *testing.M) {
 	flag.Parse()
+	for _, number := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(number) { // as under nohup, which the scripts would inherit
+			signal.Notify(make(chan os.Signal, 1), number)
+		}
+	}
 	status := m.Run()
 	if binDir != "" {
 		os.RemoveAll(binDir)

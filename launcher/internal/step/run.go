@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/history"
@@ -21,6 +22,8 @@ const (
 	mostPlacements = 32
 	// spareThreads are for the calls in which a launcher may block at once: on its three streams, and on the ledger.
 	spareThreads = 4
+	// ledgerLag is how long the ledger may still take a node for down after the roster has it back.
+	ledgerLag = 2 * time.Second
 )
 
 // step is one call of Run.
@@ -65,7 +68,12 @@ func (s *step) book(ctx context.Context, book bookFunc) (err error) {
 		Key: s.key, ParentKey: s.Caller.Step.Holder(), Patience: s.request.Immediate, TimeLimit: s.request.TimeLimit, HistoryFile: s.Caller.Getenv(history.Variable),
 	}
 	ctx, stop := s.untilSignal(ctx, s.endsWait)
-	s.booking, err = book(ctx, wanted, s.Console.Notice)
+	for deadline := time.Now().Add(ledgerLag); ; time.Sleep(ledgerLag / 40) {
+		s.booking, err = book(ctx, wanted, s.Console.Notice)
+		if !errors.Is(err, ledger.ErrNodesDown) || ctx.Err() != nil || time.Now().After(deadline) {
+			break
+		}
+	}
 	if cause := stop(); cause != nil {
 		return cause
 	}

@@ -41,6 +41,7 @@ type rig struct {
 	busy    bool     // the step has to wait
 	lost    []string // nodes that fail when they are asked
 	refusal error
+	downFor time.Duration // that the ledger takes the nodes for down
 
 	mutex       sync.Mutex
 	began       time.Time
@@ -66,6 +67,9 @@ func (r *rig) Book(ctx context.Context, wanted ledger.BookingRequest, _ func(str
 	if r.busy {
 		<-ctx.Done()
 		return ledger.Booking{}, context.Cause(ctx)
+	}
+	if time.Since(r.began) < r.downFor {
+		return ledger.Booking{}, ledger.ErrNodesDown
 	}
 	plan, err := engine.Place(wanted.Allocation, wanted.Requests, engine.Usage{})
 	return ledger.Booking{StepID: 3, Plan: plan}, err
@@ -312,4 +316,22 @@ func TestStarts(t *testing.T) {
 	} {
 		t.Run(c.name, c.check)
 	}
+}
+
+func TestAStepOutwaitsALedgerThatLagsBehindTheRoster(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "nodes=1,cores=1")
+		r.downFor = 300 * time.Millisecond
+		go func() { r.done <- r.run("-n1") }()
+		if r.pass(time.Second); r.report == nil {
+			t.Fatalf("the step did not start: %v", <-r.done)
+		}
+		if r.exit(0, 0); <-r.done != nil || r.result.Status != 0 {
+			t.Errorf("status %d", r.result.Status)
+		}
+		r.downFor = time.Hour
+		if err := r.run("-n1"); !errors.Is(err, ledger.ErrNodesDown) || time.Since(r.began) > 2*ledgerLag {
+			t.Errorf("with a node that stays down: %v after %v", err, time.Since(r.began))
+		}
+	})
 }

@@ -39,11 +39,13 @@ wait $holder
 check 'a running step needs no coordinator' 0 $?
 drains "the coordinator's death"
 
-queue
-scancel "$(squeue -h -s -o '%i %j' | awk '$2 == "glaunch" { print $1 }' | tail -n1)"
-wait $holder
-mentions "a cancelled agents' step" 'glaunchctl cancel' "$(<holder.err)"
-drains "a cancelled agents' step"
+for how in --quiet --signal=KILL; do # srun reports the two in different words
+  queue
+  scancel $how "$(squeue -h -s -o '%i %j' | awk '$2 == "glaunch" { print $1 }' | tail -n1)"
+  wait $holder
+  mentions "scancel $how of the agents' step" 'glaunchctl cancel' "$(<holder.err)"
+  drains "scancel $how of the agents' step"
+done
 
 queue
 for node in n1 n2; do glaunch -N1 -n1 -w $node --overlap sh -c 'rm -rf "$GLAUNCH_STATE_DIR"'; done

@@ -13,7 +13,7 @@ import (
 
 // version is the fingerprint of the messages' layout, plus a count of the changes to their meaning.
 // Working it out would cost each step 0.2 ms, so a test does.
-const version uint64 = 0xf116d685f01e7809
+const version uint64 = 0x668213aa46dab5bc
 
 var errOtherVersion = errors.New("the job's agents run another version of glaunch; use one version for the whole job")
 

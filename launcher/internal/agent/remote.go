@@ -146,8 +146,7 @@ func (c *Client) explainLoss(lost *Member, tasks process.Tracker, cause error) s
 	case now == nil || now.Status == Left:
 		return lost.Name + " is no longer in the job"
 	case now.CancelledSocket == lost.Socket:
-		return fmt.Sprintf("someone cancelled Slurm's step %s, which holds glaunch's agents and so all of its steps; "+
-			"to end one step, use glaunchctl cancel STEP", now.CancelledStep)
+		return "someone cancelled the Slurm step that holds glaunch's agents and so all of its steps; to end one step, use glaunchctl cancel STEP"
 	}
 	return LossOf(lost.Name, cause)
 }

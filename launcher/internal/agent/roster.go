@@ -44,8 +44,8 @@ type Member struct {
 	Socket   string // from its own; no two agents have the same
 	Hardware int    // -1 until an agent has looked at the node
 	Trouble  string // why it is Down
-	// CancelledStep is the Slurm step of the agent CancelledSocket, if someone cancelled that.
-	CancelledSocket, CancelledStep string
+	// CancelledSocket is that of the node's last agent whose Slurm step someone cancelled.
+	CancelledSocket string
 }
 
 // Status is whether an agent takes steps.

@@ -147,8 +147,8 @@ func (l *launch) take(line string) {
 			l.results <- started{node: node, err: l.failure()}
 		}
 	}
-	if step := slurm.CancelledStep(line); step != "" {
-		l.onCancelled(step, l.arrived)
+	if slurm.SaysCancelled(line) {
+		l.onCancelled(l.arrived)
 	}
 }
 

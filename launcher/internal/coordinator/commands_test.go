@@ -57,11 +57,21 @@ func TestEachNodeGetsItsOwnOutcome(t *testing.T) {
 }
 
 func TestACancelledStepIsNoticed(t *testing.T) {
-	h := withSrun(t, `echo glaunch-agent n1 1 @a -; echo glaunch-agent n2 1 @b -
-		echo 'error: *** STEP 7.0 ON n1 CANCELLED AT noon DUE TO TIME LIMIT ***'; echo 'error: *** STEP 7.1 ON n1 CANCELLED AT noon ***'`)
-	cancelled := make(chan string, 2)
-	h.onCancelled = func(step string, agents []agent.Arrival) { cancelled <- step + agents[1].Socket }
-	if outcomes(h, time.Minute); <-cancelled != "7.1@b" {
-		t.Error("another line was taken for it")
+	h := withSrun(t, "")
+	for line, want := range map[string]bool{
+		"slurmstepd-n1: error: *** STEP 7.0 ON n1 CANCELLED AT noon ***":           true,
+		"error: *** STEP 7.0 ON n1 CANCELLED AT noon DUE to SIGNAL Killed ***":     true,
+		"srun: Job step aborted: Waiting up to 32 seconds for job step to finish.": true,
+		"srun: Force Terminated StepId=7.0":                                        true,
+		"error: *** STEP 7.0 ON n1 CANCELLED AT noon DUE TO TIME LIMIT ***":        false,
+		"srun: error: Node failure on n1":                                          false,
+		"srun: error: n1: task 0: Killed":                                          false,
+	} {
+		noticed := false
+		h.onCancelled = func(agents []agent.Arrival) { noticed = agents[0].Socket == "@a" }
+		l := &launch{hosts: h, arrived: []agent.Arrival{{Node: "n1", Socket: "@a"}}}
+		if l.take(line); noticed != want {
+			t.Errorf("%q: noticed is %v", line, noticed)
+		}
 	}
 }

@@ -255,12 +255,12 @@ func (c *coordinator) hear(m *member, news agent.Notice, err error) {
 }
 
 // noteCancelled is told of each agent in a Slurm step that someone has cancelled.
-func (c *coordinator) noteCancelled(step string, agents []agent.Arrival) {
+func (c *coordinator) noteCancelled(agents []agent.Arrival) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, cancelled := range agents {
 		if m := c.byName[cancelled.Node]; m != nil {
-			m.CancelledSocket, m.CancelledStep = cancelled.Socket, step
+			m.CancelledSocket = cancelled.Socket
 		}
 	}
 	c.noteChange()

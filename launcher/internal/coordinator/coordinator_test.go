@@ -360,8 +360,8 @@ func TestOnlyAgentsThatHaveTheRosterHearOfAChange(t *testing.T) {
 		if answer := <-r.agent("n1").directives; answer.ID != 7 || len(answer.Answer.Roster.Members) != 3 {
 			r.Errorf("%+v", answer)
 		}
-		r.c.noteCancelled("9.0", []agent.Arrival{{Node: "n3", Socket: first.Socket}})
-		if now := r.expect("UUU", "n3").Members[2]; now.CancelledSocket != first.Socket || now.CancelledStep != "9.0" {
+		r.c.noteCancelled([]agent.Arrival{{Node: "n3", Socket: first.Socket}})
+		if now := r.expect("UUU", "n3").Members[2]; now.CancelledSocket != first.Socket {
 			r.Errorf("%+v", now)
 		}
 		if len(r.agent("n1").directives) != 1 || len(r.agent("n2").directives) != 0 || !slices.Equal(r.served, []string{"n1"}) {

@@ -33,7 +33,7 @@ type hosts struct {
 	log         *os.File
 	sweeper     ledger.Sweeper
 	ledger      func() (*ledger.File, error)
-	onCancelled func(step string, agents []agent.Arrival)
+	onCancelled func(agents []agent.Arrival)
 
 	unusable atomic.Pointer[[]string]
 	noting   sync.Mutex

@@ -83,14 +83,14 @@ func FailedNodes(line string) []string {
 	return nodes
 }
 
-// CancelledStep reads "*** STEP 7.0 ON n1 CANCELLED AT ...", and returns the step's id.
-func CancelledStep(line string) string {
-	_, rest, _ := strings.Cut(line, "*** STEP ")
-	step, rest, _ := strings.Cut(rest, " ")
-	if _, cause, _ := strings.Cut(rest, " DUE "); !strings.Contains(rest, " CANCELLED ") || cause != "" && !strings.Contains(cause, "SIGNAL") {
-		return ""
+// SaysCancelled tells whether a line of srun's output reports that its step was cancelled.
+// The node's "*** STEP 7.0 ON n1 CANCELLED AT ..." comes first, but is often lost with the tasks, and never sent for scancel -s KILL.
+func SaysCancelled(line string) bool {
+	if _, rest, found := strings.Cut(line, "*** STEP "); found {
+		_, cause, _ := strings.Cut(rest, " DUE ")
+		return strings.Contains(rest, " CANCELLED ") && (cause == "" || strings.Contains(cause, "SIGNAL"))
 	}
-	return step
+	return strings.Contains(line, "Job step aborted") || strings.Contains(line, "Force Terminated StepId=")
 }
 
 // isGlaunch also knows a copy, another release, and a script that only runs glaunch.

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/term"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/inspect/picture"
 	"glaunch/launcher/internal/job"
-	"glaunch/launcher/internal/picture"
 	"glaunch/launcher/internal/step"
 )
 

@@ -11,17 +11,17 @@ import (
 	"time"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/farm"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
 	"glaunch/launcher/internal/step"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/text"
+	"glaunch/launcher/internal/sys/wire"
 	"glaunch/launcher/internal/taskenv"
-	"glaunch/launcher/internal/text"
-	"glaunch/launcher/internal/wire"
 )
 
 const (

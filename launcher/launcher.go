@@ -15,10 +15,10 @@ import (
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/step"
-	"glaunch/launcher/internal/streams"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/streams"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const usageStatus = 255

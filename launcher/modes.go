@@ -7,11 +7,11 @@ import (
 	"os"
 
 	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/coordinator"
+	"glaunch/launcher/internal/agent/coordinator"
 	"glaunch/launcher/internal/handover"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // serveMode runs the mode that the first argument names, if any.

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 type signalRelay struct {

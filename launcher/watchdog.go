@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/probe"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 	"glaunch/pmi/node"
 )
 

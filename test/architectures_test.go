@@ -22,7 +22,7 @@ func TestProcessesOnOtherArchitectures(t *testing.T) {
 			// qemu-user refuses PR_SET_CHILD_SUBREAPER (36), but keeps what was set before its exec.
 			adopt := `python3 -c 'import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1, 0, 0, 0); os.execvp(sys.argv[1], sys.argv[1:])' `
 			tests := exec.CommandContext(t.Context(), "go", "test", "-v", "-count=1", "-timeout=3m",
-				"-exec", adopt+emulator, "-skip", beyondEmulation, "../launcher/internal/process")
+				"-exec", adopt+emulator, "-skip", beyondEmulation, "../launcher/internal/sys/process")
 			// With GLib's own allocator, a fork of the emulator can inherit a lock that another thread held.
 			tests.Env = append(os.Environ(), "GOARCH="+architecture, "CGO_ENABLED=0", "EMULATOR="+emulator, "G_SLICE=always-malloc")
 			if output, err := tests.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS") {

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"sync"
 
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // supervisor is this process's one. Only a command that needs it makes it.

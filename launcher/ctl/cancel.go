@@ -14,7 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/diagnosis"
+	"glaunch/launcher/internal/inspect/diagnosis"
 	"glaunch/launcher/internal/ledger"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"glaunch/launcher/internal/sitecheck"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/inspect/sitecheck"
+	"glaunch/launcher/internal/sys/text"
 )
 
 func checkCommand() *cli.Command {

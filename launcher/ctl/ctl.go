@@ -12,11 +12,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/diagnosis"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/inspect/diagnosis"
+	"glaunch/launcher/internal/inspect/standin"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/standin"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // attached is the job that a command looks at.

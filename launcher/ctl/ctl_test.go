@@ -16,8 +16,8 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/idset"
-	"glaunch/launcher/internal/history"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/history"
 )
 
 type fakeBoard struct {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"glaunch/launcher/internal/history"
-	"glaunch/launcher/internal/text"
-	"glaunch/launcher/internal/timeline"
+	"glaunch/launcher/internal/inspect/timeline"
+	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/sys/text"
 )
 
 func historyCommand(attach attacher) *cli.Command {

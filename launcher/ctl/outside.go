@@ -15,9 +15,9 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/job"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // visitingFlag comes first in the command line that runs inside the job, and disarms its --job.

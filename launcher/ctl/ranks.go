@@ -11,9 +11,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"glaunch/engine/idset"
-	"glaunch/launcher/internal/diagnosis"
+	"glaunch/launcher/internal/inspect/diagnosis"
+	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/probe"
 )
 
 func ranksCommand(attach attacher) *cli.Command {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"glaunch/launcher/internal/diagnosis"
-	"glaunch/launcher/internal/probe"
+	"glaunch/launcher/internal/inspect/diagnosis"
+	"glaunch/launcher/internal/inspect/probe"
 )
 
 func stacksCommand(attach attacher) *cli.Command {

@@ -17,7 +17,7 @@ import (
 	"glaunch/engine/hostlist"
 	"glaunch/engine/idset"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const maxHoldersShown = 4

@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 func commandLine(command []string) string {

@@ -16,10 +16,10 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/diagnosis"
+	"glaunch/launcher/internal/inspect/diagnosis"
+	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/probe"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // gpuInterval spaces the looks at the GPUs, since starting NVML costs more than all the rest.

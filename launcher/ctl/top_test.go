@@ -7,9 +7,9 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/idset"
-	"glaunch/launcher/internal/diagnosis"
+	"glaunch/launcher/internal/inspect/diagnosis"
+	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/probe"
 )
 
 func TestTopKeepsNodesStepsAndRanksOnAnyScreen(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
-	"glaunch/launcher/internal/allocation"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/cluster/allocation"
+	"glaunch/launcher/internal/sys/text"
 )
 
 func topologyCommand(attach attacher) *cli.Command {

@@ -14,7 +14,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const meterWidth = 24

@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"strings"
 
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const fileLimitMiB = 64

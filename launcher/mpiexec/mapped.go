@@ -12,7 +12,7 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
 	"glaunch/engine/idset"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // maxRanks is glaunch's limit for a step.

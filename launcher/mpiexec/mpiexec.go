@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/allocation"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/cluster/allocation"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // Main returns only if it does not become glaunch.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/cluster/slurm"
 )
 
 const maxCount = 999_999_999

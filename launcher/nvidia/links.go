@@ -7,7 +7,7 @@ package nvidia
 import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"glaunch/launcher/internal/gpu/report"
+	"glaunch/launcher/internal/cluster/gpu/report"
 )
 
 // linkEnds is where one GPU's active links lead.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"glaunch/launcher/internal/gpu"
-	"glaunch/launcher/internal/gpu/report"
+	"glaunch/launcher/internal/cluster/gpu"
+	"glaunch/launcher/internal/cluster/gpu/report"
 )
 
 // LoadOption is the argument that asks for WriteLoads.

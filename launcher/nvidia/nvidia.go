@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine/idset"
-	"glaunch/launcher/internal/gpu"
-	"glaunch/launcher/internal/gpu/report"
+	"glaunch/launcher/internal/cluster/gpu"
+	"glaunch/launcher/internal/cluster/gpu/report"
 )
 
 const maxCPUs = 4096

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // addedVariable has a checksum of each setting that a task got from its node, so that

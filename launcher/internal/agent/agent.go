@@ -11,11 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/probe"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 type agent struct {

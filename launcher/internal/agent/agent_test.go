@@ -13,17 +13,17 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/allocation"
-	"glaunch/launcher/internal/codec"
+	"glaunch/launcher/internal/cluster/allocation"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/remote"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/probe"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/streams"
+	"glaunch/launcher/internal/sys/wire"
 	"glaunch/launcher/internal/taskenv"
-	"glaunch/launcher/internal/wire"
 )
 
 var supervisor = sync.OnceValue(process.NewSupervisor)

@@ -18,11 +18,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/allocation"
-	"glaunch/launcher/internal/codec"
+	"glaunch/launcher/internal/cluster/allocation"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 // Config reaches a new agent on its standard input.

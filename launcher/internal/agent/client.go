@@ -16,11 +16,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/probe"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/text"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/text"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/statedir"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/statedir"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 // Enrolment makes an agent one of the job's.

@@ -5,7 +5,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // Runner runs a node's tasks: a node.Runner, or one that only plays them.

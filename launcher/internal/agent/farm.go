@@ -10,9 +10,9 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/farm"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/step"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 // DialWorker returns a link to a farm's worker on a node.

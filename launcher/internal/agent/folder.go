@@ -3,7 +3,7 @@ package agent
 import (
 	"os"
 
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // Folder names the state folders of one run of a job, of which each host has its own.

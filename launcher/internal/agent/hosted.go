@@ -5,9 +5,9 @@ package agent
 import (
 	"cmp"
 
-	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 type hostedStep struct {

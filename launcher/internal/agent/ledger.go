@@ -8,8 +8,8 @@ import (
 
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/remote"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 // Sweeper ends a step's processes on its nodes, for a process that serves the ledger.

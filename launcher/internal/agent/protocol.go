@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 // version is the fingerprint of the messages' layout, plus a count of the changes to their meaning.

@@ -11,10 +11,10 @@ import (
 	"syscall"
 	"time"
 
-	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 // verdictLimit is how long a cancelled step waits to hear whether its tasks have started. An agent may be stopped.

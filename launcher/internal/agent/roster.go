@@ -9,8 +9,8 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 // Roster is all that a launcher needs to know of a job.

@@ -5,7 +5,7 @@ package agent
 import (
 	"errors"
 
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 func agentSeat(scope, host string) wire.Seat { return wire.Seat("agent " + scope + " " + host) }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // The first arguments that make glaunch a shim or an agent.

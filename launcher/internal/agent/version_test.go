@@ -3,11 +3,11 @@ package agent
 import (
 	"testing"
 
-	"glaunch/launcher/internal/codec"
+	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger/remote"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/probe"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/process"
 )
 
 func TestTheVersionFollowsTheMessages(t *testing.T) {

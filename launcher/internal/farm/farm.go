@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/history"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/step"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const (

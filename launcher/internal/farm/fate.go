@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // mostLosses is how often an item may lose its node for free. More often, and it may be the cause.

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/step"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 // outputFiles knows the files of a farm's output.

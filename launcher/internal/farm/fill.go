@@ -9,7 +9,7 @@ import (
 
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/step"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 const longestVariable = 64 << 10

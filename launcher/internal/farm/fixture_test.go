@@ -17,7 +17,7 @@ import (
 	"glaunch/engine/topology"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 func must[T any](value T, err error) T {

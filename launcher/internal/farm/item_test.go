@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"glaunch/launcher/internal/step"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 func TestCommand(t *testing.T) {

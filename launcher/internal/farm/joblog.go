@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const (

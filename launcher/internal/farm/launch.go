@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/history"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/step"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // LaunchWith returns the Launch of real steps, whose messages bear the console's name.

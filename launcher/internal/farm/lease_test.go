@@ -20,8 +20,8 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 // leasing gives the farm real workers, whose steps are the bed's fakes.

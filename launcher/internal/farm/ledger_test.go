@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/history"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/history"
 )
 
 // fakeLedger keeps bookings in memory. A waiter claims its nodes in the idle job, and later steps keep off those.

@@ -4,7 +4,7 @@ package farm
 
 import (
 	"glaunch/engine"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 const (

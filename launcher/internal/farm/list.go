@@ -12,7 +12,7 @@ import (
 	"os"
 
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"os"
 	"sync"
 
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const (

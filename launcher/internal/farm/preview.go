@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const (

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/process"
 	"glaunch/launcher/internal/step"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/process"
 )
 
 const (

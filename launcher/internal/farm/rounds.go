@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 // simulation is agents whose items are timers. They speak the real protocol, over links within this process.

@@ -8,7 +8,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // Slot is a leased place for one item, and stands in for its booking.

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // WorkRemains is the status of a farm that has left items for another run: EX_TEMPFAIL.

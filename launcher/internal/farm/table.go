@@ -15,7 +15,7 @@ import (
 	"strings"
 	"unicode"
 
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const headerSearch = 1000 // rows

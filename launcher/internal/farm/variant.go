@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/step"
+	"glaunch/launcher/internal/sys/codec"
 )
 
 const mostVariants = 1024 // kept for the items to come

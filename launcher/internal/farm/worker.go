@@ -14,8 +14,8 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/step"
-	"glaunch/launcher/internal/text"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/text"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 const (

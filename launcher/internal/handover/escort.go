@@ -17,13 +17,13 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
-	"glaunch/launcher/internal/history"
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // escort is a step of the real srun that has its entry in the ledger.

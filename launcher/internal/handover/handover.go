@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/slurm"
 )
 
 // envIn keeps Slurm's commands out of reach, and the state in a folder of the test's.

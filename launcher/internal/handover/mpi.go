@@ -3,8 +3,8 @@ package handover
 import (
 	"fmt"
 
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/job"
-	"glaunch/launcher/internal/slurm"
 	"glaunch/pmi/node"
 )
 

@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"strings"
 
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // prologScript sends the id, and then becomes the prolog whose place it took, if the answer names one.

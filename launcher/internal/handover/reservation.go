@@ -18,13 +18,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/lockfile"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/lockfile"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // Mode is the first argument that makes glaunch the holder of a reservation.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 const (

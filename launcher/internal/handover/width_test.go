@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"glaunch/launcher/internal/allocation"
+	"glaunch/launcher/internal/cluster/allocation"
 	"glaunch/launcher/internal/options"
 )
 

@@ -4,9 +4,9 @@ package job
 
 import (
 	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/coordinator"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/agent/coordinator"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // join takes the job from its roster.

@@ -10,10 +10,10 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/codec"
-	"glaunch/launcher/internal/lockfile"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/lockfile"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // directFor is how long the script's later steps follow that decision before they try the agents again.

@@ -14,11 +14,11 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/coordinator"
-	"glaunch/launcher/internal/lockfile"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/statedir"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/agent/coordinator"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/sys/lockfile"
+	"glaunch/launcher/internal/sys/statedir"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const (

@@ -10,11 +10,11 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/probe"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 const (

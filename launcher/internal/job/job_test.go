@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/sys/process"
 )
 
 var supervisor = sync.OnceValue(process.NewSupervisor)

@@ -10,9 +10,9 @@ import (
 	"strconv"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/allocation"
-	"glaunch/launcher/internal/codec"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/cluster/allocation"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 func (s search) findMachine() error {

@@ -9,8 +9,8 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/coordinator"
-	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/agent/coordinator"
+	"glaunch/launcher/internal/cluster/slurm"
 )
 
 // slurmSearch asks the controller at most once.

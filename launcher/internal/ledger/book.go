@@ -11,7 +11,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger/internal/wakeup"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // noID is an applicant's until it has been entered.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // TestLauncherProcess is no test: it is the process that the others kill.

@@ -17,7 +17,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger/internal/store"
 	"glaunch/launcher/internal/ledger/internal/wakeup"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // guards is how many waiters, at the head of the queue, watch for the death of a holder.

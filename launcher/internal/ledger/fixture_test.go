@@ -12,7 +12,7 @@ import (
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
 	"glaunch/launcher/internal/ledger/internal/store"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 const testPatience = 20 * time.Second

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"glaunch/launcher/internal/history"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // Steps implements Inspector. It reaps first, so that the dead are not listed.

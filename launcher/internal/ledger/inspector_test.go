@@ -13,8 +13,8 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/idset"
-	"glaunch/launcher/internal/history"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 func TestStepsShowsWhatEachHoldsOrWaitsFor(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"glaunch/engine/hostlist"
-	"glaunch/launcher/internal/codec"
-	"glaunch/launcher/internal/history"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/history"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // Ledger is a job's bookings: the lock file itself, or a link to the host that has it.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // widestCircle bounds the nested demands among which a circle is looked for.

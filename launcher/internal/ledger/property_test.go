@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/ledger/internal/store"
+	"glaunch/launcher/internal/sys/codec"
 )
 
 // simulation drives the real ledger one move at a time, so that a seed gives one order of events.

@@ -12,7 +12,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger/internal/store"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // Grace is how long the steps of a launcher that is out of touch are kept.

@@ -8,9 +8,9 @@ import (
 	"iter"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/ledger/internal/store"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // demand is what any number of waiters ask for.

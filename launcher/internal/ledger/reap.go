@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // sweepPatience is how long a step that does not queue waits for someone else's processes to end.

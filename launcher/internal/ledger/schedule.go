@@ -8,7 +8,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger/internal/wakeup"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // A walk stops after shortWalk blocked demands, so that its cost does not grow with the queue. The later ones get

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"glaunch/launcher/internal/ledger/internal/wakeup"
-	"glaunch/launcher/internal/statedir"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // Delivery is a signal with its number among those sent to a step, counted from 1.

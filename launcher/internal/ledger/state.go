@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/ledger/internal/store"
 	"glaunch/launcher/internal/ledger/internal/wakeup"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // The tables, with their keys and values. Those that one booking touches stand side by side.

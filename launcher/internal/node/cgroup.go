@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // MemoryControl is what the site does about memory. The zero value is nothing.

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 // taskEnds is both sides of a task's descriptors.

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // PrologMode is the first argument with which a task runs glaunch, to have its prologs run first.

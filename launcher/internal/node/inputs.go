@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 // inputs costs nothing but the pipes until the first input arrives.

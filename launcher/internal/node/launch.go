@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/streams"
+	"glaunch/launcher/internal/sys/text"
 	"glaunch/launcher/internal/taskenv"
-	"glaunch/launcher/internal/text"
 )
 
 const pidVariable = "SLURM_TASK_PID"

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // Local is a job whose every node this process plays: this machine, or a rehearsal.

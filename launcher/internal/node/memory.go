@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/sys/process"
 )
 
 func files(pairs ...string) fstest.MapFS {

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/helpers"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/helpers"
+	"glaunch/launcher/internal/sys/process"
 	"glaunch/pmi"
 	"glaunch/pmi/node"
 )

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"glaunch/launcher/internal/probe"
+	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/pmi"
 )
 

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/streams"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/streams"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // Host is where a Runner runs.

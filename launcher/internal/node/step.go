@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/streams"
 	"glaunch/launcher/internal/taskenv"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/topology"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/streams"
 	"glaunch/launcher/internal/taskenv"
 )
 

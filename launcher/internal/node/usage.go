@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"glaunch/engine/topology"
-	"glaunch/launcher/internal/probe"
+	"glaunch/launcher/internal/inspect/probe"
 )
 
 // PulseInterval is how often a node tells whether its tasks have written, under a --stall of the given length.

@@ -8,7 +8,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // loadHosts reads a host file: lists on any number of lines, with comments after "#".

@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // MultiProg is a --multi-prog file: which program each rank runs.

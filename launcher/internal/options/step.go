@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // readStep reads what all components share. These options carry forward, so the last reading has them all.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"os"
 
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const maxFileMiB = 512

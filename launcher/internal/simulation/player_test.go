@@ -11,7 +11,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 	"glaunch/pmi"
 )
 

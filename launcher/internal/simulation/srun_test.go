@@ -16,7 +16,7 @@ import (
 
 	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/allocation"
+	"glaunch/launcher/internal/cluster/allocation"
 )
 
 const agentsPerProcess = 1000 // each has five descriptors

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 // Caller is what tasks take over from the process that ran glaunch.

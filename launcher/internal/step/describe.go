@@ -5,8 +5,8 @@ package step
 import (
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/streams"
 	"glaunch/launcher/internal/taskenv"
 )
 

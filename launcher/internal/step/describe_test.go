@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/codec"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 var errDescribed = errors.New("described")

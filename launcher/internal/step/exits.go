@@ -8,10 +8,10 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
-	"glaunch/launcher/internal/history"
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/text"
 )
 
 const outOfMemory = "Out Of Memory"

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // runHook gives the program the step's command as its arguments.

@@ -14,7 +14,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 func isNull(file *os.File) bool {

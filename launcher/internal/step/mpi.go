@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"strings"
 
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/text"
 	"glaunch/pmi"
 )
 

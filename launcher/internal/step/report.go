@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"glaunch/launcher/internal/diagnosis"
+	"glaunch/launcher/internal/inspect/diagnosis"
 	"glaunch/launcher/internal/node"
 )
 

@@ -10,7 +10,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 // Request is a step to run. A command line makes one, and a farm one for each item.

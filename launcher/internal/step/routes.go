@@ -12,7 +12,7 @@ import (
 	"strconv"
 
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/streams"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/history"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 const (

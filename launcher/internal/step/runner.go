@@ -9,11 +9,11 @@ import (
 	"syscall"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // Nodes is the way to a job's nodes: through their agents, or in this process.

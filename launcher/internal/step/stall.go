@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/diagnosis"
-	"glaunch/launcher/internal/history"
+	"glaunch/launcher/internal/inspect/diagnosis"
+	"glaunch/launcher/internal/inspect/probe"
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/probe"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // stalledStatus is that of timeout(1).

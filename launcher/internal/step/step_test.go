@@ -17,14 +17,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/allocation"
-	"glaunch/launcher/internal/history"
+	"glaunch/launcher/internal/cluster/allocation"
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/slurm"
-	"glaunch/launcher/internal/text"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/text"
 )
 
 var supervisor = sync.OnceValue(process.NewSupervisor)

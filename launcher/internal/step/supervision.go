@@ -16,7 +16,7 @@ import (
 
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // shortStep puts off what only a longer step needs, so that a short one does not pay for it.

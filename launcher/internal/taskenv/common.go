@@ -8,7 +8,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 const loopback = "127.0.0.1"

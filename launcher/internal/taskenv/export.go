@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // exported returns what --export lets through of the caller's environment, and what it adds.

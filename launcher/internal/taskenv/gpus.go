@@ -10,7 +10,7 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
-	"glaunch/launcher/internal/gpu"
+	"glaunch/launcher/internal/cluster/gpu"
 )
 
 const (

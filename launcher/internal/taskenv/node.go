@@ -5,7 +5,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // Component is what the tasks of one component have in common.

@@ -11,7 +11,7 @@ import (
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/process"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // twoNodes has nodes of 2 sockets, 2 cores each and 2 threads a core, with siblings numbered last.

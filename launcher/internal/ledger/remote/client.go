@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/history"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/history"
 )
 
 // cancelPatience is how long a cancelled booking waits to hear that it has left the queue.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 const (

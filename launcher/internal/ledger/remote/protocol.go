@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/codec"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/sys/codec"
 )
 
 type method int

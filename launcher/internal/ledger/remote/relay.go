@@ -2,7 +2,7 @@ package remote
 
 // This file leads a client to a server that it cannot reach itself.
 
-import "glaunch/launcher/internal/wire"
+import "glaunch/launcher/internal/sys/wire"
 
 // Relay passes calls and replies on until either link ends. It tells the server how the
 // client's link ended, so that the relay's own death is not taken for the client's.

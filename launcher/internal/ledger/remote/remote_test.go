@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/allocation"
+	"glaunch/launcher/internal/cluster/allocation"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/process"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 func must[T any](value T, err error) T {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/wire"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 // graceAfterReset is short, since a client that dies with something unread resets its link too.

@@ -1,0 +1,394 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"glaunch/engine"
+	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/sys/wire"
+)
+
+// fakeAgent is also its own control link.
+type fakeAgent struct {
+	notices    chan agent.Notice
+	directives chan agent.Directive
+	end        chan error
+}
+
+func (a *fakeAgent) Send(messages ...any) { a.directives <- *messages[0].(*agent.Directive) }
+
+func (a *fakeAgent) Receive(message any) error {
+	select {
+	case *message.(*agent.Notice) = <-a.notices:
+		return nil
+	case err := <-a.end:
+		return err
+	}
+}
+
+func (a *fakeAgent) Close() { a.die(io.EOF) }
+
+func (a *fakeAgent) die(cause error) {
+	select {
+	case a.end <- cause:
+	default:
+	}
+}
+
+type trouble int
+
+const (
+	healthy     trouble = iota
+	silent              // does not answer, and makes srun give up the whole step
+	lacksBinary         // its task fails
+	slow                // takes half a minute to start
+)
+
+type fakeCluster struct {
+	mutex    sync.Mutex
+	job      []string
+	jobError error
+	troubles map[string]trouble
+	agents   map[string]*fakeAgent
+	sruns    []string
+	made     int
+	home     string // as the nodes remember it
+	rival    *agent.Roster
+	unusable []string
+	served   []string
+}
+
+func (f *fakeCluster) with(change func()) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	change()
+}
+
+func (f *fakeCluster) nodes() (nodes []slurm.NodeAllocation, err error) {
+	f.with(func() {
+		for _, name := range f.job {
+			nodes = append(nodes, slurm.NodeAllocation{Node: name})
+		}
+		err = f.jobError
+	})
+	return nodes, err
+}
+
+func (f *fakeCluster) start(nodes, _ []slurm.NodeAllocation, _ time.Duration) (<-chan started, func()) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	var names []string
+	for _, node := range nodes {
+		names = append(names, node.Node)
+	}
+	slices.Sort(names)
+	f.sruns = append(f.sruns, strings.Join(names, "+"))
+	aborted := slices.ContainsFunc(names, func(name string) bool { return f.troubles[name] == silent })
+	results := make(chan started, len(names))
+	var tasks sync.WaitGroup
+	for _, name := range names {
+		f.made++
+		result, delay := started{node: name, arrival: agent.Arrival{Node: name, Socket: fmt.Sprint("@", f.made)}}, 50*time.Millisecond
+		switch {
+		case aborted:
+			result.err, result.shared, delay = errors.New("the launch failed"), true, 10*time.Second
+		case f.troubles[name] == lacksBinary:
+			result.err = errors.New("no such file")
+		case f.troubles[name] == slow:
+			delay = 30 * time.Second
+		}
+		tasks.Go(func() { time.Sleep(delay); results <- result })
+	}
+	go func() { tasks.Wait(); close(results) }()
+	return results, func() {}
+}
+
+func (f *fakeCluster) enrol(m *agent.Member, _ agent.Arrival, _ slurm.NodeAllocation, home string) (control, agent.Enrolled, error) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.home == "" {
+		f.home = home
+	}
+	m.Address, f.agents[m.Name] = m.Name, &fakeAgent{make(chan agent.Notice), make(chan agent.Directive, 100), make(chan error, 1)}
+	return f.agents[m.Name], agent.Enrolled{Rival: f.rival, Hardware: engine.Node{Name: m.Name, MemoryMB: 1}, Home: agent.Home{Host: f.home, StateDir: "/" + m.Name}}, nil
+}
+
+func (f *fakeCluster) answers(address string) (yes bool) {
+	if f.with(func() { yes = f.troubles[address] != silent }); !yes {
+		time.Sleep(4 * time.Second)
+	}
+	return yes
+}
+
+func (f *fakeCluster) listens(string) (yes bool) {
+	f.with(func() { yes = f.rival != nil })
+	return yes
+}
+
+func (f *fakeCluster) relay(*agent.Roster, agent.Query) (roster *agent.Roster, _ error) {
+	f.with(func() { roster = f.rival })
+	return roster, nil
+}
+
+func (f *fakeCluster) serveLedger(m agent.Member) {
+	f.with(func() { f.served = append(f.served, m.Name) })
+}
+func (f *fakeCluster) noteUnusable(nodes []string) { f.with(func() { f.unusable = nodes }) }
+
+type rig struct {
+	*testing.T
+	*fakeCluster
+	c *coordinator
+}
+
+// inJob runs a test against a coordinator on a login host, with nodes n1 to n3.
+func inJob(t *testing.T, prepare func(*fakeCluster), test func(rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fakeCluster{job: []string{"n1", "n2", "n3"}, troubles: map[string]trouble{}, agents: map[string]*fakeAgent{}}
+		if prepare != nil {
+			prepare(f)
+		}
+		c := newCoordinator(f, "login", agent.Roster{Home: agent.Home{Host: "login"}})
+		nodes, _ := f.nodes()
+		c.startAll(nodes, len(nodes))
+		test(rig{t, f, c})
+		f.with(func() { f.rival, f.jobError = nil, Over("the job") })
+		time.Sleep(time.Hour)
+		for _, a := range f.agents {
+			a.Close()
+		}
+		<-c.ended // nothing keeps a coordinator that has no agents
+		time.Sleep(time.Hour)
+	})
+}
+
+// expect asks for the roster, naming the present agents of some nodes as lost.
+func (r rig) expect(want string, lost ...string) *agent.Roster {
+	r.Helper()
+	synctest.Wait()
+	var query agent.Query
+	r.c.mutex.Lock()
+	for _, name := range lost {
+		query.Lost = append(query.Lost, agent.Loss{Node: name, Socket: r.c.byName[name].Socket})
+	}
+	r.c.mutex.Unlock()
+	roster, err := r.c.ask(query)
+	got := fmt.Sprint(err)
+	if roster != nil {
+		got = ""
+		for _, m := range roster.Members {
+			got += string("ASUDL"[m.Status])
+		}
+	}
+	if !strings.Contains(got, want) {
+		r.Errorf("got %s, want %s", got, want)
+	}
+	return roster
+}
+
+func (r rig) expectSruns(want string) {
+	r.Helper()
+	r.with(func() {
+		if got := strings.Join(slices.Sorted(slices.Values(r.sruns[1:])), " "); got != want {
+			r.Errorf("the later sruns were %q, want %q", got, want)
+		}
+	})
+}
+
+func (r rig) agent(name string) (a *fakeAgent) {
+	r.with(func() { a = r.agents[name] })
+	return a
+}
+
+func TestOneSrunStartsAllAgents(t *testing.T) {
+	inJob(t, nil, func(r rig) {
+		if roster := r.expect("UUU"); len(roster.Hardware) != 1 {
+			r.Errorf("alike nodes have %d descriptions", len(roster.Hardware))
+		}
+		r.expectSruns("")
+	})
+}
+
+func TestALedgerOnTheLoginHostIsNeverLeftWithoutAgents(t *testing.T) {
+	inJob(t, nil, func(r rig) {
+		r.expect("UUU")
+		for _, name := range r.job {
+			r.agent(name).die(io.EOF)
+		}
+		time.Sleep(time.Minute)
+		r.expectSruns("n1+n2+n3")
+	})
+}
+
+func TestAgentsAreStartedAgainOnDemandAndTogether(t *testing.T) {
+	inJob(t, func(f *fakeCluster) { f.home = "n3" }, func(r rig) {
+		r.expect("UUU")
+		r.agent("n1").die(io.EOF)
+		r.agent("n2").notices <- agent.Notice{Retired: true}
+		time.Sleep(time.Minute)
+		r.expectSruns("")
+		r.expect("SSU")
+		r.expect("UUU", "n1", "n2")
+		r.expectSruns("n1+n2")
+	})
+}
+
+func TestALaunchersWordComesBeforeTheLinks(t *testing.T) {
+	inJob(t, nil, func(r rig) {
+		old := r.expect("UUU").Members[2].Socket
+		if r.expect("UUU", "n3").Members[2].Socket == old {
+			r.Error("the agent was not replaced")
+		}
+		_, _ = r.c.ask(agent.Query{Lost: []agent.Loss{{Node: "n3", Socket: old, Silent: true}}})
+		r.expect("UUU")
+		r.expectSruns("n3")
+	})
+}
+
+func TestASickNodeHoldsBackNoOther(t *testing.T) {
+	for _, sickness := range []trouble{silent, lacksBinary, slow} {
+		inJob(t, nil, func(r rig) {
+			r.expect("UUU")
+			r.with(func() { r.troubles["n1"] = sickness })
+			for _, name := range r.job {
+				r.agent(name).die(io.EOF)
+			}
+			began := time.Now()
+			if r.expect("UU", "n2", "n3"); time.Since(began) > time.Second {
+				r.Errorf("trouble %d held the others for %v", sickness, time.Since(began))
+			}
+			r.expect(map[trouble]string{silent: "DUU", lacksBinary: "DUU", slow: "UUU"}[sickness], "n1")
+		})
+	}
+}
+
+func TestAFirstStartGoesOnWithoutASilentNode(t *testing.T) {
+	inJob(t, func(f *fakeCluster) { f.troubles["n1"] = silent }, func(r rig) {
+		job, err := r.expect("DUU").Allocation()
+		if err != nil || len(job.Nodes) != 2 || !strings.Contains(job.Name, "unreachable n1: the launch failed") {
+			r.Error(job, err)
+		}
+		r.expectSruns("n1 n2 n3")
+	})
+}
+
+func TestAFirstStartThatFailsEverywhereSaysWhy(t *testing.T) {
+	inJob(t, func(f *fakeCluster) { f.job, f.troubles["n1"] = f.job[:1], lacksBinary }, func(r rig) {
+		r.expect("cannot start the job's agents: no such file")
+	})
+}
+
+func TestACutNodeIsLeftOutUntilItAnswers(t *testing.T) {
+	inJob(t, nil, func(r rig) {
+		r.expect("UUU")
+		r.with(func() { r.troubles["n2"] = silent })
+		r.agent("n2").die(wire.ErrSilence)
+		time.Sleep(time.Minute)
+		r.expect("UDU", "n2")
+		r.expectSruns("")
+		r.with(func() {
+			if r.troubles["n2"] = healthy; !slices.Equal(r.unusable, []string{"n2"}) {
+				r.Errorf("the ledger was told %v", r.unusable)
+			}
+		})
+		time.Sleep(10 * time.Second)
+		if r.expect("UUU"); len(r.unusable) > 0 {
+			r.Errorf("the ledger still has %v", r.unusable)
+		}
+	})
+}
+
+func TestARestartFollowsTheJobsSize(t *testing.T) {
+	inJob(t, nil, func(r rig) {
+		r.expect("UUU")
+		r.with(func() { r.job = []string{"n1", "n3", "n4"} })
+		r.expect("ULU", "n2", "n3")
+		time.Sleep(time.Second)
+		r.expect("ULUU")
+		r.expectSruns("n3+n4")
+	})
+}
+
+func TestNothingIsStartedInAJobThatHasGone(t *testing.T) {
+	for want, cause := range map[string]error{"is ending": Over("the job"), "<nil>": errNewRun} {
+		inJob(t, nil, func(r rig) {
+			r.expect("UUU")
+			r.with(func() { r.jobError = cause })
+			r.expect(want, "n1")
+			r.expectSruns("")
+		})
+	}
+}
+
+func TestTheLedgerStaysWhereTheNodesRememberIt(t *testing.T) {
+	inJob(t, func(f *fakeCluster) { f.home = "n2" }, func(r rig) {
+		if home := r.expect("UUU").Home; home.Host != "n2" || home.StateDir != "/n2" {
+			r.Errorf("%+v", home)
+		}
+		if told := <-r.agent("n2").directives; told.Unusable == nil {
+			r.Errorf("its home was told %+v", told)
+		}
+	})
+	inJob(t, func(f *fakeCluster) { f.home = "login2" }, func(r rig) { r.expect("ledger, which is on login2") })
+}
+
+func TestASecondCoordinatorFollowsTheFirst(t *testing.T) {
+	inJob(t, func(f *fakeCluster) { f.rival = &agent.Roster{Members: []agent.Member{{Status: agent.Up}}} }, func(r rig) {
+		time.Sleep(time.Minute)
+		if r.expect("U") != r.rival || len(r.agents) != 1 {
+			r.Errorf("it enrolled %d agents", len(r.agents))
+		}
+		r.with(func() { r.rival = nil })
+		r.expect("<nil>")
+	})
+}
+
+func TestOnlyAgentsThatHaveTheRosterHearOfAChange(t *testing.T) {
+	inJob(t, nil, func(r rig) {
+		first := r.expect("UUU").Members[2]
+		r.agent("n1").notices <- agent.Notice{Caller: true}
+		r.agent("n1").notices <- agent.Notice{Query: &agent.Query{}, ID: 7}
+		if answer := <-r.agent("n1").directives; answer.ID != 7 || len(answer.Answer.Roster.Members) != 3 {
+			r.Errorf("%+v", answer)
+		}
+		r.c.noteCancelled([]agent.Arrival{{Node: "n3", Socket: first.Socket}})
+		if now := r.expect("UUU", "n3").Members[2]; now.CancelledSocket != first.Socket {
+			r.Errorf("%+v", now)
+		}
+		if len(r.agent("n1").directives) != 1 || len(r.agent("n2").directives) != 0 || !slices.Equal(r.served, []string{"n1"}) {
+			r.Error(len(r.agent("n1").directives), len(r.agent("n2").directives), r.served)
+		}
+	})
+}
+
+func TestARequeuedJobNeverGetsItsEarlierRunsRoster(t *testing.T) {
+	inJob(t, nil, func(r rig) {
+		r.expect("UUU")
+		for _, name := range r.job {
+			r.agent(name).die(io.EOF)
+		}
+		r.with(func() { r.jobError = errNewRun })
+		r.expect("<nil>")
+	})
+}
+
+func TestNodesThatRecoverTogetherShareAnSrun(t *testing.T) {
+	inJob(t, nil, func(r rig) {
+		r.expect("UUU")
+		r.agent("n1").die(wire.ErrSilence)
+		r.agent("n2").die(wire.ErrSilence)
+		r.expect("DDU")
+		time.Sleep(time.Minute)
+		r.expect("UUU")
+		r.expectSruns("n1+n2")
+	})
+}

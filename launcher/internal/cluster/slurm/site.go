@@ -1,0 +1,101 @@
+package slurm
+
+// This file turns the site's settings into what a step needs. settings.go says what becomes of each key.
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"glaunch/engine"
+	"glaunch/launcher/internal/sys/process"
+)
+
+// DefaultKillWait is Slurm's, and holds outside Slurm too.
+const DefaultKillWait = 30 * time.Second
+
+// Site holds the cluster's settings that change a step's result.
+type Site struct {
+	KillOnBadExit          bool
+	KillWait, WaitTime     time.Duration
+	MPI                    string // MpiDefault, unless what glaunch offers anyway covers it
+	MpiDefault             string // as configured, in lower case
+	TaskProlog, TaskEpilog string
+	SrunProlog, SrunEpilog string // the defaults of --prolog and --epilog
+	AppendOutput           bool   // the default of --open-mode
+	VerboseBinding         bool   // every step reports as under --cpu-bind=verbose
+	UnpropagatedLimits     []int  // the RLIMIT_* resources that tasks take from their node, unless --propagate is given
+	PropagatesPriority     bool
+	AgentsNice             int // with that, the nice value of whoever read these settings to start the agents
+	OOMKillStep            bool
+	OverMemoryKill         bool     // a step is ended for its memory even where no cgroup confines it
+	MemoryPercent          int      // how much of its memory a confined step may use; 0 where cgroups confine none
+	LeastMemoryMB          int64    // what a confined step may use, however little it asked for
+	HandOver               []string // why only the real srun can run a step here
+	Placement              engine.SiteDefaults
+}
+
+func parseSite(output string) Site {
+	c := parseConfig(output)
+	site := Site{
+		KillOnBadExit: c.isOn("KillOnBadExit"), KillWait: DefaultKillWait, WaitTime: seconds(c.number("WaitTime")),
+		MpiDefault: strings.ToLower(c["MpiDefault"]),
+		TaskProlog: c["TaskProlog"], TaskEpilog: c["TaskEpilog"],
+		SrunProlog: c["SrunProlog"], SrunEpilog: c["SrunEpilog"],
+		AppendOutput:       c.isOn("JobFileAppend"),
+		VerboseBinding:     c.has("TaskPluginParam", "verbose"),
+		UnpropagatedLimits: unpropagatedLimits(c),
+		PropagatesPriority: c.isOn("PropagatePrioProcess"),
+		OOMKillStep:        c.has("TaskPluginParam", "oomkillstep"),
+		OverMemoryKill:     c.has("JobAcctGatherParams", "overmemorykill"),
+		HandOver:           reasonsToHandOver(c),
+		Placement:          placementDefaults(c),
+	}
+	if site.PropagatesPriority {
+		site.AgentsNice = process.Nice()
+	}
+	if c["KillWait"] != "" {
+		site.KillWait = seconds(c.number("KillWait"))
+	}
+	if site.MpiDefault != "none" && !strings.HasPrefix(site.MpiDefault, "pmi") {
+		site.MPI = site.MpiDefault
+	}
+	if c.has("TaskPlugin", "cgroup") && c.isOn("ConstrainRAMSpace") {
+		site.MemoryPercent, site.LeastMemoryMB = c.number("AllowedRAMSpace"), int64(c.number("MinRAMSpace"))
+	}
+	return site
+}
+
+// ReasonsToHandOver adds to HandOver what depends on the calling process. An agent cannot give a task a lower nice value than its own.
+func (s Site) ReasonsToHandOver() []string {
+	if s.PropagatesPriority && process.Nice() < s.AgentsNice {
+		return append(slices.Clip(s.HandOver), "the site's PropagatePrioProcess gives tasks this shell's nice value, which is below that of the job's first step")
+	}
+	return s.HandOver
+}
+
+// MemoryLimitMB is the use at which Slurm ends a step that asked for so much on a node, or 0 if it never does.
+func (s Site) MemoryLimitMB(asked int64) int64 {
+	var limit int64
+	if asked > 0 && s.MemoryPercent > 0 {
+		limit = max(asked*int64(s.MemoryPercent)/100, s.LeastMemoryMB)
+	}
+	if s.OverMemoryKill && (limit == 0 || asked < limit) {
+		return asked
+	}
+	return limit
+}
+
+func unpropagatedLimits(c config) (numbers []int) {
+	for _, resource := range process.Resources() {
+		name := strings.ToLower(resource.Name)
+		excepted := c.has("PropagateResourceLimitsExcept", "all", name, "rlimit_"+name)
+		leftOut := c["PropagateResourceLimits"] != "" && !c.has("PropagateResourceLimits", "all", name, "rlimit_"+name)
+		if excepted || leftOut {
+			numbers = append(numbers, resource.Number)
+		}
+	}
+	return numbers
+}
+
+func seconds(count int) time.Duration { return time.Duration(count) * time.Second }

@@ -1,0 +1,117 @@
+package slurm
+
+// This file finds the real srun.
+
+import (
+	"bytes"
+	"debug/buildinfo"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"glaunch/engine/hostlist"
+	"glaunch/launcher/internal/sys/process"
+)
+
+const srunVariable = "GLAUNCH_SRUN"
+
+// FindSrun returns the first srun on PATH that is not glaunch under that name, or else the one beside scontrol.
+func FindSrun(env Env) (string, error) {
+	if named := env.Get(srunVariable); named != "" {
+		if !isRealSrun(named) {
+			return "", errors.New(srunVariable + " is " + strconv.Quote(named) + ", which is not Slurm's srun; give that program's path, or unset it")
+		}
+		return filepath.Abs(named)
+	}
+	folders := filepath.SplitList(env.Get("PATH"))
+	for _, folder := range folders {
+		if scontrol, err := filepath.EvalSymlinks(filepath.Join(folder, "scontrol")); err == nil {
+			folders = append(folders, filepath.Dir(scontrol))
+		}
+	}
+	for _, folder := range folders {
+		if path := filepath.Join(folder, "srun"); filepath.IsAbs(path) && isRealSrun(path) {
+			return path, nil
+		}
+	}
+	return "", errors.New("there is no real srun on PATH; add Slurm's folder, or set " + srunVariable)
+}
+
+func isRealSrun(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && unix.Access(path, unix.X_OK) == nil && !isGlaunch(path)
+}
+
+// AgentEnvironment drops the script's requests, which could shrink the agents' step, and its view of the first node.
+// It also keeps one task that runs out of memory from taking the step with it.
+func AgentEnvironment(environ []string, leader string) []string {
+	kept := slices.DeleteFunc(slices.Clone(environ), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return shapesAStep(name) && !identifiesTheJob(name)
+	})
+	return process.NewEnvironment(kept).With([]string{"SLURM_JOB_ID=" + leader, "SLURM_JOBID=" + leader, "SLURM_OOM_KILL_STEP=0"})
+}
+
+func shapesAStep(name string) bool {
+	return hasAnyPrefix(name, "SLURM", "_SLURM", "SRUN_", "PMI_", "PMIX_") ||
+		strings.HasSuffix(name, "_VISIBLE_DEVICES") || name == "GPU_DEVICE_ORDINAL" || name == "ZE_AFFINITY_MASK"
+}
+
+func identifiesTheJob(name string) bool {
+	return hasAnyPrefix(name, "SLURM_JOB_ID", "SLURM_JOBID", "SLURM_JOB_NODELIST", "SLURM_HET_SIZE", "SLURM_NODE_ALIASES",
+		"SLURM_CONF", "SLURM_CLUSTER_NAME", "SLURM_WORKING_CLUSTER", "SLURM_STEPMGR", "SLURM_JWT", "SLURM_SACK")
+}
+
+func hasAnyPrefix(name string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// FailedNodes reads "srun: error: n[2-3]: tasks 1-2: Exited with exit code 2".
+func FailedNodes(line string) []string {
+	rest, isError := strings.CutPrefix(line, "srun: error: ")
+	list, _, isOfTasks := strings.Cut(rest, ": task")
+	if !isError || !isOfTasks {
+		return nil
+	}
+	nodes, _ := hostlist.Expand(list)
+	return nodes
+}
+
+// SaysCancelled tells whether a line of srun's output reports that its step was cancelled.
+// The node's "*** STEP 7.0 ON n1 CANCELLED AT ..." comes first, but is often lost with the tasks, and never sent for scancel -s KILL.
+func SaysCancelled(line string) bool {
+	if _, rest, found := strings.Cut(line, "*** STEP "); found {
+		_, cause, _ := strings.Cut(rest, " DUE ")
+		return strings.Contains(rest, " CANCELLED ") && (cause == "" || strings.Contains(cause, "SIGNAL"))
+	}
+	return strings.Contains(line, "Job step aborted") || strings.Contains(line, "Force Terminated StepId=")
+}
+
+// isGlaunch also knows a copy, another release, and a script that only runs glaunch.
+func isGlaunch(path string) bool {
+	self, _ := os.Stat(process.Self)
+	if info, _ := os.Stat(path); os.SameFile(self, info) {
+		return true
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 64<<10))
+	if bytes.HasPrefix(start, []byte("\x7fELF")) {
+		return isBuiltFromGlaunch(file)
+	}
+	return bytes.Contains(start, []byte(`glaunch "$@"`)) || bytes.Contains(start, []byte(`glaunch" "$@"`))
+}
+
+func isBuiltFromGlaunch(program io.ReaderAt) bool {
+	build, err := buildinfo.Read(program)
+	return err == nil && build.Main.Path == "glaunch"
+}

@@ -1,0 +1,119 @@
+package diagnosis
+
+// This file words --report: how the ranks' use was spread, and which one failed first.
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"glaunch/launcher/internal/inspect/probe"
+	"glaunch/launcher/internal/sys/text"
+)
+
+// Run is what is known of an ended step.
+type Run struct {
+	Name    string // such as "step 4711.3"
+	Elapsed time.Duration
+	Nodes   []NodeRun
+	Cause   string // why the step was ended, if that was not a rank's exit: MPI_Abort, or a lost node
+	Exits   []Exit // in the order in which they were heard of
+}
+
+// NodeRun is a step's time on one node.
+type NodeRun struct {
+	Name    string
+	Profile probe.Profile
+}
+
+// Exit is how a rank ended.
+type Exit struct {
+	Rank         int
+	Node         string
+	CPUTime      time.Duration
+	PeakMemoryKB int64
+	After        time.Duration // the step's start
+	Failure      string        // empty for success
+	Killed       bool          // it failed once the step was being ended
+}
+
+// Report words a run.
+func Report(run *Run) string {
+	run.countDescendants()
+	var out strings.Builder
+	fmt.Fprintf(&out, "report on %s: %s on %s for %s\n", text.Printable(run.Name), text.Count(len(run.Exits), "rank"),
+		shorten(nodeList(each(run.Nodes, func(node NodeRun) string { return node.Name })), 60), text.Seconds(run.Elapsed.Seconds()))
+	if len(run.Exits) == 0 {
+		return out.String()
+	}
+	out.WriteString(text.Table([][]string{
+		{"", "LEAST", "MEDIAN", "MOST", "TOTAL"},
+		extremes("CPU time", run.Exits, func(e Exit) time.Duration { return e.CPUTime }, seconds),
+		extremes("peak memory", run.Exits, func(e Exit) int64 { return e.PeakMemoryKB }, text.Memory),
+	}))
+	out.WriteString(run.failures())
+	for _, finding := range run.findings() {
+		fmt.Fprintf(&out, "finding: %s.\n  %s.\n", finding.what, finding.remedy)
+	}
+	return out.String()
+}
+
+func seconds(span time.Duration) string { return text.Seconds(span.Seconds()) }
+
+// countDescendants adds what only the looks have seen. The kernel's figures leave out children that were not waited
+// for, and give the largest process's peak in place of the sum.
+func (r *Run) countDescendants() {
+	seen := map[int]probe.RankProfile{}
+	for _, node := range r.Nodes {
+		for _, rank := range node.Profile.Ranks {
+			seen[rank.Rank] = rank
+		}
+	}
+	for index := range r.Exits {
+		exit := &r.Exits[index]
+		exit.CPUTime, exit.PeakMemoryKB = max(exit.CPUTime, seen[exit.Rank].CPUTime), max(exit.PeakMemoryKB, seen[exit.Rank].PeakMemoryKB)
+	}
+}
+
+func sortedBy[N ~int64](exits []Exit, of func(Exit) N) []Exit {
+	return slices.SortedFunc(slices.Values(exits), func(a, b Exit) int { return cmp.Or(cmp.Compare(of(a), of(b)), a.Rank-b.Rank) })
+}
+
+func extremes[N ~int64](name string, exits []Exit, of func(Exit) N, word func(N) string) []string {
+	sorted := sortedBy(exits, of)
+	var total N
+	for _, exit := range exits {
+		total += of(exit)
+	}
+	named := func(exit Exit) string { return fmt.Sprintf("%s (%s)", word(of(exit)), exit.who()) }
+	return []string{name, named(sorted[0]), word(of(sorted[len(sorted)/2])), named(sorted[len(sorted)-1]), word(total)}
+}
+
+func (e Exit) who() string { return fmt.Sprintf("rank %d on %s", e.Rank, text.Printable(e.Node)) }
+
+func (r *Run) failures() (lines string) {
+	var later, killed []int
+	for _, exit := range r.Exits {
+		switch {
+		case exit.Failure == "":
+		case exit.Killed:
+			killed = append(killed, exit.Rank)
+		case lines == "":
+			lines = fmt.Sprintf("failed first: %s, after %s: %s\n", exit.who(), seconds(exit.After), exit.Failure)
+		default:
+			later = append(later, exit.Rank)
+		}
+	}
+	if r.Cause != "" && lines == "" {
+		lines = "failed first: " + r.Cause + "\n"
+	}
+	if slices.Sort(later); len(later) > 0 {
+		lines += "failed later: " + rankList(later) + "\n"
+	}
+	if slices.Sort(killed); len(killed) > 0 {
+		lines += "killed as the step was ended: " + rankList(killed) + "\n"
+	}
+	return lines
+}

@@ -1,0 +1,243 @@
+// Package diagnosis puts together what the nodes see of a step, and words it: its ranks, their stacks, and its report.
+package diagnosis
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"glaunch/engine/hostlist"
+	"glaunch/launcher/internal/inspect/probe"
+	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/text"
+)
+
+const (
+	// StackLimit is how long the nodes may take over their stacks, unless the user says.
+	StackLimit = 30 * time.Second
+	// Window is the time over which a single listing measures CPU use.
+	Window = 500 * time.Millisecond
+
+	// answerLimit is what a node gets on top of the time for its stacks. The node that hangs may be the very fault.
+	answerLimit = 10 * time.Second
+)
+
+// Prober asks one node.
+type Prober func(node string, request probe.Request) (probe.Reply, error)
+
+// Step is a running step.
+type Step struct {
+	ID    int
+	Key   process.StepKey
+	Tasks int
+	Nodes []string
+	// Rehearsed has one look serve all its nodes, which this machine plays.
+	Rehearsed bool
+	// Lease holds a farm's items. A survey adds those that it finds to its steps, as Item.
+	Lease, Item bool
+}
+
+// Survey is one look at some steps, on all their nodes.
+type Survey struct {
+	Steps []Step
+	Ranks []Rank   // by step, then by rank
+	Notes []string // for the user, each with its nodes
+	// Unanswered counts the nodes whose ranks are missing from the list although they may run.
+	Unanswered int
+}
+
+// Rank is a rank with its recent use of CPUs.
+type Rank struct {
+	probe.Rank
+	CPUPercent float64 // 100 for each busy CPU
+}
+
+// Look sends the request to all of the steps' nodes side by side. It fills in the request's Node and Steps.
+func Look(ask Prober, steps []Step, request probe.Request) *Survey {
+	stepsOn := map[string][]int{}
+	for index, step := range steps {
+		if step.Rehearsed {
+			step.Nodes = []string{""}
+		}
+		for _, node := range step.Nodes {
+			if !slices.Contains(stepsOn[node], index) { // a heterogeneous step can name a node twice
+				stepsOn[node] = append(stepsOn[node], index)
+			}
+		}
+	}
+	nodes := slices.Sorted(maps.Keys(stepsOn))
+	replies, failures := make([]probe.Reply, len(nodes)), make([]error, len(nodes))
+	var asking sync.WaitGroup
+	for at, node := range nodes {
+		own := request
+		own.Node, own.Steps = node, nil
+		for _, index := range stepsOn[node] {
+			own.Steps = append(own.Steps, steps[index].Key)
+		}
+		asking.Go(func() { replies[at], failures[at] = askInTime(ask, own) })
+	}
+	asking.Wait()
+
+	survey, notes := &Survey{Steps: steps}, map[string][]string{}
+	for at, node := range nodes {
+		if failures[at] != nil {
+			survey.Unanswered++
+			replies[at].Notes = []string{"no answer, so the ranks there are missing: " + failures[at].Error()}
+		}
+		for _, note := range replies[at].Notes {
+			notes[note] = append(notes[note], node)
+		}
+		for _, rank := range replies[at].Ranks {
+			rank.Step = stepsOn[node][rank.Step]
+			survey.Ranks = append(survey.Ranks, Rank{Rank: rank})
+		}
+	}
+	survey.addItems()
+	for _, note := range slices.Sorted(maps.Keys(notes)) {
+		survey.Notes = append(survey.Notes, text.Printable(strings.TrimPrefix(hostlist.Compress(notes[note])+": "+note, ": ")))
+	}
+	slices.SortStableFunc(survey.Ranks, compareRanks)
+	survey.Ranks = slices.CompactFunc(survey.Ranks, func(a, b Rank) bool { return compareRanks(a, b) == 0 })
+	return survey
+}
+
+// addItems makes a step of each item, after the others and by rising id.
+func (s *Survey) addItems() {
+	slices.SortStableFunc(s.Ranks, func(a, b Rank) int { return a.Item.StepID - b.Item.StepID })
+	s.Steps = slices.Clip(s.Steps)
+	positions := map[process.StepKey]int{}
+	for index := range s.Ranks {
+		rank := &s.Ranks[index]
+		if rank.Item.Key == 0 {
+			continue
+		}
+		if _, known := positions[rank.Item.Key]; !known {
+			positions[rank.Item.Key] = len(s.Steps)
+			s.Steps = append(s.Steps, Step{ID: rank.Item.StepID, Key: rank.Item.Key, Tasks: rank.Item.Tasks, Rehearsed: s.Steps[rank.Step].Rehearsed, Item: true})
+		}
+		rank.Step = positions[rank.Item.Key]
+		if item := &s.Steps[rank.Step]; !slices.Contains(item.Nodes, rank.Node) {
+			item.Nodes = append(item.Nodes, rank.Node)
+		}
+	}
+}
+
+func compareRanks(a, b Rank) int { return cmp.Or(a.Step-b.Step, a.Number-b.Number) }
+
+func askInTime(ask Prober, request probe.Request) (probe.Reply, error) {
+	type answer struct {
+		reply probe.Reply
+		err   error
+	}
+	answered := make(chan answer, 1)
+	go func() {
+		reply, err := ask(request.Node, request)
+		answered <- answer{reply, err}
+	}()
+	select {
+	case got := <-answered:
+		return got.reply, got.err
+	case <-time.After(request.StackLimit + answerLimit):
+		return probe.Reply{}, errors.New("it took longer than " + (request.StackLimit + answerLimit).String())
+	}
+}
+
+// Measure looks twice, to learn the ranks' use of CPUs in between. The second look sends the request.
+func Measure(ask Prober, steps []Step, request probe.Request) *Survey {
+	earlier := Look(ask, steps, probe.Request{})
+	if len(earlier.Ranks) > 0 {
+		time.Sleep(Window)
+	}
+	return Look(ask, steps, request).Since(earlier)
+}
+
+// Since works out the ranks' use of CPUs since an earlier survey. Ranks that are new count from their start.
+// GPUs that were not measured this time keep their figures.
+func (s *Survey) Since(earlier *Survey) *Survey {
+	type identity struct {
+		node string
+		pid  int
+	}
+	before := make(map[identity]*Rank, len(earlier.Ranks))
+	for index := range earlier.Ranks {
+		rank := &earlier.Ranks[index]
+		before[identity{rank.Node, rank.PID}] = rank
+	}
+	for index := range s.Ranks {
+		rank := &s.Ranks[index]
+		used, span := rank.CPUTime, rank.Seen-rank.Born
+		if old := before[identity{rank.Node, rank.PID}]; old != nil && old.Born == rank.Born {
+			used, span = rank.CPUTime-old.CPUTime, rank.Seen-old.Seen
+			if !slices.ContainsFunc(rank.GPUs, func(gpu probe.GPU) bool { return gpu.Measured }) {
+				rank.GPUs = old.GPUs
+			}
+		}
+		// The kernel counts in hundredths of a second, which must not add up to more than the CPUs can give.
+		rank.CPUPercent = min(100*max(used, 0).Seconds()/max(span.Seconds(), 0.01), 100*float64(max(rank.CPUs.Len(), 1)))
+	}
+	return s
+}
+
+// ranksOf returns the living ranks of one of the survey's steps.
+func (s *Survey) ranksOf(step int) []Rank {
+	search := func(step int) int {
+		at, _ := slices.BinarySearchFunc(s.Ranks, step, func(rank Rank, step int) int { return rank.Step - step })
+		return at
+	}
+	return s.Ranks[search(step):search(step+1)]
+}
+
+const noProcess = "ended, or not started yet"
+
+// gone returns a step's ranks that have no process, as far as that is sure.
+func (s *Survey) gone(step int) (numbers []int) {
+	if s.Unanswered > 0 || s.Steps[step].Lease {
+		return nil
+	}
+	living := s.ranksOf(step)
+	for number := range s.Steps[step].Tasks {
+		if len(living) > 0 && living[0].Number == number {
+			living = living[1:]
+		} else {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
+
+// rankList reads as "rank 3" or "11 ranks (0-6,8-11)".
+func rankList(numbers []int) string {
+	if len(numbers) == 1 {
+		return "rank " + text.Runs(numbers)
+	}
+	return fmt.Sprintf("%d ranks (%s)", len(numbers), shorten(text.Runs(numbers), 60))
+}
+
+// nodeList puts n9 before n10.
+func nodeList(nodes []string) string {
+	sorted := slices.SortedFunc(slices.Values(nodes), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
+	return text.Printable(hostlist.Compress(slices.Compact(sorted)))
+}
+
+// shorten cuts a list after a comma.
+func shorten(list string, width int) string {
+	for end := width - len("..."); len(list) > width && end > 0; end-- {
+		if list[end-1] == ',' {
+			return list[:end] + "..."
+		}
+	}
+	return list
+}
+
+func each[T, U any](values []T, of func(T) U) []U {
+	results := make([]U, len(values))
+	for index, value := range values {
+		results[index] = of(value)
+	}
+	return results
+}

@@ -1,0 +1,149 @@
+package probe
+
+// This file follows a node's ranks through a whole step, for --report.
+
+import (
+	"slices"
+	"time"
+
+	"glaunch/engine/idset"
+	"glaunch/launcher/internal/sys/process"
+)
+
+// Profile is what looks at a node's ranks have seen. Each look stands for the time since the one before.
+type Profile struct {
+	// Rehearsed ranks are not really bound, and count as if they were.
+	Rehearsed bool
+	Cores     int // that the step has here, whatever their hardware threads
+
+	Looks int
+	Span  time.Duration // that the looks stand for
+	// Busy is the time that threads ran or waited for a CPU. Unlike CPU time, it does not shrink on a crowded machine.
+	Busy  time.Duration
+	Ranks []RankProfile
+	GPUs  []GPUProfile
+}
+
+// RankProfile is one rank's part of a Profile.
+type RankProfile struct {
+	Rank         int
+	Bound        idset.Set // the CPUs that it was started on; empty if it was not bound
+	CPUTime      time.Duration
+	PeakMemoryKB int64 // of its processes together
+
+	Crowded      time.Duration // spent with busy threads on CPUs that had more of them than CPUs
+	CrowdedLooks int
+	Crowd        Crowd // the worst one
+
+	StrayLooks int       // that found a thread allowed outside Bound
+	Strayed    idset.Set // where its threads were allowed then
+}
+
+// Crowd is a set of CPUs, and the busy threads that could run nowhere else.
+type Crowd struct {
+	CPUs         idset.Set
+	Threads, Own int // of the whole step, and of the rank
+}
+
+// GPUProfile is how one of the step's GPUs was used.
+type GPUProfile struct {
+	ID               string
+	Looks, BusyLooks int
+}
+
+// busyThreads counts the threads with the same affinity that run or wait for a CPU, by rank.
+type busyThreads struct {
+	cpus   idset.Set
+	byRank map[*RankProfile]int
+}
+
+// Look adds a look at the ranks, which must be listed by rising rank.
+func (p *Profile) Look(tracker process.Tracker, span time.Duration) {
+	p.add(familiesOf(tracker.Tracks), span)
+}
+
+func (p *Profile) add(families []family, span time.Duration) {
+	busy, living := map[string]busyThreads{}, false
+	for _, family := range families {
+		if at, ours := slices.BinarySearchFunc(p.Ranks, family.rank, func(r RankProfile, rank int) int { return r.Rank - rank }); ours {
+			p.Busy += span * time.Duration(p.Ranks[at].add(&family, busy, p.Rehearsed))
+			living = living || stateOf(family.members[0].State) != Stopped
+		}
+	}
+	if living {
+		p.Looks, p.Span = p.Looks+1, p.Span+span
+	}
+	for rank, crowd := range crowds(busy) {
+		rank.Crowded, rank.CrowdedLooks = rank.Crowded+span, rank.CrowdedLooks+1
+		if crowd.worseThan(rank.Crowd) {
+			rank.Crowd = crowd
+		}
+	}
+}
+
+func (r *RankProfile) add(family *family, busy map[string]busyThreads, rehearsed bool) (busyCount int) {
+	var sum Rank
+	for _, member := range family.members {
+		sum.CPUTime, sum.MemoryKB = sum.CPUTime+member.CPUTime, sum.MemoryKB+member.ResidentKB
+		for _, tid := range threadIDs(&member) {
+			cpus := r.Bound
+			if !rehearsed {
+				cpus = affinityOf(tid)
+			}
+			sum.CPUs = sum.CPUs.Union(cpus)
+			if cpus.Empty() || tid == member.PID && stateOf(member.State) != Running || tid != member.PID && threadState(member.PID, tid) != Running {
+				continue
+			}
+			key := cpus.Hex(1)
+			if busy[key].byRank == nil {
+				busy[key] = busyThreads{cpus, map[*RankProfile]int{}}
+			}
+			busy[key].byRank[r]++
+			busyCount++
+		}
+	}
+	r.CPUTime, r.PeakMemoryKB = max(r.CPUTime, sum.CPUTime), max(r.PeakMemoryKB, sum.MemoryKB)
+	if !r.Bound.Empty() && !r.Bound.Contains(sum.CPUs) {
+		r.StrayLooks, r.Strayed = r.StrayLooks+1, r.Strayed.Union(sum.CPUs)
+	}
+	return busyCount
+}
+
+// crowds tries each affinity that a busy thread has: do more threads than it has CPUs lie within it?
+func crowds(busy map[string]busyThreads) map[*RankProfile]Crowd {
+	worst := map[*RankProfile]Crowd{}
+	for _, outer := range busy {
+		total, own := 0, map[*RankProfile]int{}
+		for _, inner := range busy {
+			if outer.cpus.Contains(inner.cpus) {
+				for rank, count := range inner.byRank {
+					total, own[rank] = total+count, own[rank]+count
+				}
+			}
+		}
+		for rank, count := range own {
+			if crowd := (Crowd{outer.cpus, total, count}); total > outer.cpus.Len() && crowd.worseThan(worst[rank]) {
+				worst[rank] = crowd
+			}
+		}
+	}
+	return worst
+}
+
+func (c Crowd) worseThan(other Crowd) bool {
+	return other.Threads == 0 || c.Threads*other.CPUs.Len() > other.Threads*c.CPUs.Len()
+}
+
+// LookAtGPUs adds a look at the GPUs, and tells whether another could learn more.
+func LookAtGPUs(supervisor *process.Supervisor, gpus []GPUProfile) (again bool) {
+	loads := gpuLoads(supervisor)
+	for index := range gpus {
+		profile, gpu := &gpus[index], GPU{ID: gpus[index].ID}
+		if gpu.measure(loads); gpu.Measured {
+			profile.Looks++
+			profile.BusyLooks += min(gpu.Percent, 1)
+			again = again || profile.BusyLooks == 0
+		}
+	}
+	return again
+}

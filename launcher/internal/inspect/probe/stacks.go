@@ -1,0 +1,191 @@
+package probe
+
+// This file takes the stacks of a node's ranks, side by side and within a time limit.
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"glaunch/launcher/internal/sys/process"
+)
+
+// The tools share the job's CPUs and memory with ranks that may be spinning.
+const toolsAtOnce, largeCoresAtOnce = 8, 2
+
+// tracer is one request's tools and time.
+type tracer struct {
+	supervisor          *process.Supervisor
+	deadline            time.Time
+	allThreads          bool
+	euStack, gdb, pySpy string // empty if missing
+	largeCores          chan struct{}
+
+	mutex  sync.Mutex
+	notes  []string
+	ranks  []Rank
+	closed bool // the reply has left, and later results are dropped
+}
+
+func takeStacks(supervisor *process.Supervisor, request Request, families []family, ranks []Rank) (notes []string) {
+	if len(families) == 0 {
+		return nil
+	}
+	// A tool in the job's own environment, as in a Python venv, may be on the tasks' PATH alone.
+	environ := readEnvironment(families[0].members[0].PID, nil)
+	find := func(tool string) string { return findTool(tool, variable(environ, "PATH")) }
+	t := &tracer{
+		supervisor: supervisor, deadline: time.Now().Add(request.StackLimit), allThreads: request.AllThreads, ranks: ranks,
+		euStack: find("eu-stack"), gdb: find("gdb"), pySpy: find("py-spy"), largeCores: make(chan struct{}, largeCoresAtOnce),
+	}
+	for index := range ranks {
+		ranks[index].Stacks = []Stack{{Kernel: ranks[index].State.String(), Late: true}}
+	}
+	t.traceAll(families)
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.closed = true
+	return slices.Clone(t.notes)
+}
+
+func findTool(name, tasksPath string) string {
+	for folder := range strings.SplitSeq(tasksPath+":"+os.Getenv("PATH"), ":") {
+		if path, err := exec.LookPath(folder + "/" + name); err == nil && strings.HasPrefix(folder, "/") {
+			return path
+		}
+	}
+	return ""
+}
+
+// traceAll does not wait for a worker past the limit: reading a process that is stuck in the kernel can block too.
+func (t *tracer) traceAll(families []family) {
+	turns, done := make(chan int, len(families)), make(chan struct{}, len(families))
+	for index := range families {
+		turns <- index
+	}
+	close(turns)
+	for range min(toolsAtOnce, len(families)) {
+		go func() {
+			for index := range turns {
+				t.trace(index, families[index].program())
+				done <- struct{}{}
+			}
+		}()
+	}
+	limit := time.After(time.Until(t.deadline) + 200*time.Millisecond)
+	for range families {
+		select {
+		case <-done:
+		case <-limit:
+			return
+		}
+	}
+}
+
+func (t *tracer) trace(index int, program *process.Stat) {
+	ids := []int{program.PID}
+	if t.allThreads {
+		ids = threadIDs(program)
+	}
+	stacks := make([]Stack, len(ids))
+	for at, tid := range ids {
+		state := threadState(program.PID, tid)
+		stacks[at] = Stack{State: state, Kernel: kernelsView(program.PID, tid, state), Late: true}
+	}
+	if t.keep(index, program, stacks); time.Now().After(t.deadline) {
+		return
+	}
+	frames := t.frames(program.PID, ids)
+	for at, tid := range ids {
+		stacks[at].Frames, stacks[at].Late = frames[tid], len(frames[tid]) == 0 && time.Now().After(t.deadline)
+	}
+	t.keep(index, program, stacks)
+}
+
+func (t *tracer) keep(index int, program *process.Stat, stacks []Stack) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if !t.closed {
+		rank := &t.ranks[index]
+		rank.Program, rank.ProgramPID, rank.Stacks = program.Name, program.PID, slices.Clone(stacks)
+	}
+}
+
+func (t *tracer) note(text string) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if !slices.Contains(t.notes, text) {
+		t.notes = append(t.notes, text)
+	}
+}
+
+func (t *tracer) frames(pid int, ids []int) framesByThread {
+	python := isPython(pid)
+	if python && t.pySpy == "" {
+		t.note("install py-spy (pip install py-spy) to see Python's own functions and lines")
+	}
+	python = python && t.pySpy != ""
+	if !python && t.euStack == "" && t.gdb == "" {
+		t.note("install eu-stack (the package elfutils) or gdb to see functions; without them only the kernel's view is shown")
+		return nil
+	}
+	m, err := openMemory(pid)
+	if err != nil {
+		t.refused(err)
+		return nil
+	}
+	defer m.file.Close()
+	var threads []thread
+	for _, tid := range ids {
+		if copied, err := m.copyThread(tid); err == nil {
+			threads = append(threads, copied)
+		} else {
+			t.refused(err)
+		}
+	}
+	if len(threads) == 0 {
+		return nil
+	}
+	found := t.nativeFrames(m, threads)
+	if python {
+		found = withPython(found, t.pythonFrames(m, threads))
+	}
+	return found
+}
+
+func (t *tracer) refused(err error) {
+	if errors.Is(err, fs.ErrPermission) {
+		t.note("the kernel refuses a look into some ranks, as it does under a debugger, for a setuid program, or where kernel.yama.ptrace_scope is above 1")
+	}
+}
+
+func isPython(pid int) bool {
+	return strings.HasPrefix(executableName(pid), "python") || strings.Contains(readText(procPath(pid, "maps")), "/libpython")
+}
+
+// withPython puts Python's frames in place of the interpreter's, and keeps the call into MPI that they end in.
+func withPython(native, python framesByThread) framesByThread {
+	for tid, frames := range native {
+		if len(python[tid]) == 0 {
+			python[tid] = frames
+		} else if at := slices.IndexFunc(frames, Frame.Communicates); at >= 0 {
+			python[tid] = append(python[tid], frames[at])
+		}
+	}
+	return python
+}
+
+// Communicates tells whether the frame is a call of MPI's or a like library's, in which a rank waits for others.
+func (f Frame) Communicates() bool {
+	name := strings.ToLower(f.Function)
+	isEntry := slices.ContainsFunc([]string{"mpi_", "pmpi_", "mpix_", "pmpix_", "nccl", "pnccl", "shmem_", "pshmem_"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	// A user's own mpi_setup, or a function of a Fortran module mpi_tools, is not one.
+	inLibrary := strings.HasPrefix(f.Module, "lib") || strings.HasPrefix(f.Function, "PMPI") || strings.HasPrefix(f.Function, "MPI_")
+	return !f.Python && (isEntry && inLibrary || strings.HasPrefix(f.Module, "libmpi"))
+}

@@ -1,0 +1,84 @@
+package standin
+
+// This file words a step as sacct does.
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	"glaunch/launcher/internal/ledger/history"
+)
+
+// The first of 22.05, 24.11 and 26.05 to print a thing as the newest does.
+const (
+	releaseWithHashedDates   = 2411
+	releaseWithFullExitCodes = 2605
+	releaseWithStepLimits    = 2605
+)
+
+// accountRow leaves empty what glaunch does not measure, as Slurm does at a site that gathers no figures.
+func (r *report) accountRow(s *step, job row) row {
+	cells := r.spanCells(s.Started, s.end(r.now), s.Running, s.CPUs, len(expand(s.Nodes)))
+	cells["state"], cells["exitcode"] = r.outcome(s)
+	maps.Copy(cells, row{
+		"jobname": s.Name, "nodelist": s.Nodes, "ntasks": strconv.Itoa(s.Tasks), "alloctres": r.units.resources(s),
+		"totalcpu": cpuClock(seconds(s.CPUSeconds)), "submitline": strings.Join(s.Command, " "),
+		"reqcpufreq": "Unknown", "reqcpufreqgov": "Unknown", "reqcpufreqmin": "Unknown", "reqcpufreqmax": "Unknown",
+	})
+	for _, field := range []string{"account", "associd", "cluster", "dbindex", "sluid", "originalsluid"} {
+		cells[field] = job[field]
+	}
+	if s.LargestRank != nil && s.Tasks > 0 {
+		maps.Copy(cells, row{
+			"maxrss": r.units.size(s.PeakMemoryKB, 0), "maxrssnode": s.LargestNode, "maxrsstask": strconv.Itoa(*s.LargestRank),
+			"averss": r.units.size(s.SummedPeakKB/int64(s.Tasks), 0), "avecpu": fullClock(seconds(s.CPUSeconds / float64(s.Tasks))),
+		})
+	}
+	if s.limit() > 0 && r.release() >= releaseWithStepLimits {
+		cells["timelimit"], cells["timelimitraw"] = fullClock(s.limit()), strconv.Itoa(int(s.limit().Minutes()))
+	}
+	return cells
+}
+
+// spanCells has the fields that follow from how much a job or step held, and for how long.
+func (r *report) spanCells(start, end time.Time, running bool, cpus, nodes int) row {
+	elapsed := max(0, end.Unix()-start.Unix())
+	started, ended, cpuCount, nodeCount := r.date(start), r.date(end), strconv.Itoa(cpus), strconv.Itoa(nodes)
+	if running {
+		ended = "Unknown"
+	}
+	return row{
+		"start": started, "submit": started, "eligible": started, "end": ended, "suspended": fullClock(0),
+		"elapsed": fullClock(time.Duration(elapsed) * time.Second), "elapsedraw": strconv.FormatInt(elapsed, 10),
+		"cputime": fullClock(time.Duration(elapsed*int64(cpus)) * time.Second), "cputimeraw": strconv.FormatInt(elapsed*int64(cpus), 10),
+		"alloccpus": cpuCount, "ncpus": cpuCount, "reqcpus": cpuCount, "allocnodes": nodeCount, "nnodes": nodeCount, "reqnodes": nodeCount,
+	}
+}
+
+// outcome gives the state, and the exit code with the signal.
+func (r *report) outcome(s *step) (state, exitCode string) {
+	state = map[history.Ending]string{
+		history.Signalled: "CANCELLED", history.Cancelled: "CANCELLED by " + ownUID(), history.Stalled: "CANCELLED",
+		history.TimedOut: "TIMEOUT", history.NodeLost: "NODE_FAIL",
+	}[s.Ending]
+	switch code := s.Status; {
+	case s.Running:
+		return "RUNNING", "0:0"
+	case s.Lost:
+		return "CANCELLED", "0:9"
+	case s.Ending == history.OutOfMemory:
+		return "OUT_OF_MEMORY", "0:125"
+	case code == 0:
+		return cmp.Or(state, "COMPLETED"), "0:0"
+	case code > 128 && state != "":
+		return state, fmt.Sprintf("0:%d", code-128)
+	case code >= 128 && r.release() < releaseWithFullExitCodes:
+		return "FAILED", fmt.Sprintf("%d:0", code-128)
+	default:
+		return cmp.Or(state, "FAILED"), fmt.Sprintf("%d:0", code)
+	}
+}

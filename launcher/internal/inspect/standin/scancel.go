@@ -1,0 +1,217 @@
+package standin
+
+// This file is scancel.
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/sys/process"
+)
+
+// noSuchStep is the real command's status for a step that does not run.
+const noSuchStep = 225
+
+func scancelSyntax() syntax {
+	return syntax{
+		"signal s=", "quiet Q", "verbose v", "batch b", "full f", "hurry H", "ctld",
+		"account A=", "name jobname n=", "partition p=", "qos q=", "reservation R=", "state t=", "user u=", "nodelist w=", "me",
+	}
+}
+
+// cancellation is what a command line comes to. Nothing is signalled until all of it is known.
+type cancellation struct {
+	*call
+	arguments
+	jobs     map[string]*cancelledJob // by the user's id for them; nil if it is no glaunch job of the user's
+	forSlurm []string
+}
+
+type cancelledJob struct {
+	id      string
+	list    *stepList
+	slurms  []slurmStep
+	ignored bool // by the options that select jobs
+	targets []int
+}
+
+func scancel(c *call) error {
+	args, err := scancelSyntax().parse(c.args)
+	if err != nil {
+		return err
+	}
+	order := request{Signal: unix.SIGKILL}
+	if args.has("signal") {
+		if order.Signal, order.Plain = parseSignal(args.last("signal").value), true; order.Signal == 0 {
+			return errNotOurs
+		}
+	}
+	n := &cancellation{call: c, arguments: args, jobs: map[string]*cancelledJob{}}
+	ids := splitList(strings.Join(args.operands, ","))
+	if err := n.findJobs(ids); err != nil {
+		return err
+	}
+	for _, id := range ids {
+		n.route(id)
+	}
+	for _, job := range n.jobs {
+		if job != nil && len(job.targets) > 0 {
+			order.Targets = slices.Compact(slices.Sorted(slices.Values(job.targets)))
+			if _, err := c.send(job.id, order); err != nil {
+				c.fail(1, err.Error())
+			}
+		}
+	}
+	return n.cancelSlurms()
+}
+
+// parseSignal knows the names that the real command knows.
+func parseSignal(name string) syscall.Signal {
+	if number, err := strconv.Atoi(name); err == nil && number > 0 && number <= 64 {
+		return syscall.Signal(number)
+	}
+	name = strings.TrimPrefix(strings.ToUpper(name), "SIG")
+	if slices.Contains(strings.Fields("HUP INT QUIT ABRT KILL ALRM TERM CHLD USR1 USR2 PIPE URG CONT STOP TSTP TTIN TTOU XCPU"), name) {
+		return unix.SignalNum("SIG" + name)
+	}
+	return 0
+}
+
+// findJobs fails if a job is out of reach, since the real command could then hit the agents' step.
+func (n *cancellation) findJobs(ids []string) (err error) {
+	result := errNotOurs
+	for _, id := range ids {
+		job, step := splitID(id)
+		_, isNumbered := stepNumber(step)
+		if _, seen := n.jobs[job]; seen || !isNumbered || !slurm.IsJobID(job) {
+			continue
+		}
+		if n.jobs[job], err = n.findJob(job); err != nil {
+			return fmt.Errorf("nothing was cancelled, since glaunch's steps in job %s are out of reach: %w", job, err)
+		} else if n.jobs[job] != nil {
+			result = nil
+		}
+	}
+	return result
+}
+
+func (n *cancellation) findJob(id string) (*cancelledJob, error) {
+	if !n.isInside(id) {
+		queued, err := n.LookUp(id)
+		if queued == nil || strconv.Itoa(queued.UID) != ownUID() {
+			return nil, err
+		}
+		id = queued.ID
+	}
+	filters := n.except("signal", "quiet", "verbose", "batch", "full", "hurry", "ctld")
+	components, err := n.Queue([]string{"JobID", "JobArrayID"}, "--jobs="+id)
+	if err != nil {
+		return nil, err
+	}
+	job := &cancelledJob{id: id}
+	all, err := n.slurmSteps()
+	for _, s := range all {
+		if slices.ContainsFunc(components, func(ids []string) bool { return ids[0] == s.job && slurm.Leader(ids[0], ids[1]) == id }) {
+			job.slurms = append(job.slurms, s)
+		}
+	}
+	if !slices.ContainsFunc(job.slurms, func(s slurmStep) bool { return s.name == slurm.AgentStepName }) {
+		return nil, err
+	}
+	answer, err := n.send(id, request{})
+	if err != nil {
+		return nil, err
+	}
+	if job.list = newStepList(answer.Steps); len(filters) > 0 { // squeue has them too
+		selected, err := n.Queue([]string{"JobID"}, append(filters, "--jobs="+id)...)
+		job.ignored = len(selected) == 0
+		return job, err
+	}
+	return job, nil
+}
+
+// route notes who is to signal a step.
+func (n *cancellation) route(id string) {
+	named, wanted := splitID(id)
+	job := n.jobs[named]
+	number, isNumbered := stepNumber(wanted)
+	if job == nil || !isNumbered {
+		n.forSlurm = append(n.forSlurm, id)
+		return
+	}
+	own, slurms := job.meantBy(number)
+	switch {
+	case job.ignored:
+	case len(slurms) > 1 || own != nil && len(slurms) > 0:
+		n.fail(1, n.ambiguity(id, job, own, slurms))
+	case own != nil:
+		n.announce(id)
+		job.targets = append(job.targets, own.Step)
+	case len(slurms) == 1:
+		n.forSlurm = append(n.forSlurm, named+"."+strconv.Itoa(slurms[0])+strings.TrimLeft(wanted, "0123456789"))
+	default:
+		if n.announce(id); !n.has("signal") {
+			n.fail(noSuchStep, "Kill job error on job step id "+job.id+": Invalid job id specified")
+		}
+	}
+}
+
+// meantBy returns the running steps that have a number in SLURM_STEP_ID or are listed under it: glaunch's, and Slurm's by their ids.
+func (j *cancelledJob) meantBy(number int) (own *step, slurms []int) {
+	for _, s := range j.list.steps {
+		if s.Running && !s.HandedOver && s.listed == number {
+			own = s
+		}
+	}
+	for _, s := range j.slurms {
+		actual, _ := stepNumber(s.id)
+		listed, isListed := stepNumber(j.list.listAs(s.id, s.name))
+		if isListed && (actual == number || listed == number) && !slices.Contains(slurms, actual) {
+			slurms = append(slurms, actual)
+		}
+	}
+	return own, slurms
+}
+
+func (n *cancellation) ambiguity(id string, job *cancelledJob, own *step, slurms []int) string {
+	var ways []string
+	if own != nil {
+		ways = append(ways, fmt.Sprintf("glaunch's step %.40q (glaunchctl --job %s cancel %d)", own.Name, job.id, own.Step))
+	}
+	for _, number := range slurms {
+		at := slices.IndexFunc(job.slurms, func(s slurmStep) bool { return namesStep(strconv.Itoa(number), s.id) })
+		ways = append(ways, fmt.Sprintf("the real srun's step %.40q (%s %s.%d)", job.slurms[at].name, n.real, job.id, number))
+	}
+	return fmt.Sprintf("%s is ambiguous, so no step got the signal: it means both %s", id, strings.Join(ways, " and "))
+}
+
+func (n *cancellation) announce(id string) {
+	switch {
+	case !n.has("verbose"):
+	case n.has("signal"):
+		n.say(fmt.Sprintf("Signal %d to step %s", parseSignal(n.last("signal").value), id))
+	default:
+		n.say("Terminating step " + id)
+	}
+}
+
+func (n *cancellation) cancelSlurms() error {
+	if len(n.forSlurm) == 0 {
+		return nil
+	}
+	output, messages, err := n.ask(append(n.except(), n.forSlurm...)...)
+	_, _ = n.stdout.WriteString(output)
+	n.relay(messages)
+	if failure, failed := errors.AsType[*process.Failure](err); failed {
+		n.status = max(n.status, failure.Status)
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,136 @@
+package standin
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/ledger/history"
+)
+
+func callOn(release int, out *strings.Builder) *call {
+	noVariables := func(string) (string, bool) { return "", false }
+	return &call{Client: slurm.Client{Env: noVariables}, release: func() int { return release }, stdout: bufio.NewWriter(out)}
+}
+
+func TestCommandLinesReadAsUnderGetopt(t *testing.T) {
+	for line, want := range map[string]string{
+		"-npj7.1 -ojobid":           "[--noheader --parsable --jobs=7.1 --format=jobid] []",
+		"--noh --fields jobid x":    "[--noheader --format=jobid] [x]",
+		"--parsable --parsable2":    "[--parsable --parsable2] []",
+		"--name= -S now -- -b":      "[--name= --starttime=now] [-b]",
+		"--json":                    "",
+		"--no":                      "",
+		"-nX":                       "",
+		"-j":                        "",
+		"--brief=1":                 "",
+		"--b -n --jobs=1 --jobs=2,": "[--brief --noheader --jobs=1 --jobs=2,] []",
+	} {
+		args, err := sacctSyntax().parse(strings.Fields(line))
+		if got := fmt.Sprint(args.except(), args.operands); errors.Is(err, errNotOurs) != (want == "") || err == nil && got != want {
+			t.Errorf("%s: got %s, %v; want %s", line, got, err, want)
+		}
+	}
+}
+
+func TestEveryStepHasAnIDOfItsOwn(t *testing.T) {
+	random := rand.New(rand.NewPCG(16, 1))
+	for range 2000 {
+		steps := make([]step, random.IntN(12))
+		slurms, native := random.Perm(14), map[int]bool{}
+		for id := range steps {
+			if steps[id].Step = id; random.IntN(2) == 0 {
+				steps[id].HandedOver, steps[id].SlurmStep = true, &slurms[id]
+			} else {
+				native[id] = true
+			}
+		}
+		random.Shuffle(len(steps), func(a, b int) { steps[a], steps[b] = steps[b], steps[a] })
+		list := newStepList(steps)
+		for index, s := range list.steps {
+			switch {
+			case len(list.steps) != len(steps), index > 0 && list.steps[index-1].listed >= s.listed:
+				t.Fatalf("ids are missing, repeated or out of order in %+v", steps)
+			case !s.HandedOver && s.listed != s.Step, s.HandedOver && len(native) == 0 && s.listed != *s.SlurmStep:
+				t.Fatalf("%+v is not listed under its tasks' id", s)
+			}
+		}
+	}
+}
+
+func TestAnIDMeansOnlyStepsThatHaveItOrAreListedUnderIt(t *testing.T) {
+	one := 1
+	job := cancelledJob{
+		list: newStepList([]step{
+			{Record: history.Record{Step: 0}, Running: true}, {Record: history.Record{Step: 1}, Running: true},
+			{Record: history.Record{Step: 2, HandedOver: true, SlurmStep: &one}, Running: true},
+			{Record: history.Record{Step: 3}}, {Record: history.Record{Step: 4}, Waiting: true},
+		}),
+		slurms: []slurmStep{{id: "batch"}, {id: "0", name: "glaunch"}, {id: "1"}, {id: "3", name: "glaunchctl"}, {id: "5+0"}, {id: "5+1"}},
+	}
+	for id, want := range []string{"true []", "true [1]", "false [1]", "false []", "false []", "false [5]"} {
+		if own, slurms := job.meantBy(id); fmt.Sprint(own != nil, slurms) != want {
+			t.Errorf("%d means glaunch's %v and Slurm's %v, want %s", id, own, slurms, want)
+		}
+	}
+}
+
+func TestStatesAndExitCodes(t *testing.T) {
+	for want, record := range map[string]history.Record{
+		"COMPLETED 0:0": {}, "FAILED 3:0": {Status: 3}, "FAILED 137:0": {Status: 137},
+		"CANCELLED 0:11":      {Status: 139, Ending: history.Signalled},
+		"TIMEOUT 0:15":        {Status: 143, Ending: history.TimedOut},
+		"NODE_FAIL 1:0":       {Status: 1, Ending: history.NodeLost},
+		"CANCELLED 0:9":       {Status: 137, Lost: true},
+		"OUT_OF_MEMORY 0:125": {Status: 1, Ending: history.OutOfMemory},
+	} {
+		if state, code := (&report{call: callOn(2605, &strings.Builder{})}).outcome(&step{Record: record}); state+" "+code != want {
+			t.Errorf("got %s %s, want %s", state, code, want)
+		}
+	}
+}
+
+func TestAmounts(t *testing.T) {
+	long := 50*time.Hour + 4*time.Minute + 5*time.Second
+	got := []string{
+		fullClock(long), shortClock(long), shortClock(65 * time.Second), cpuClock(61500 * time.Millisecond), cpuClock(0),
+		units{}.size(66640, 0), units{}.size(2048, 0), units{}.size(1536, 1), units{raw: true}.size(2048, 0), units{letter: "G"}.size(100, 1),
+		strftime("%F %H%%%s", time.Unix(3600, 0).UTC()),
+	}
+	want := []string{"2-02:04:05", "2-02:04:05", "1:05", "01:01.500", "00:00:00", "66640K", "2M", "1.50G", "2048K", "0.10G", "1970-01-01 01%3600"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestATableCutsTextButNotNumbers(t *testing.T) {
+	columns, err := chooseColumns([]string{"job%-5", "JobName%4", "ntasks%1", "start%4"}, knownColumns(accountFields))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	c := callOn(2605, &out)
+	c.printTable(arguments{}, columns, []row{{"jobid": "7.1", "jobname": "longer", "ntasks": "12", "start": "2026-01-01"}})
+	if want := "JobID JobN N Star \n----- ---- - ---- \n7.1   lon+ 12 #### \n"; c.stdout.Flush() != nil || out.String() != want {
+		t.Errorf("got\n%swant\n%s", &out, want)
+	}
+}
+
+func TestTimeWindows(t *testing.T) {
+	now := time.Date(2026, 3, 4, 12, 0, 0, 0, time.Local)
+	for line, want := range map[string]bool{
+		"": true, "-j 1": true, "-s R": false, "-s R -j 1": true, "-S 10:30": true, "-S now-30minutes": false,
+		"-E 2026-03-04T09:00": false, "-S 2026-03-01 -s R": false, "-S 030126 -E now -s R": true,
+	} {
+		args, _ := sacctSyntax().parse(strings.Fields(line))
+		if w, err := newWindow(args, now); err != nil || w.overlaps(now.Add(-2*time.Hour), now.Add(-time.Hour)) != want {
+			t.Errorf("%s: %v, %v; want a step from 10 to 11 to be in it: %v", line, w, err, want)
+		}
+	}
+}

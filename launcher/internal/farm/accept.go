@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+
+	"glaunch/launcher/internal/farm/items"
 )
 
 const feedLength = 64 // items between the reader and the backlog
 
 // source is an accepted list, and the items of it that are to run.
 type source struct {
-	list  *list
+	list  *items.List
 	tasks chan *task
 }
 
@@ -22,25 +24,25 @@ func (f *farm) accept() (accepted *source, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var done *itemSet
+	var done *items.Set
 	defer func() {
 		if accepted == nil {
-			l.close()
+			l.Close()
 		}
 		if accepted == nil && f.log != nil {
-			f.log.abandon()
+			f.log.Abandon()
 		}
 	}()
 	if f.options.Resume {
-		done = newItemSet(f.filler.Numbered)
+		done = items.NewSet(f.filler.Numbered)
 	}
 	if f.options.JobLog != "" {
-		if f.log, err = openJobLog(logPath(f.options), done); err != nil {
+		if f.log, err = items.OpenLog(items.LogPath(f.options), done); err != nil {
 			return nil, err
 		}
-		f.catalog.warn(f.log.warnings...)
+		f.catalog.warn(f.log.Warnings...)
 	}
-	items, err := f.awaitFirst(l.items())
+	entries, err := f.awaitFirst(l.All())
 	if err != nil || locked(f, f.stopped) {
 		return nil, err
 	}
@@ -49,7 +51,7 @@ func (f *farm) accept() (accepted *source, err error) {
 	}
 	f.sayWarnings()
 	accepted = &source{l, make(chan *task, feedLength)}
-	go f.feed(items, outputs, done, accepted) // not waited for: a read from a silent pipe cannot be interrupted
+	go f.feed(entries, outputs, done, accepted) // not waited for: a read from a silent pipe cannot be interrupted
 	return accepted, nil
 }
 
@@ -60,44 +62,44 @@ func (f *farm) sayWarnings() {
 }
 
 // survey checks all that can be checked without a change: every item of a file, and the options.
-func (f *farm) survey() (l *list, outputs *outputFiles, err error) {
-	if l, err = openList(f.options, &f.filler.Marks, f.Stdin); err != nil {
+func (f *farm) survey() (l *items.List, outputs *outputFiles, err error) {
+	if l, err = items.OpenList(f.options, &f.filler.Marks, f.Stdin); err != nil {
 		return nil, nil, err
 	}
 	outputs = newOutputFiles(f, l)
 	if err = f.surveyItems(l, outputs); err != nil {
-		l.close()
+		l.Close()
 	}
 	return l, outputs, err
 }
 
-func (f *farm) surveyItems(l *list, outputs *outputFiles) error {
+func (f *farm) surveyItems(l *items.List, outputs *outputFiles) error {
 	if err := outputs.checkFixed(); err != nil {
 		return err
 	}
 	if f.mixed = len(f.catalog.template.Open) > 0; !f.mixed {
-		if _, err := f.catalog.of(Item{}); err != nil {
+		if _, err := f.catalog.of(items.Item{}); err != nil {
 			return err
 		}
 	}
 	if !l.Table {
-		f.catalog.warn(foreignMarks(f.catalog.template.Texts)...)
+		f.catalog.warn(items.ForeignMarks(f.catalog.template.Texts)...)
 	} else if len(f.filler.Columns) == 0 {
-		f.catalog.warn(fmt.Sprintf("the command names no column of the table, such as {%s}", l.layout.firstName()))
+		f.catalog.warn(fmt.Sprintf("the command names no column of the table, such as {%s}", l.FirstColumn()))
 	}
-	if l.copied == nil {
+	if l.Streamed() {
 		return nil
 	}
 	total, warnOnce := 0, sync.Once{}
-	for item, err := range l.items() {
+	for item, err := range l.All() {
 		if err == nil {
 			_, err = f.check(item, outputs)
 		}
 		if err != nil {
 			return err
 		}
-		if doubt := l.layout.doubt(item); doubt != "" {
-			warnOnce.Do(func() { f.catalog.warn(fmt.Sprintf("line %d of %s %s", item.Row, l.name(), doubt)) })
+		if doubt := l.Doubt(item); doubt != "" {
+			warnOnce.Do(func() { f.catalog.warn(fmt.Sprintf("line %d of %s %s", item.Row, l.Name(), doubt)) })
 		}
 		total++
 	}
@@ -107,7 +109,7 @@ func (f *farm) surveyItems(l *list, outputs *outputFiles) error {
 	return nil
 }
 
-func (f *farm) check(item Item, outputs *outputFiles) (*task, error) {
+func (f *farm) check(item items.Item, outputs *outputFiles) (*task, error) {
 	found, err := f.catalog.of(item)
 	if err == nil {
 		err = outputs.checkItem(item)
@@ -116,8 +118,8 @@ func (f *farm) check(item Item, outputs *outputFiles) (*task, error) {
 }
 
 // awaitFirst waits for a piped list's first item, so that one that is unusable from its start changes nothing.
-func (f *farm) awaitFirst(items iter.Seq2[Item, error]) (all iter.Seq2[Item, error], err error) {
-	next, stop := iter.Pull2(items)
+func (f *farm) awaitFirst(entries iter.Seq2[items.Item, error]) (all iter.Seq2[items.Item, error], err error) {
+	next, stop := iter.Pull2(entries)
 	item, err, more := next()
 	if more && err == nil {
 		_, err = f.catalog.of(item)
@@ -125,7 +127,7 @@ func (f *farm) awaitFirst(items iter.Seq2[Item, error]) (all iter.Seq2[Item, err
 	if err != nil {
 		stop()
 	}
-	return func(yield func(Item, error) bool) {
+	return func(yield func(items.Item, error) bool) {
 		defer stop()
 		for more && yield(item, err) {
 			item, err, more = next()
@@ -134,20 +136,20 @@ func (f *farm) awaitFirst(items iter.Seq2[Item, error]) (all iter.Seq2[Item, err
 }
 
 // feed passes on the items that have yet to succeed. A piped list's bad item ends it, after those above.
-func (f *farm) feed(items iter.Seq2[Item, error], outputs *outputFiles, done *itemSet, to *source) {
+func (f *farm) feed(entries iter.Seq2[items.Item, error], outputs *outputFiles, done *items.Set, to *source) {
 	defer close(to.tasks)
 	watchClock := sync.OnceFunc(f.watchClock)
-	for item, err := range items {
+	for item, err := range entries {
 		var t *task
 		switch {
 		case err != nil:
-		case to.list.copied == nil:
+		case to.list.Streamed():
 			t, err = f.check(item, outputs)
 		default:
 			t = &task{Item: item}
 			t.variant, err = f.catalog.of(item)
 		}
-		skipped := err == nil && done != nil && done.take(item)
+		skipped := err == nil && done != nil && done.Take(item)
 		if !f.noteItem(skipped, err) {
 			return
 		}

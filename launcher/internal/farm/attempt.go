@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/step"
 )
@@ -19,7 +20,7 @@ type Launch func(ctx context.Context, launched Step) (Outcome, error)
 
 // Step is what Launch needs.
 type Step struct {
-	Item           Item
+	Item           items.Item
 	Request        step.Request
 	Stdout, Stderr io.Writer
 	Messages       io.Writer // glaunch's own, about this step
@@ -109,7 +110,7 @@ func (f *farm) runStep(a *attempt, avoid []string, latest time.Time) {
 	case err == nil, ctx.Err() != nil:
 	case f.mixed || errors.Is(err, ledger.ErrCancelled): // which says nothing of the other items
 		a.Outcome = failedFor(Cancelled)
-		a.output.note(f.Console, "error: "+a.label()+": "+err.Error())
+		a.output.note(f.Console, "error: "+a.Label()+": "+err.Error())
 	default:
 		f.fail(err)
 	}

@@ -2,7 +2,11 @@
 
 package farm
 
-import "slices"
+import (
+	"slices"
+
+	"glaunch/launcher/internal/farm/items"
+)
 
 const (
 	// readAhead bounds the backlog in bytes. It is large so that small rows are found far down a table,
@@ -13,7 +17,7 @@ const (
 
 // task is an item with the story of its attempts.
 type task struct {
-	Item
+	items.Item
 	*variant
 	tries    int     // attempts that have run
 	charged  int     // failures that count against its retries

@@ -189,11 +189,11 @@ func (b *block) collect(endings []ending) []*attempt {
 		a.write(heldStdout, end.Stdout)
 		a.write(heldStderr, end.Stderr)
 		if end.Lost != "" {
-			a.held().stdout.err = errors.New(end.Lost)
+			a.held().stdout.Err = errors.New(end.Lost)
 		}
 		if a.fileErr != nil {
 			a.Status = max(a.Status, 1)
-			a.held().note(f.Console, "error: "+a.label()+": "+a.fileErr.Error())
+			a.held().note(f.Console, "error: "+a.Label()+": "+a.fileErr.Error())
 		}
 	}
 	f.mutex.Lock()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/options"
@@ -46,8 +47,8 @@ type farm struct {
 	filler                   *filler
 	catalog                  *catalog
 	screen                   *screen
-	log                      *jobLog // nil without --joblog
-	mixed                    bool    // the items differ in their resources
+	log                      *items.Log // nil without --joblog
+	mixed                    bool       // the items differ in their resources
 	workers                  workers
 	starting                 context.Context // ends when no more items may start
 	cancelStarts             context.CancelFunc
@@ -127,11 +128,11 @@ func (f *farm) run() error {
 	if err != nil || source == nil {
 		return err
 	}
-	defer source.list.close()
+	defer source.list.Close()
 	f.work(source)
 	f.endProbation()
 	if f.log != nil {
-		f.fail(f.log.close())
+		f.fail(f.log.Close())
 	}
 	f.checkForChanges(source.list)
 
@@ -244,15 +245,15 @@ func (f *farm) watchClock() {
 }
 
 // checkForChanges keeps a list that was still being written, or was edited, from passing for done.
-func (f *farm) checkForChanges(l *list) {
-	if !l.changed() {
+func (f *farm) checkForChanges(l *items.List) {
+	if !l.Changed() {
 		return
 	}
-	count, err := l.countNew()
+	count, err := l.CountNew()
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if f.newItems = count; count == 0 {
-		f.Console.Warning(l.name() + " has changed; the farm ran it as it was at the start")
+		f.Console.Warning(l.Name() + " has changed; the farm ran it as it was at the start")
 	}
 	f.listErr = cmp.Or(f.listErr, err)
 }

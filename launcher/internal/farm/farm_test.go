@@ -126,7 +126,7 @@ func TestListLargerThanTheReadAhead(t *testing.T) {
 }
 
 func TestAListThatChangesRunsAsItWas(t *testing.T) {
-	long := strings.Repeat(strings.Repeat("x", 999)+"\n", 2*copyMemory/1000)
+	long := strings.Repeat(strings.Repeat("x", 999)+"\n", 2*(4<<20)/1000)
 	for edited, want := range map[string]int{"": 0, long[:len(long)/2+1]: WorkRemains, long + "new\n": WorkRemains} {
 		var edit sync.Once
 		var b *bed
@@ -143,7 +143,7 @@ func TestAListThatChangesRunsAsItWas(t *testing.T) {
 
 func TestARefusedFarmChangesNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
-	const log = logHeader + "1\t1\tthen\t1\t0\t\"a\"\tn1\t0\texited\t0\n"
+	const log = emptyLog + "1\t1\tthen\t1\t0\t\"a\"\tn1\t0\texited\t0\n"
 	files := map[string]string{"out": "precious\n", "log": log, "list": "a\nlist\n", "bad": "a\nb\x00\n", "empty": ""}
 	for name, text := range files {
 		_ = os.WriteFile(name, []byte(text), 0o600)
@@ -190,7 +190,7 @@ func TestLostOutputFailsTheFarmAndIsNotLogged(t *testing.T) {
 	log := fileWith(t, "")
 	b := each(t, 1, "--joblog="+log, "a\nb\n", echo)
 	b.Stdout = writable(t, "/dev/full")
-	if b.run().expect(t, 1, "a", "the output of item 1 (\"a\") is lost"); contents(log) != logHeader {
+	if b.run().expect(t, 1, "a", "the output of item 1 (\"a\") is lost"); contents(log) != emptyLog {
 		t.Errorf("the log is %q", contents(log))
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -39,7 +40,7 @@ func (f *farm) conclude(ended ...*attempt) {
 
 	for _, a := range ended {
 		if err := f.print(a); err != nil {
-			f.fail(fmt.Errorf("the output of %s is lost: %w", a.label(), err))
+			f.fail(fmt.Errorf("the output of %s is lost: %w", a.Label(), err))
 			a.fate = putBack
 		}
 	}
@@ -58,14 +59,17 @@ func (f *farm) conclude(ended ...*attempt) {
 }
 
 func (f *farm) record(ended []*attempt) {
-	var rows []byte
+	var rows []items.Row
 	for _, a := range ended {
 		if f.log != nil && a.fate != putBack {
-			rows = a.appendRow(rows)
+			rows = append(rows, items.Row{
+				Item: a.Item, Try: a.try, Start: a.start, Took: a.took, Status: a.Status,
+				Nodes: a.Nodes, StepID: a.StepID, Reason: string(a.Reason), PeakMemoryKB: a.PeakMemoryKB,
+			})
 		}
 	}
 	if len(rows) > 0 {
-		f.fail(f.log.write(rows))
+		f.fail(f.log.Record(rows...))
 	}
 }
 
@@ -124,9 +128,9 @@ func (f *farm) print(a *attempt) error {
 	case putBack:
 		return nil
 	case excused:
-		a.output.stdout.reset() // a reader of the results must not get the item twice
+		a.output.stdout.Reset() // a reader of the results must not get the item twice
 	case retried:
-		if a.output.stdout.reset(); !f.Console.Quiet {
+		if a.output.stdout.Reset(); !f.Console.Quiet {
 			a.output.note(f.Console, fmt.Sprintf("%s; retry %d of %d", a.failure(), a.charged+1, a.retries))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/streams"
@@ -22,7 +23,7 @@ type outputFiles struct {
 	guarded []guardedFile
 	shared  []streams.Target
 	perItem []streams.Pattern
-	seen    *itemSet // the names so far, where two items can have the same
+	seen    *items.Set // the names so far, where two items can have the same
 }
 
 type guardedFile struct {
@@ -30,12 +31,12 @@ type guardedFile struct {
 	info       os.FileInfo // nil while it is missing
 }
 
-func newOutputFiles(f *farm, l *list) *outputFiles {
+func newOutputFiles(f *farm, l *items.List) *outputFiles {
 	o := &outputFiles{farm: f, request: step.NewRequest(f.Invocation)}
-	if l.info.Mode().IsRegular() {
-		o.guarded = append(o.guarded, guardedFile{l.List, "the list of items", l.info})
+	if l.Info().Mode().IsRegular() {
+		o.guarded = append(o.guarded, guardedFile{l.List, "the list of items", l.Info()})
 	}
-	if path := logPath(f.options); path != "" && !isDevicePath(path) {
+	if path := items.LogPath(f.options); path != "" && !items.IsDevicePath(path) {
 		info, _ := os.Stat(path)
 		o.guarded = append(o.guarded, guardedFile{path, "the job log", info})
 	}
@@ -90,12 +91,12 @@ func (o *outputFiles) sort(c *step.Component, route streams.Route) error {
 	if route.File == nil || route.Rank != streams.EveryRank {
 		return nil
 	}
-	first, second := o.filler.sample(1), o.filler.sample(2)
+	first, second := sample(&o.filler.Marks, 1), sample(&o.filler.Marks, 2)
 	path := o.path(route.File, first, 1)
 	if path != o.path(route.File, second, 2) {
 		o.perItem = append(o.perItem, route.File)
 		if !c.Append && !route.File.PerTask() && (o.filler.Table || hasCut(c.Output+c.Error)) && o.path(route.File, first, 1) == o.path(route.File, first, 2) {
-			o.seen = newItemSet(false)
+			o.seen = items.NewSet(false)
 		}
 		return nil
 	}
@@ -113,20 +114,20 @@ func (o *outputFiles) sort(c *step.Component, route streams.Route) error {
 }
 
 // sample is an item that differs in every mark from that of another number.
-func (m *Marks) sample(number int) Item {
+func sample(m *items.Marks, number int) items.Item {
 	line := fmt.Sprintf("%d/%[1]d", number)
-	return Item{Number: number, Line: line, Values: slices.Repeat([]string{line}, len(m.Columns))}
+	return items.Item{Number: number, Line: line, Values: slices.Repeat([]string{line}, len(m.Columns))}
 }
 
 func namesTheJob(name streams.Pattern) bool {
 	return name.Expand(streams.Names{}) != name.Expand(streams.Names{Job: "1", ArrayIndex: "1", UniqueJob: "1"})
 }
 
-func (o *outputFiles) path(name streams.Pattern, item Item, stepID int) string {
+func (o *outputFiles) path(name streams.Pattern, item items.Item, stepID int) string {
 	return o.farm.path(o.request, name, item, stepID)
 }
 
-func (f *farm) path(request *step.Request, name streams.Pattern, item Item, stepID int) string {
+func (f *farm) path(request *step.Request, name streams.Pattern, item items.Item, stepID int) string {
 	named := step.Request{}
 	named.Name = f.filler.name(*request, item)
 	return name.MapText(func(text string) string { return f.filler.Fill(text, item) }).Expand(f.Setting.FileNames(&named, stepID))
@@ -142,29 +143,29 @@ func (o *outputFiles) refuseGuarded(path string) error {
 }
 
 // checkItem looks on the disk only for a name that ends like a guarded one, since a list can have millions.
-func (o *outputFiles) checkItem(item Item) error {
+func (o *outputFiles) checkItem(item items.Item) error {
 	for index, name := range o.perItem {
 		path := o.path(name, item, 0)
 		if slices.ContainsFunc(o.guarded, func(g guardedFile) bool { return filepath.Base(g.path) == filepath.Base(path) }) {
 			if err := o.refuseGuarded(path); err != nil {
-				return fmt.Errorf("%s: %w", item.label(), err)
+				return fmt.Errorf("%s: %w", item.Label(), err)
 			}
 		}
 		if o.seen == nil || index > 0 || o.catalog.appends {
 			continue
 		}
-		if o.seen.take(Item{Line: path}) {
-			o.catalog.warn(fmt.Sprintf("%s overwrites %q, the output of an earlier item; put {#} in the name, or add --open-mode=append", item.label(), path))
+		if o.seen.Take(items.Item{Line: path}) {
+			o.catalog.warn(fmt.Sprintf("%s overwrites %q, the output of an earlier item; put {#} in the name, or add --open-mode=append", item.Label(), path))
 			o.seen = nil
 		} else {
-			o.seen.add(Item{Line: path})
+			o.seen.Add(items.Item{Line: path})
 		}
 	}
 	return nil
 }
 
 // begin empties the shared files and the log, but only once all of them have proved writable. A FIFO is left to the items.
-func (o *outputFiles) begin(log *jobLog) error {
+func (o *outputFiles) begin(log *items.Log) error {
 	files := slices.DeleteFunc(o.shared, func(file streams.Target) bool {
 		info, err := os.Stat(file.Path)
 		return err == nil && !info.Mode().IsRegular() && !info.IsDir()
@@ -175,7 +176,7 @@ func (o *outputFiles) begin(log *jobLog) error {
 		}
 	}
 	if log != nil {
-		if err := log.begin(); err != nil {
+		if err := log.Begin(); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/streams"
@@ -16,13 +17,13 @@ const longestVariable = 64 << 10
 
 // filler is plain data, so a worker can fill in the items that it is sent.
 type filler struct {
-	Marks
+	items.Marks
 	Name, Dir, Export bool // which of these were typed, and so can hold marks
 }
 
 func newFiller(invocation *options.Invocation) *filler {
 	t := invocation.Template
-	return &filler{findMarks(invocation.Step.Farm.Table, slices.Concat(t.Texts, t.Open)), t.TypedName, t.TypedDir, t.TypedExport}
+	return &filler{items.FindMarks(invocation.Step.Farm.Table, slices.Concat(t.Texts, t.Open)), t.TypedName, t.TypedDir, t.TypedExport}
 }
 
 func newItemRequest(invocation *options.Invocation) step.Request {
@@ -34,7 +35,7 @@ func newItemRequest(invocation *options.Invocation) step.Request {
 	return request
 }
 
-func (f *filler) fill(request step.Request, item Item, try int) step.Request {
+func (f *filler) fill(request step.Request, item items.Item, try int) step.Request {
 	put := func(text string) string { return f.Fill(text, item) }
 	own := []string{"GLAUNCH_ITEM=" + strconv.Itoa(item.Number), "GLAUNCH_ITEM_TRY=" + strconv.Itoa(try), "GLAUNCH_ITEM_LINE"}
 	if len(item.Line) <= longestVariable {
@@ -52,20 +53,20 @@ func (f *filler) fill(request step.Request, item Item, try int) step.Request {
 			c.Dir = put(c.Dir)
 		}
 		if f.Export {
-			c.Export.Named = f.fillAll(c.Export.Named, item)
+			c.Export.Named = f.FillAll(c.Export.Named, item)
 		}
 	}
 	return request
 }
 
-func (f *filler) name(request step.Request, item Item) string {
+func (f *filler) name(request step.Request, item items.Item) string {
 	if f.Name {
 		return f.Fill(request.Name, item)
 	}
 	return request.Name
 }
 
-func (f *filler) command(request step.Request, item Item) []string {
+func (f *filler) command(request step.Request, item items.Item) []string {
 	return f.Command(request.Components[0].Command, item)
 }
 

@@ -177,3 +177,5 @@ func (r result) expect(t *testing.T, status int, ran, message string) {
 		t.Errorf("status %d after %.300q, saying:\n%.2000s\nwant %d after %q, saying %q", r.status, strings.Join(r.ran, " "), r.stderr, status, ran, message)
 	}
 }
+
+const emptyLog = "# glaunch job log, version 2\nitem\ttry\tstart\tseconds\tstatus\tline\tnode\tstep\treason\tpeak_kb\n"

@@ -75,7 +75,7 @@ type itemMessages struct{ *Step }
 
 func (m itemMessages) Write(line []byte) (int, error) {
 	const kind = ": error: "
-	_, err := io.WriteString(m.Messages, strings.Replace(string(line), kind, kind+m.Item.label()+": ", 1))
+	_, err := io.WriteString(m.Messages, strings.Replace(string(line), kind, kind+m.Item.Label()+": ", 1))
 	return len(line), err
 }
 

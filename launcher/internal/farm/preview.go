@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/sys/text"
 )
@@ -23,31 +24,31 @@ func Preview(config Config) (first *options.Invocation, lines []string, err erro
 	f := newFarm(config)
 	defer f.cancelStarts()
 	defer f.Console.Flush(text.MessageLimit)
-	items, err := f.firstItems()
+	entries, err := f.firstItems()
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, item := range items {
+	for _, item := range entries {
 		found, err := f.catalog.of(item)
 		if err != nil {
 			return nil, nil, err
 		}
 		lines = append(lines, fmt.Sprintf("item %d: %s", item.Number, shellWords(f.filler.command(found.request, item))))
 	}
-	if more := f.tally.total - f.tally.skipped - len(items); more > 0 {
+	if more := f.tally.total - f.tally.skipped - len(entries); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
 	if f.tally.skipped > 0 {
 		lines = append(lines, text.Count(f.tally.skipped, "item")+" done before")
 	}
-	if f.sayWarnings(); len(items) == 0 {
+	if f.sayWarnings(); len(entries) == 0 {
 		return config.Invocation, lines, nil
 	}
-	first, err = f.catalog.template.Fill(f.filler.fillAll(f.catalog.template.Open, items[0]))
+	first, err = f.catalog.template.Fill(f.filler.FillAll(f.catalog.template.Open, entries[0]))
 	return first, lines, err
 }
 
-func (f *farm) firstItems() (first []Item, err error) {
+func (f *farm) firstItems() (first []items.Item, err error) {
 	if isNamedPipe(f.options.List) && !f.options.Table { // whose writer waits for the real run
 		return nil, nil
 	}
@@ -55,26 +56,26 @@ func (f *farm) firstItems() (first []Item, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer l.close()
-	done := newItemSet(f.filler.Numbered)
+	defer l.Close()
+	done := items.NewSet(f.filler.Numbered)
 	if f.options.Resume {
-		if err := peekJobLog(logPath(f.options), done); err != nil {
+		if err := items.PeekLog(items.LogPath(f.options), done); err != nil {
 			return nil, err
 		}
 	}
-	items := l.items()
-	if l.copied == nil {
-		items = whileFlowing(items)
+	entries := l.All()
+	if l.Streamed() {
+		entries = whileFlowing(entries)
 	}
-	for item, err := range items {
+	for item, err := range entries {
 		switch {
 		case err != nil:
 			return nil, err
-		case done.take(item):
+		case done.Take(item):
 			f.tally.skipped++
 		case len(first) < shownCommands:
 			first = append(first, item)
-		case l.copied == nil:
+		case l.Streamed():
 			return first, nil
 		}
 	}
@@ -82,19 +83,19 @@ func (f *farm) firstItems() (first []Item, err error) {
 }
 
 // whileFlowing ends a piped list where its writer pauses.
-func whileFlowing(items iter.Seq2[Item, error]) iter.Seq2[Item, error] {
+func whileFlowing(entries iter.Seq2[items.Item, error]) iter.Seq2[items.Item, error] {
 	type read struct {
-		item Item
+		item items.Item
 		err  error
 	}
 	reads := make(chan read)
 	go func() {
 		defer close(reads)
-		for item, err := range items {
+		for item, err := range entries {
 			reads <- read{item, err} // the process ends soon after its reader does
 		}
 	}()
-	return func(yield func(Item, error) bool) {
+	return func(yield func(items.Item, error) bool) {
 		for {
 			select {
 			case next, more := <-reads:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/codec"
@@ -44,7 +45,7 @@ type orders struct {
 }
 
 type assignment struct {
-	Item
+	items.Item
 	Try, StepID int
 	Request     *step.Request // if it is not that of the terms
 }

@@ -38,22 +38,22 @@ func (s *screen) columns() int {
 
 // print writes an item's stdout and then its stderr, with nothing in between.
 func (s *screen) print(held *output) error {
-	if held.stdout.empty() && held.stderr.empty() {
-		return held.stdout.err
+	if held.stdout.Empty() && held.stderr.Empty() {
+		return held.stdout.Err
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if !held.stderr.empty() {
+	if !held.stderr.Empty() {
 		defer s.drawBar(s.eraseBar())
-		s.midLine = held.stderr.last != '\n'
+		s.midLine = held.stderr.EndsMidLine()
 	} else if s.joined {
 		defer s.drawBar(s.eraseBar())
-		s.midLine = held.stdout.last != '\n'
+		s.midLine = held.stdout.EndsMidLine()
 	}
-	if err := held.stdout.copyTo(s.stdout); err != nil {
+	if err := held.stdout.CopyTo(s.stdout); err != nil {
 		return err
 	}
-	return held.stderr.copyTo(s.stderr)
+	return held.stderr.CopyTo(s.stderr)
 }
 
 // Write takes the console's messages.

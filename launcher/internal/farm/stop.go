@@ -130,7 +130,7 @@ func (f *farm) summarize() {
 	}
 	f.Console.Print(t.String())
 	if f.log != nil && (t.succeeded+t.skipped != t.total || f.newItems > 0) {
-		f.Console.Print(fmt.Sprintf("with --resume, the same command runs only what has not succeeded in %q", f.log.path))
+		f.Console.Print(fmt.Sprintf("with --resume, the same command runs only what has not succeeded in %q", f.log.Path))
 	}
 }
 
@@ -148,7 +148,7 @@ func (f *farm) cause() string {
 	case f.drainedBy != 0:
 		return "work remains: drained by " + unix.SignalName(f.drainedBy)
 	case t.left > 0:
-		return fmt.Sprintf("work remains: the job ends too soon for the time limit of %s, starting with %s", text.Count(t.left, "item"), t.firstLeft.label())
+		return fmt.Sprintf("work remains: the job ends too soon for the time limit of %s, starting with %s", text.Count(t.left, "item"), t.firstLeft.Label())
 	}
 	return ""
 }

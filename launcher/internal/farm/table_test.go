@@ -2,9 +2,7 @@ package farm
 
 import (
 	"fmt"
-	"io"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -130,21 +128,6 @@ func TestNoRowIsPassedByMoreThanOneWave(t *testing.T) {
 				r.Fatalf("row %d starts at %d, though those above it ended at %d", index+1, start, ended)
 			}
 			ended = max(ended, start+rows[index][1])
-		}
-	})
-}
-
-func FuzzTable(f *testing.F) {
-	f.Add("title\n\"a\";b\n1;\"x\ny\"\n")
-	f.Fuzz(func(t *testing.T, table string) {
-		found, err := findLayout(func() io.Reader { return strings.NewReader(table) }, []string{"a"})
-		if err != nil {
-			return
-		}
-		for item, err := range found.rows(strings.NewReader(table)) {
-			if err == nil && (item.Line == "" || len(item.Values) != 1) {
-				t.Errorf("%+v is no row", item)
-			}
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/sys/text"
 )
@@ -31,7 +32,7 @@ func (c counts) ended() int { return c.ran() + c.skipped }
 func (c counts) complete() bool { return c.ended() == c.total }
 
 type failure struct {
-	Item
+	items.Item
 	status int
 	reason Reason
 }
@@ -42,7 +43,7 @@ type tally struct {
 	statuses  [256]int  // how many items failed with each
 	named     []failure // those with the lowest numbers, in order
 	others    []int     // the numbers of the other failed items
-	firstLeft Item
+	firstLeft items.Item
 }
 
 func (t *tally) fail(failed failure) {
@@ -62,7 +63,7 @@ func (t *tally) forgive(number, status int) {
 	t.others = slices.DeleteFunc(t.others, func(other int) bool { return other == number })
 }
 
-func (t *tally) leave(item Item) {
+func (t *tally) leave(item items.Item) {
 	if t.left++; t.left == 1 {
 		t.firstLeft = item
 	}
@@ -103,7 +104,7 @@ func (t *tally) failures() (lines []string) {
 }
 
 func (f failure) String() string {
-	line := fmt.Sprintf("%s failed with status %d", f.label(), f.status)
+	line := fmt.Sprintf("%s failed with status %d", f.Label(), f.status)
 	if f.reason != Exited {
 		line += " (" + string(f.reason) + ")"
 	}

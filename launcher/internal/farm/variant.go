@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/codec"
@@ -44,7 +45,7 @@ type shape struct {
 type catalog struct {
 	common     *options.Invocation
 	template   *options.Template
-	marks      *Marks
+	marks      *items.Marks
 	allocation engine.Allocation
 	limits     limits
 	variants   map[string]*variant
@@ -53,15 +54,15 @@ type catalog struct {
 	appends    bool // the items share an output file
 }
 
-func (c *catalog) of(item Item) (*variant, error) {
-	values := c.marks.fillAll(c.template.Open, item)
+func (c *catalog) of(item items.Item) (*variant, error) {
+	values := c.marks.FillAll(c.template.Open, item)
 	key := strings.Join(values, "\x00")
 	if known := c.variants[key]; known != nil {
 		return known, nil
 	}
 	found, err := c.read(values)
 	if err != nil && len(values) > 0 {
-		return nil, fmt.Errorf("%s: %s", item.label(), err.Error()) // not wrapped: the command line itself is sound
+		return nil, fmt.Errorf("%s: %s", item.Label(), err.Error()) // not wrapped: the command line itself is sound
 	} else if err != nil {
 		return nil, err
 	}

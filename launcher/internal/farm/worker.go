@@ -190,12 +190,12 @@ func (w *worker) run(slot int, item assignment, signals chan syscall.Signal, hel
 		end.Lost = err.Error()
 	}
 	if held.isWithin(inlineSize) {
-		end.Stdout, end.Stderr = bytes.Clone(held.stdout.head), bytes.Clone(held.stderr.head)
+		end.Stdout, end.Stderr = bytes.Clone(held.stdout.Head()), bytes.Clone(held.stderr.Head())
 		return end
 	}
 	w.sending.Lock()
 	defer w.sending.Unlock()
-	if err := cmp.Or(held.stdout.copyTo(pieces{w, item.StepID, heldStdout}), held.stderr.copyTo(pieces{w, item.StepID, heldStderr})); err != nil {
+	if err := cmp.Or(held.stdout.CopyTo(pieces{w, item.StepID, heldStdout}), held.stderr.CopyTo(pieces{w, item.StepID, heldStderr})); err != nil {
 		end.Lost = err.Error()
 	}
 	return end

@@ -1,6 +1,6 @@
 // Reading the items. A file is copied first, so that what was checked is what runs.
 
-package farm
+package items
 
 import (
 	"bufio"
@@ -12,6 +12,7 @@ import (
 	"os"
 
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/sys/streams"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -22,50 +23,51 @@ const (
 
 var errChanging = errors.New("it changed while it was read; wait until it is complete")
 
-// list is the source of a farm's items.
-type list struct {
+// List is the source of a farm's items.
+type List struct {
 	options.Farm
 	marks  *Marks
 	file   *os.File
 	info   os.FileInfo
-	copied *spool // nil for a list that is read as it comes
-	layout layout // of a table
+	copied *streams.Spool // nil for a list that is read as it comes
+	layout layout         // of a table
 }
 
-// openList blocks on a FIFO that has no writer, and on a table that has not reached its end.
-func openList(given options.Farm, marks *Marks, stdin *os.File) (*list, error) {
-	l := &list{Farm: given, marks: marks, file: stdin}
+// OpenList blocks on a FIFO that has no writer, and on a table that has not reached its end.
+func OpenList(given options.Farm, marks *Marks, stdin *os.File) (*List, error) {
+	l := &List{Farm: given, marks: marks, file: stdin}
 	if err := l.open(); err != nil {
-		l.close()
+		l.Close()
 		return nil, l.fault(err)
 	}
 	return l, nil
 }
 
-func (l *list) open() (err error) {
+func (l *List) open() (err error) {
 	if l.List != "-" {
 		if l.file, err = os.Open(l.List); err != nil {
 			return err
 		}
 	}
-	if l.info, err = l.file.Stat(); err != nil || !l.info.Mode().IsRegular() && !l.info.IsDir() && !l.Table {
+	l.info, err = l.file.Stat()
+	if err != nil || !l.info.Mode().IsRegular() && !l.info.IsDir() && !l.Table {
 		return err
 	}
 	if err := l.copy(); err != nil {
 		return err
 	}
-	if l.changed() {
+	if l.Changed() {
 		return errChanging
 	}
 	if l.Table {
-		l.layout, err = findLayout(l.copied.reader, l.marks.Columns)
+		l.layout, err = findLayout(l.copied.Reader, l.marks.Columns)
 	}
 	return err
 }
 
 // copy makes every line end in LF, which is the only end that encoding/csv knows beside CRLF.
-func (l *list) copy() error {
-	l.copied = &spool{limit: copyMemory}
+func (l *List) copy() error {
+	l.copied = &streams.Spool{Limit: copyMemory}
 	buffer := bufio.NewWriterSize(l.copied, 64<<10)
 	for line, err := range lines(l.file) {
 		if err != nil {
@@ -79,16 +81,23 @@ func (l *list) copy() error {
 	return buffer.Flush()
 }
 
-func (l *list) close() {
+func (l *List) Close() {
 	if l.List != "-" {
 		_ = l.file.Close()
 	}
 	if l.copied != nil {
-		l.copied.reset()
+		l.copied.Reset()
 	}
 }
 
-func (l *list) name() string {
+// Streamed reports whether the list comes from a pipe, and so can be read only once.
+func (l *List) Streamed() bool { return l.copied == nil }
+
+// Info describes the list's file as it was when opened.
+func (l *List) Info() os.FileInfo { return l.info }
+
+// Name is what messages call the list.
+func (l *List) Name() string {
 	kind := "the --each list"
 	if l.Table {
 		kind = "the table"
@@ -99,12 +108,12 @@ func (l *list) name() string {
 	return fmt.Sprintf("%s %q", kind, l.List)
 }
 
-func (l *list) fault(err error) error {
-	return fmt.Errorf("cannot use %s: %w", l.name(), text.WithoutPath(err))
+func (l *List) fault(err error) error {
+	return fmt.Errorf("cannot use %s: %w", l.Name(), text.WithoutPath(err))
 }
 
-// changed tells whether the file has been written to or replaced since it was opened.
-func (l *list) changed() bool {
+// Changed tells whether the file has been written to or replaced since it was opened.
+func (l *List) Changed() bool {
 	now, err := l.file.Stat()
 	if l.List != "-" {
 		now, err = os.Stat(l.List)
@@ -112,36 +121,36 @@ func (l *list) changed() bool {
 	return err == nil && l.info.Mode().IsRegular() && (now.Size() != l.info.Size() || !now.ModTime().Equal(l.info.ModTime()))
 }
 
-// countNew reads the file again, and counts the items that the copy lacks.
-func (l *list) countNew() (count int, err error) {
+// CountNew reads the file again, and counts the items that the copy lacks.
+func (l *List) CountNew() (count int, err error) {
 	if l.List == "-" {
 		return 0, nil
 	}
-	now, err := openList(l.Farm, l.marks, nil)
+	now, err := OpenList(l.Farm, l.marks, nil)
 	if err != nil {
 		return 0, err
 	}
-	defer now.close()
-	known := newItemSet(l.marks.Numbered)
-	for item, err := range l.items() {
+	defer now.Close()
+	known := NewSet(l.marks.Numbered)
+	for item, err := range l.All() {
 		if err != nil {
 			return 0, err
 		}
-		known.add(item)
+		known.Add(item)
 	}
-	for item, err := range now.items() {
+	for item, err := range now.All() {
 		if err != nil {
 			return 0, err
 		}
-		if !known.take(item) {
+		if !known.Take(item) {
 			count++
 		}
 	}
 	return count, nil
 }
 
-// items yields the shard's items. An error is the last thing yielded. A copied list can be gone through again.
-func (l *list) items() iter.Seq2[Item, error] {
+// All yields the shard's items. An error is the last thing yielded. A copied list can be gone through again.
+func (l *List) All() iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		number := 0
 		for item, err := range l.entries() {
@@ -150,19 +159,20 @@ func (l *list) items() iter.Seq2[Item, error] {
 				return
 			}
 			number++
-			if item.Number = number; (number-1)%max(l.Shard.Count, 1) == l.Shard.Index && !yield(item, nil) {
+			item.Number = number
+			if (number-1)%max(l.Shard.Count, 1) == l.Shard.Index && !yield(item, nil) {
 				return
 			}
 		}
 	}
 }
 
-func (l *list) entries() iter.Seq2[Item, error] {
+func (l *List) entries() iter.Seq2[Item, error] {
 	switch {
 	case l.Table:
-		return l.layout.rows(l.copied.reader())
+		return l.layout.rows(l.copied.Reader())
 	case l.copied != nil:
-		return filledLines(l.copied.reader())
+		return filledLines(l.copied.Reader())
 	}
 	return filledLines(l.file)
 }
@@ -171,7 +181,8 @@ func (l *list) entries() iter.Seq2[Item, error] {
 func filledLines(reader io.Reader) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		for line, err := range lines(reader) {
-			if line = bytes.TrimSpace(line); (len(line) > 0 || err != nil) && !yield(Item{Line: string(line)}, err) {
+			line = bytes.TrimSpace(line)
+			if (len(line) > 0 || err != nil) && !yield(Item{Line: string(line)}, err) {
 				return
 			}
 		}

@@ -1,6 +1,5 @@
-// An item, and the marks through which it enters a command line.
-
-package farm
+// Package items reads a farm's lists and tables, puts their items into command lines, and keeps the job log.
+package items
 
 import (
 	"fmt"
@@ -18,8 +17,8 @@ type Item struct {
 	Values []string // a row's cells, in the order of Marks.Columns
 }
 
-// label names the item in a message, with control characters escaped.
-func (item Item) label() string {
+// Label names the item in a message, with control characters escaped.
+func (item Item) Label() string {
 	const longest = 200
 	quoted := strconv.Quote(item.Line[:min(len(item.Line), longest)])
 	if len(item.Line) > longest {
@@ -42,7 +41,8 @@ type Marks struct {
 	Numbered bool
 }
 
-func findMarks(table bool, texts []string) Marks {
+// FindMarks collects the marks that the texts use.
+func FindMarks(table bool, texts []string) Marks {
 	marks := Marks{Table: table}
 	for _, text := range texts {
 		marks.scan(text, func(string) {}, func(name, _ string) {
@@ -73,7 +73,8 @@ func (m *Marks) scan(text string, literal func(string), mark func(name, cut stri
 		}
 		brace := text[:1]
 		literal(brace)
-		if text = text[1:]; m.Table {
+		text = text[1:]
+		if m.Table {
 			text = strings.TrimPrefix(text, brace)
 		}
 	}
@@ -127,9 +128,11 @@ func cutPath(value, cut string) string {
 	switch cut {
 	case ":dir":
 		dir, _ := path.Split(strings.TrimRight(value, "/"))
-		if dir = strings.TrimRight(dir, "/"); dir != "" {
+		dir = strings.TrimRight(dir, "/")
+		if dir != "" {
 			return dir
-		} else if path.IsAbs(value) {
+		}
+		if path.IsAbs(value) {
 			return "/"
 		}
 		return "."
@@ -141,7 +144,8 @@ func cutPath(value, cut string) string {
 	return base
 }
 
-func (m *Marks) fillAll(texts []string, item Item) []string {
+// FillAll is Fill for each of the texts.
+func (m *Marks) FillAll(texts []string, item Item) []string {
 	filled := make([]string, len(texts), len(texts)+1)
 	for index, text := range texts {
 		filled[index] = m.Fill(text, item)
@@ -151,15 +155,15 @@ func (m *Marks) fillAll(texts []string, item Item) []string {
 
 // Command fills in a command. If it has no mark for a list's line, that becomes the last argument.
 func (m *Marks) Command(words []string, item Item) []string {
-	command := m.fillAll(words, item)
-	if !m.Table && len(findMarks(false, words).Columns) == 0 {
+	command := m.FillAll(words, item)
+	if !m.Table && len(FindMarks(false, words).Columns) == 0 {
 		command = append(command, item.Line)
 	}
 	return command
 }
 
-// foreignMarks warns of GNU parallel's marks, which a list leaves as they are.
-func foreignMarks(texts []string) (warnings []string) {
+// ForeignMarks warns of GNU parallel's marks, which a list leaves as they are.
+func ForeignMarks(texts []string) (warnings []string) {
 	for _, known := range [...]struct{ mark, advice string }{
 		{"{1}", "{} is the line, and --table has columns"}, {"{2}", "--table has columns"},
 		{"{.}", "{:dir}/{:stem} is the line without its extension"}, {"{/}", "{:base} is the file's name"},

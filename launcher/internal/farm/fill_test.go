@@ -5,42 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/streams"
 )
 
-func TestCommand(t *testing.T) {
-	for _, c := range []struct {
-		line           string
-		template, want []string
-	}{
-		{"a b", []string{"app"}, []string{"app", "a b"}},
-		{"a", []string{"app", "{#}"}, []string{"app", "7", "a"}},
-		{"a", []string{"app", "{}", "-o{}.{#}.{}"}, []string{"app", "a", "-oa.7.a"}},
-		{"{#}{}$(x)", []string{"app", "{}{#}"}, []string{"app", "{#}{}$(x)7"}},
-		{"#", []string{"app", "{{}}", "{x}", "}}{", "{x:stem}"}, []string{"app", "{#}", "{x}", "}}{", "{x:stem}"}},
-		{"d/a.1.csv", []string{"app", "{:dir}", "{:base}", "{:stem}"}, []string{"app", "d", "a.1.csv", "a.1"}},
-		{"./run", nil, []string{"./run"}},
-	} {
-		if got := new(Marks).Command(c.template, Item{Number: 7, Line: c.line}); !slices.Equal(got, c.want) {
-			t.Errorf("%q in %q gives %q, want %q", c.line, c.template, got, c.want)
-		}
-	}
-}
-
-func TestCuts(t *testing.T) {
-	for path, want := range map[string]string{
-		"a": ". a a", "/a.b": "/ a.b a", "x/../y//.rc": "x/../y .rc .rc", "d.e/f/": "d.e f f", "/": "/ / /", "..": ". .. ..",
-	} {
-		if got := new(Marks).Fill("{:dir} {:base} {:stem}", Item{Line: path}); got != want {
-			t.Errorf("%q gives %q, want %q", path, got, want)
-		}
-	}
-}
-
 func filled(t testing.TB, options, line string) step.Request {
 	invocation := parse(t, "--each LIST "+options+" app", "", func(name string) (string, bool) { return "in {}", name == "SLURM_WORKING_DIR" })
-	return newFiller(invocation).fill(newItemRequest(invocation), Item{Number: 7, Line: line}, 2)
+	return newFiller(invocation).fill(newItemRequest(invocation), items.Item{Number: 7, Line: line}, 2)
 }
 
 func fileOf(t testing.TB, line, pattern string) string {
@@ -73,7 +45,7 @@ func TestMarksInTheSurroundings(t *testing.T) {
 func FuzzLineStaysLiteral(f *testing.F) {
 	f.Add(`%t\{#}`, "out%4")
 	f.Fuzz(func(t *testing.T, line, prefix string) {
-		put := func(text string) string { return new(Marks).Fill(text, Item{Line: line}) }
+		put := func(text string) string { return new(items.Marks).Fill(text, items.Item{Line: line}) }
 		if got := streams.ParsePattern(prefix + "{}.log").MapText(put).Expand(streams.Names{}); !strings.HasSuffix(got, line+".log") {
 			t.Errorf("%q after %q names %q", line, prefix, got)
 		}

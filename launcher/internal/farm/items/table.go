@@ -1,6 +1,6 @@
 // Reading a CSV or TSV file as a spreadsheet saves it.
 
-package farm
+package items
 
 import (
 	"bufio"
@@ -124,7 +124,8 @@ func (l *layout) checkQuotes(reader io.Reader) error {
 
 // findColumn prefers the exact name, so that columns n and N can both be used.
 func findColumn(names []string, name string) int {
-	if name = strings.TrimSpace(name); name == "" {
+	name = strings.TrimSpace(name)
+	if name == "" {
 		return -1
 	}
 	if position := slices.Index(names, name); position >= 0 {
@@ -148,7 +149,8 @@ func foldName(name string) string {
 func trimCells(cells []string) []string {
 	filled := 0
 	for index := range cells {
-		if cells[index] = strings.TrimSpace(cells[index]); cells[index] != "" {
+		cells[index] = strings.TrimSpace(cells[index])
+		if cells[index] != "" {
 			filled = index + 1
 		}
 	}
@@ -191,7 +193,8 @@ func (l *layout) item(cells []string, line int, order []column) (Item, error) {
 	}
 	item := Item{Row: line, Line: content(cells, order), Values: make([]string, len(l.used))}
 	for index, position := range l.used {
-		if item.Values[index] = cells[position]; len(cells[position]) > maxLine {
+		item.Values[index] = cells[position]
+		if len(cells[position]) > maxLine {
 			return Item{}, fmt.Errorf("line %d has a cell of more than the %d bytes that an argument can hold", line, maxLine)
 		}
 	}
@@ -227,10 +230,10 @@ func content(cells []string, order []column) string {
 	return string(pairs[1:])
 }
 
-// doubt tells what a spreadsheet may have put into a row that the command is not meant to get.
-func (l *layout) doubt(item Item) string {
+// Doubt tells what a spreadsheet may have put into a row that the command is not meant to get.
+func (l *List) Doubt(item Item) string {
 	for _, cell := range item.Values {
-		if l.separator != ',' && hasDecimalComma(cell) {
+		if l.layout.separator != ',' && hasDecimalComma(cell) {
 			return fmt.Sprintf("has %s, which the command gets with its comma; if that is a fraction, save the table with decimal points", text.Printable(cell))
 		}
 	}
@@ -247,6 +250,7 @@ func hasDecimalComma(cell string) bool {
 	return found && isNumber(whole) && isNumber(fraction)
 }
 
-func (l *layout) firstName() string {
-	return text.Printable(l.names[slices.IndexFunc(l.names, func(name string) bool { return name != "" })])
+// FirstColumn names a table's first column.
+func (l *List) FirstColumn() string {
+	return text.Printable(l.layout.names[slices.IndexFunc(l.layout.names, func(name string) bool { return name != "" })])
 }

@@ -68,7 +68,7 @@ func TestALogOfVersion1Resumes(t *testing.T) {
 	resumed(t, log, list).expect(t, 3, "3", "3 done before")
 	rows := strings.Split(strings.TrimSuffix(contents(log), "\n"), "\n")
 	for index, row := range strings.Split(old, "\n")[2:5] {
-		if rows[index+2] != row+unknownCells || len(rows) != 8 || !strings.HasPrefix(contents(log), logHeader) {
+		if rows[index+2] != row+"\t-\t-\t-\t-" || len(rows) != 8 || !strings.HasPrefix(contents(log), "# glaunch job log, version 2\n") {
 			t.Fatalf("the log became\n%s", contents(log))
 		}
 	}
@@ -104,19 +104,4 @@ func TestSecondFarmIsLockedOut(t *testing.T) {
 
 func TestUnwritableLogStartsNothing(t *testing.T) {
 	resumed(t, "/dev/full", "a\n").expect(t, 1, "", "no space left")
-}
-
-func FuzzRow(f *testing.F) {
-	f.Add("a\t\"b\\\xff", 3)
-	f.Fuzz(func(t *testing.T, line string, status int) {
-		parseRow(line)
-		logged := attempt{task: &task{Item: Item{Number: 5, Line: line}}, Outcome: exit(status)}
-		row := string(logged.appendRow(nil))
-		for size := range min(len(row), 200) {
-			item, got, ok := parseRow(row[:len(row)-1-size])
-			if ok && (item.Number != 5 || item.Line != line || got != status) || !ok && size == 0 {
-				t.Errorf("%q without %d bytes reads as %v, %d, %v", row, size, item, got, ok)
-			}
-		}
-	})
 }

@@ -1,11 +1,12 @@
 // An attempt as a row of the job log.
 
-package farm
+package items
 
 import (
 	"cmp"
 	"strconv"
 	"strings"
+	"time"
 
 	"glaunch/engine/hostlist"
 )
@@ -17,17 +18,30 @@ const (
 	startLayout  = "2006-01-02T15:04:05.000Z"
 )
 
-func (a *attempt) appendRow(row []byte) []byte {
-	row = append(strconv.AppendInt(row, int64(a.Number), 10), '\t')
-	row = append(strconv.AppendInt(row, int64(a.try), 10), '\t')
-	row = append(a.start.UTC().AppendFormat(row, startLayout), '\t')
-	row = append(strconv.AppendFloat(row, a.took.Seconds(), 'f', 3, 64), '\t')
-	row = append(strconv.AppendInt(row, int64(a.Status), 10), '\t')
-	row = append(strconv.AppendQuote(row, a.Line), '\t')
-	row = append(append(row, cmp.Or(hostlist.Compress(a.Nodes), "-")...), '\t')
-	row = append(strconv.AppendInt(row, int64(a.StepID), 10), '\t')
-	row = append(append(row, a.Reason...), '\t')
-	return append(strconv.AppendInt(row, a.PeakMemoryKB, 10), '\n')
+// Row is one attempt that has ended.
+type Row struct {
+	Item
+	Try          int // from 1
+	Start        time.Time
+	Took         time.Duration
+	Status       int
+	Nodes        []string
+	StepID       int
+	Reason       string
+	PeakMemoryKB int64
+}
+
+func (r *Row) appendTo(row []byte) []byte {
+	row = append(strconv.AppendInt(row, int64(r.Number), 10), '\t')
+	row = append(strconv.AppendInt(row, int64(r.Try), 10), '\t')
+	row = append(r.Start.UTC().AppendFormat(row, startLayout), '\t')
+	row = append(strconv.AppendFloat(row, r.Took.Seconds(), 'f', 3, 64), '\t')
+	row = append(strconv.AppendInt(row, int64(r.Status), 10), '\t')
+	row = append(strconv.AppendQuote(row, r.Line), '\t')
+	row = append(append(row, cmp.Or(hostlist.Compress(r.Nodes), "-")...), '\t')
+	row = append(strconv.AppendInt(row, int64(r.StepID), 10), '\t')
+	row = append(append(row, r.Reason...), '\t')
+	return append(strconv.AppendInt(row, r.PeakMemoryKB, 10), '\n')
 }
 
 // parseRow reads the columns that --resume needs. Those end in a quote, so no part of them can pass for the whole.

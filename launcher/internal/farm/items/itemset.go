@@ -1,22 +1,22 @@
 // Knowing items again by their text.
 
-package farm
+package items
 
 import "hash/maphash"
 
-// itemSet holds what --resume may skip, so the list may be edited between runs. It keeps
+// Set holds what --resume may skip, so the list may be edited between runs. It keeps
 // 128-bit hashes rather than lines, so its size does not depend on their length.
-type itemSet struct {
+type Set struct {
 	numbered bool // the item's number is part of its work
 	seeds    [2]maphash.Seed
 	counts   map[[2]uint64]uint32
 }
 
-func newItemSet(numbered bool) *itemSet {
-	return &itemSet{numbered, [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, map[[2]uint64]uint32{}}
+func NewSet(numbered bool) *Set {
+	return &Set{numbered, [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, map[[2]uint64]uint32{}}
 }
 
-func (s *itemSet) key(item Item) [2]uint64 {
+func (s *Set) key(item Item) [2]uint64 {
 	key := [2]uint64{maphash.String(s.seeds[0], item.Line), maphash.String(s.seeds[1], item.Line)}
 	if s.numbered {
 		key[0] += uint64(item.Number)
@@ -24,10 +24,10 @@ func (s *itemSet) key(item Item) [2]uint64 {
 	return key
 }
 
-func (s *itemSet) add(item Item) { s.counts[s.key(item)]++ }
+func (s *Set) Add(item Item) { s.counts[s.key(item)]++ }
 
-// take removes the item once, so a line that is listed three times must succeed three times.
-func (s *itemSet) take(item Item) bool {
+// Take removes the item once, so a line that is listed three times must succeed three times.
+func (s *Set) Take(item Item) bool {
 	if len(s.counts) == 0 {
 		return false
 	}

@@ -1,6 +1,6 @@
 // The job log: a row for each attempt, written as it ends and read back by --resume.
 
-package farm
+package items
 
 import (
 	"bufio"
@@ -27,12 +27,12 @@ const (
 	oldHeader  = logTitle + "1\n" + firstColumns + "\n"
 )
 
-// jobLog is opened and read first, and changed only by begin.
-type jobLog struct {
-	path     string
+// Log is opened and read first, and changed only by Begin.
+type Log struct {
+	Path     string
 	file     *os.File
 	replaced *os.File // a log of version 1, which stays locked for whoever opened it before the swap
-	warnings []string
+	Warnings []string
 	created  bool
 	regular  bool
 	version  string // empty when there are no rows to keep
@@ -40,54 +40,57 @@ type jobLog struct {
 	unended  bool   // the last row is whole, but lacks its newline
 }
 
-// logPath gives each shard a log of its own, unless the log is something like /dev/stdout.
-func logPath(given options.Farm) string {
-	if given.Shard.Count == 0 || given.JobLog == "" || isDevicePath(given.JobLog) {
+// LogPath gives each shard a log of its own, unless the log is something like /dev/stdout.
+func LogPath(given options.Farm) string {
+	if given.Shard.Count == 0 || given.JobLog == "" || IsDevicePath(given.JobLog) {
 		return given.JobLog
 	}
 	return given.JobLog + "." + strconv.Itoa(given.Shard.Index)
 }
 
-func isDevicePath(path string) bool {
+func IsDevicePath(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/")
 }
 
-// openJobLog locks the log and checks it. Unless done is nil, it adds the successes to that.
-func openJobLog(path string, done *itemSet) (l *jobLog, err error) {
+// OpenLog locks the log and checks it. Unless done is nil, it adds the successes to that.
+func OpenLog(path string, done *Set) (l *Log, err error) {
 	_, missing := os.Lstat(path)
-	l = &jobLog{path: path}
+	l = &Log{Path: path}
 	if l.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666); err != nil {
 		return nil, l.fault(err)
 	}
-	if err = l.lock(); err == nil {
+	err = l.lock()
+	if err == nil {
 		l.created, err = errors.Is(missing, fs.ErrNotExist), l.read(done)
 	}
 	if err != nil {
-		l.abandon()
+		l.Abandon()
 		return nil, l.fault(err)
 	}
 	return l, nil
 }
 
-// peekJobLog adds a log's successes to done, and changes nothing.
-func peekJobLog(path string, done *itemSet) (err error) {
-	l := &jobLog{path: path, regular: true}
-	if isDevicePath(path) {
+// PeekLog adds a log's successes to done, and changes nothing.
+func PeekLog(path string, done *Set) (err error) {
+	l := &Log{Path: path, regular: true}
+	if IsDevicePath(path) {
 		return nil
 	}
-	if l.file, err = os.Open(path); errors.Is(err, fs.ErrNotExist) {
+	l.file, err = os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return l.fault(err)
 	}
-	defer l.abandon()
+	defer l.Abandon()
 	return l.fault(l.read(done))
 }
 
-func (l *jobLog) lock() error {
+func (l *Log) lock() error {
 	info, err := l.file.Stat()
-	if l.regular = err == nil && info.Mode().IsRegular(); !l.regular {
+	l.regular = err == nil && info.Mode().IsRegular()
+	if !l.regular {
 		return err
 	}
 	err = unix.Flock(int(l.file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
@@ -95,12 +98,12 @@ func (l *jobLog) lock() error {
 		return errors.New("another farm is writing it; wait for that one, or name another file")
 	}
 	if err != nil { // Lustre and DVS can refuse locks, and are where job logs live
-		l.warnings = append(l.warnings, fmt.Sprintf("cannot lock the job log %q (%v); make sure that no other farm uses it", l.path, err))
+		l.Warnings = append(l.Warnings, fmt.Sprintf("cannot lock the job log %q (%v); make sure that no other farm uses it", l.Path, err))
 	}
 	return nil
 }
 
-func (l *jobLog) read(done *itemSet) error {
+func (l *Log) read(done *Set) error {
 	if !l.regular {
 		return nil
 	}
@@ -113,7 +116,7 @@ func (l *jobLog) read(done *itemSet) error {
 }
 
 // readVersion refuses a file that is not a job log, which keeps a slip from overwriting it.
-func (l *jobLog) readVersion() (string, error) {
+func (l *Log) readVersion() (string, error) {
 	const enough = 512
 	start, err := io.ReadAll(io.NewSectionReader(l.file, 0, enough))
 	if err != nil {
@@ -137,11 +140,12 @@ func (l *jobLog) readVersion() (string, error) {
 func tidy(row string) string { return strings.TrimSpace(strings.TrimPrefix(row, text.ByteOrderMark)) }
 
 // eachRow passes on every row with its newline. The last has none, and may be empty.
-func (l *jobLog) eachRow(take func(row string)) error {
+func (l *Log) eachRow(take func(row string)) error {
 	reader := bufio.NewReaderSize(io.NewSectionReader(l.file, 0, math.MaxInt64), 64<<10)
 	for {
 		row, err := reader.ReadString('\n')
-		if take(row); errors.Is(err, io.EOF) {
+		take(row)
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -150,15 +154,16 @@ func (l *jobLog) eachRow(take func(row string)) error {
 }
 
 // readRows counts a damaged row for nothing, so its item runs again.
-func (l *jobLog) readRows(done *itemSet) error {
+func (l *Log) readRows(done *Set) error {
 	damaged := 0
 	err := l.eachRow(func(row string) {
 		item, status, parsed := parseRow(tidy(row))
 		if parsed && status == 0 {
-			done.add(item)
+			done.Add(item)
 		}
 		sound, ended := parsed || isHeading(tidy(row)), strings.HasSuffix(row, "\n")
-		if l.unended = sound && !ended && row != ""; sound || ended {
+		l.unended = sound && !ended && row != ""
+		if sound || ended {
 			l.sound += int64(len(row))
 		}
 		if ended && !sound {
@@ -166,7 +171,7 @@ func (l *jobLog) readRows(done *itemSet) error {
 		}
 	})
 	if damaged > 0 {
-		l.warnings = append(l.warnings, fmt.Sprintf("the job log %q has %s, whose items count as not done", l.path, text.Count(damaged, "damaged row")))
+		l.Warnings = append(l.Warnings, fmt.Sprintf("the job log %q has %s, whose items count as not done", l.Path, text.Count(damaged, "damaged row")))
 	}
 	return err
 }
@@ -175,8 +180,8 @@ func isHeading(row string) bool {
 	return row == "" || row == columnNames || row == firstColumns || row[0] == '#'
 }
 
-// begin makes the log ready for new rows.
-func (l *jobLog) begin() error {
+// Begin makes the log ready for new rows.
+func (l *Log) Begin() error {
 	if l.regular {
 		if err := l.file.Truncate(l.sound); err != nil {
 			return l.fault(err)
@@ -194,8 +199,8 @@ func (l *jobLog) begin() error {
 }
 
 // migrate swaps a log of version 1 for a copy with the new columns, so a crash leaves one or the other whole.
-func (l *jobLog) migrate() error {
-	path, err := filepath.EvalSymlinks(l.path)
+func (l *Log) migrate() error {
+	path, err := filepath.EvalSymlinks(l.Path)
 	if err != nil {
 		return err
 	}
@@ -204,7 +209,8 @@ func (l *jobLog) migrate() error {
 		return fmt.Errorf("it has version 1, and its folder must be writable to bring it to version %s: %w", logVersion, text.WithoutPath(err))
 	}
 	_ = unix.Flock(int(fresh.Fd()), unix.LOCK_EX|unix.LOCK_NB) // lock has warned if there are no locks
-	if err = l.copyRows(fresh); err == nil {
+	err = l.copyRows(fresh)
+	if err == nil {
 		err = os.Rename(fresh.Name(), path)
 	}
 	if err != nil {
@@ -215,7 +221,7 @@ func (l *jobLog) migrate() error {
 	return nil
 }
 
-func (l *jobLog) copyRows(to *os.File) error {
+func (l *Log) copyRows(to *os.File) error {
 	if info, err := l.file.Stat(); err == nil {
 		_ = to.Chmod(info.Mode()) // some file systems have no modes
 	}
@@ -232,30 +238,38 @@ func (l *jobLog) copyRows(to *os.File) error {
 	return errors.Join(err, rows.Flush(), to.Sync())
 }
 
-// write is unbuffered, so a row outlives a kill -9 that comes right after it.
-func (l *jobLog) write(rows []byte) error {
+// Record appends the rows. It is unbuffered, so a row outlives a kill -9 that comes right after it.
+func (l *Log) Record(rows ...Row) error {
+	var data []byte
+	for index := range rows {
+		data = rows[index].appendTo(data)
+	}
+	return l.write(data)
+}
+
+func (l *Log) write(rows []byte) error {
 	_, err := l.file.Write(rows)
 	return l.fault(err)
 }
 
-// abandon leaves things as they were before the log was opened.
-func (l *jobLog) abandon() {
+// Abandon leaves things as they were before the log was opened.
+func (l *Log) Abandon() {
 	if l.created {
-		_ = os.Remove(l.path)
+		_ = os.Remove(l.Path)
 	}
 	_ = l.file.Close()
 }
 
-func (l *jobLog) close() error {
+func (l *Log) Close() error {
 	if l.replaced != nil {
 		_ = l.replaced.Close()
 	}
 	return l.fault(l.file.Close())
 }
 
-func (l *jobLog) fault(err error) error {
+func (l *Log) fault(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot use the job log %q: %w", l.path, text.WithoutPath(err))
+	return fmt.Errorf("cannot use the job log %q: %w", l.Path, text.WithoutPath(err))
 }

@@ -10,8 +10,6 @@ export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 build: programs helpers
 
 programs:
-	@# An earlier release left a script there, which go build will not overwrite.
-	@[ "$$(head -c 2 $(BIN)/glaunch-mpiexec 2>/dev/null)" != '#!' ] || rm $(BIN)/glaunch-mpiexec
 	CGO_ENABLED=0 $(BUILD) -tags urfave_cli_no_docs -o $(BIN)/ ./cmd/glaunch ./cmd/glaunchctl ./cmd/glaunch-mpiexec
 
 helpers:

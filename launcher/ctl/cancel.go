@@ -12,13 +12,11 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/urfave/cli/v2"
-	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/inspect/diagnosis"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/sys/process"
 )
-
-const highestSignal = 64
 
 func cancelCommand(attach attacher) *cli.Command {
 	return &cli.Command{
@@ -27,7 +25,7 @@ func cancelCommand(attach attacher) *cli.Command {
 			&cli.StringFlag{Name: "signal", Aliases: []string{"s"}, Value: "TERM", Usage: "the `SIGNAL`'s name or number; TERM is followed by KILL after the kill wait"},
 		},
 		Action: func(c *cli.Context) error {
-			signal, err := parseSignal(c.String("signal"))
+			signal, err := process.ParseSignal(c.String("signal"))
 			if err != nil {
 				return err
 			}
@@ -52,16 +50,6 @@ func signalSteps(board ledger.Inspector, ids []int, signal syscall.Signal) error
 		failures = multierror.Append(failures, board.Signal(id, ledger.Signal{Number: signal}))
 	}
 	return failures.ErrorOrNil()
-}
-
-func parseSignal(text string) (syscall.Signal, error) {
-	if number, err := strconv.Atoi(text); err == nil && number >= 1 && number <= highestSignal {
-		return syscall.Signal(number), nil
-	}
-	if signal := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG")); signal != 0 {
-		return signal, nil
-	}
-	return 0, fmt.Errorf("%.40q is not a signal; give a name such as USR1, or a number from 1 to %d", text, highestSignal)
 }
 
 func parseSteps(args []string, jobID string) (ids []int, err error) {

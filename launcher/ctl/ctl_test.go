@@ -78,7 +78,7 @@ func busyBoard() *fakeBoard {
 func TestStepsTable(t *testing.T) {
 	busyBoard().expect(t, `STEP  STATE    TIME  NODES   CPUS      GPUS   MEMORY  WAITS FOR  NAME     COMMAND
 0     running  1:05  n1      4 (0-3)   1 (1)  200M    -          train    ./train 'a b'
-2     overlap  1:05  n[1-2]  16 (0-7)  -      -       -          \x1b[2J  top \n
+2     overlap  1:05  n[1-2]  16 (0-7)  -      -       -          \x1b[2J  top '\n'
 1     waiting  1:05  n[1-2]  16        -      -       0          sum      ./sum
 job 4711: 2 running, 1 waiting; free: 12 of 16 CPUs, 3 of 4 GPUs, 1800 of 2000 MB
 `, "steps")

@@ -105,7 +105,7 @@ func recordTable(records []*history.Record) string {
 		} else if measured {
 			row = append(row, text.Nothing, text.Nothing)
 		}
-		rows = append(rows, append(row, r.Name, commandLine(r.Command)))
+		rows = append(rows, append(row, r.Name, text.CommandLine(r.Command)))
 	}
 	return text.Table(rows)
 }

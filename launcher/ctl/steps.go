@@ -100,7 +100,7 @@ func stepRow(step *ledger.Step, now time.Time) []string {
 		id, state, text.Clock(now.Sub(since)), cmp.Or(nodes, text.Nothing),
 		units(step, func(h engine.Holding) idset.Set { return h.CPUs }),
 		units(step, func(h engine.Holding) idset.Set { return h.GPUs }),
-		text.Memory(memoryMB << 10), waitsFor(step), step.Name, commandLine(step.Command),
+		text.Memory(memoryMB << 10), waitsFor(step), step.Name, text.CommandLine(step.Command),
 	}
 }
 

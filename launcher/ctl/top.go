@@ -18,6 +18,7 @@ import (
 
 	"glaunch/launcher/internal/inspect/diagnosis"
 	"glaunch/launcher/internal/inspect/probe"
+	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/sys/text"
 )
@@ -57,7 +58,7 @@ func topCommand(attach attacher) *cli.Command {
 // onKey takes the terminal's keys one by one, until restore is called.
 func onKey(key byte, pressed func()) (restore func()) {
 	before, err := unix.IoctlGetTermios(0, unix.TCGETS)
-	if foreground, _ := unix.IoctlGetInt(0, unix.TIOCGPGRP); err != nil || foreground != unix.Getpgrp() {
+	if err != nil || !process.InForeground(0) {
 		return func() {}
 	}
 	during := *before

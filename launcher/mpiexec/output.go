@@ -17,6 +17,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/sys/process"
 )
 
 // sorter takes one of glaunch's two streams.
@@ -49,7 +51,7 @@ func (l *commandLine) runToFiles(step *exec.Cmd, ranks int) error {
 // forward leaves out a terminal's Ctrl-C, which glaunch gets by itself and must not count twice.
 func forward(signals <-chan os.Signal, glaunch *os.Process) {
 	for number := range signals {
-		if foreground, err := unix.IoctlGetInt(0, unix.TIOCGPGRP); number != unix.SIGINT || err != nil || foreground != unix.Getpgrp() {
+		if number != unix.SIGINT || !process.InForeground(0) {
 			_ = glaunch.Signal(number)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/sys/process"
 )
 
 // Farm holds --each or --table, and their companions.
@@ -76,7 +78,7 @@ func parseHalt(text string) (Halt, error) {
 
 // parseDrain takes only the signals that a step lives through or ends on in good order.
 func parseDrain(text string) (syscall.Signal, error) {
-	switch signal, _ := parseSignal(text); signal {
+	switch signal, _ := process.ParseSignal(text); signal {
 	case unix.SIGUSR1, unix.SIGUSR2, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGALRM, unix.SIGURG, unix.SIGXCPU:
 		return signal, nil
 	}

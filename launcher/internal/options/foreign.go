@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"glaunch/launcher/internal/sys/process"
 )
 
 // readForeignOptions notes the options that glaunch does not act on: Slurm's daemons', and a new allocation's.
@@ -96,7 +98,7 @@ func checkSwitches(text string) error {
 // checkWarningSignal reads [R:]SIGNAL[@SECONDS].
 func checkWarningSignal(text string) error {
 	name, seconds, timed := strings.Cut(text[strings.IndexByte(text, ':')+1:], "@")
-	if _, err := parseSignal(name); err != nil || !timed {
+	if _, err := process.ParseSignal(name); err != nil || !timed {
 		return err
 	}
 	return checkNumber(seconds)

@@ -94,7 +94,7 @@ func parseDescriptor(text string) (int, error) {
 
 func parseIgnoredSignals(text string) (signals []syscall.Signal, err error) {
 	for name := range strings.SplitSeq(text, ",") {
-		switch signal, _ := parseSignal(name); signal {
+		switch signal, _ := process.ParseSignal(name); signal {
 		case unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2:
 			signals = append(signals, signal)
 		default:

@@ -6,13 +6,10 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
-// This file reads the plain values: numbers, switches, sizes, times and signals.
+// This file reads the plain values: numbers, switches, sizes and times.
 
 var errNotNumber = errors.New("give a whole number")
 
@@ -102,16 +99,4 @@ func timeFields(text string) (fields []string, units []int64) {
 		return fields, units[1:]
 	}
 	return fields, units[2:]
-}
-
-// parseSignal reads a name, with or without SIG, or a number.
-func parseSignal(text string) (syscall.Signal, error) {
-	const highest = 64
-	if number, err := parsePositive(text); err == nil && number <= highest {
-		return syscall.Signal(number), nil
-	}
-	if signal := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(text)), "SIG")); signal != 0 {
-		return signal, nil
-	}
-	return 0, fmt.Errorf("%s is not a signal, such as USR1 or 10", shown(text))
 }

@@ -49,7 +49,7 @@ func scancel(c *call) error {
 	}
 	order := request{Signal: unix.SIGKILL}
 	if args.has("signal") {
-		if order.Signal, order.Plain = parseSignal(args.last("signal").value), true; order.Signal == 0 {
+		if order.Signal, order.Plain = realSignal(args.last("signal").value), true; order.Signal == 0 {
 			return errNotOurs
 		}
 	}
@@ -72,16 +72,15 @@ func scancel(c *call) error {
 	return n.cancelSlurms()
 }
 
-// parseSignal knows the names that the real command knows.
-func parseSignal(name string) syscall.Signal {
-	if number, err := strconv.Atoi(name); err == nil && number > 0 && number <= 64 {
-		return syscall.Signal(number)
+// realSignal returns 0 for a name that the real command does not know.
+func realSignal(name string) syscall.Signal {
+	const known = "HUP INT QUIT ABRT KILL ALRM TERM CHLD USR1 USR2 PIPE URG CONT STOP TSTP TTIN TTOU XCPU"
+	_, err := strconv.Atoi(name)
+	if err != nil && !slices.Contains(strings.Fields(known), strings.TrimPrefix(strings.ToUpper(name), "SIG")) {
+		return 0
 	}
-	name = strings.TrimPrefix(strings.ToUpper(name), "SIG")
-	if slices.Contains(strings.Fields("HUP INT QUIT ABRT KILL ALRM TERM CHLD USR1 USR2 PIPE URG CONT STOP TSTP TTIN TTOU XCPU"), name) {
-		return unix.SignalNum("SIG" + name)
-	}
-	return 0
+	signal, _ := process.ParseSignal(name)
+	return signal
 }
 
 // findJobs fails if a job is out of reach, since the real command could then hit the agents' step.
@@ -196,7 +195,7 @@ func (n *cancellation) announce(id string) {
 	switch {
 	case !n.has("verbose"):
 	case n.has("signal"):
-		n.say(fmt.Sprintf("Signal %d to step %s", parseSignal(n.last("signal").value), id))
+		n.say(fmt.Sprintf("Signal %d to step %s", realSignal(n.last("signal").value), id))
 	default:
 		n.say("Terminating step " + id)
 	}

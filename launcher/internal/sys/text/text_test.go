@@ -8,6 +8,13 @@ import (
 	"time"
 )
 
+func TestCommandLineQuotesOnlyWhatNeedsIt(t *testing.T) {
+	got := CommandLine([]string{"./a.out", "--n=1", "", "a b", "it's", "a;b", "$HOME", "two\nlines"})
+	if want := `./a.out --n=1 '' 'a b' 'it'\''s' 'a;b' '$HOME' 'two\nlines'`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestWording(t *testing.T) {
 	for got, want := range map[string]string{
 		Printable("a\x1b[31m\n\"é\\\xff\u202e"):         `a\x1b[31m\n"é\\xff\u202e`,

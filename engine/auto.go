@@ -52,7 +52,7 @@ func (n *nodePlacer) pieces() (pieces []piece, size int) {
 	if !n.exact {
 		return pieces, max(len(pieces)/tasks, 1)
 	}
-	return quietest(pieces, min(tasks*size, len(pieces))), size
+	return leastUsed(pieces, min(tasks*size, len(pieces))), size
 }
 
 func corePieces(cores []core, threads int) []piece {
@@ -72,14 +72,14 @@ func threadPieces(cores []core) (pieces []piece) {
 	return pieces
 }
 
-// quietest drops the pieces that have more visitors than the needed number of the quietest do.
-func quietest(pieces []piece, needed int) []piece {
-	visitors := make([]int, len(pieces))
+// leastUsed drops the pieces that more overlapping steps use than use the least used ones that are needed.
+func leastUsed(pieces []piece, needed int) []piece {
+	overlaps := make([]int, len(pieces))
 	for index, piece := range pieces {
-		visitors[index] = piece.core.visitors
+		overlaps[index] = piece.core.overlaps
 	}
-	slices.Sort(visitors)
-	return slices.DeleteFunc(pieces, func(p piece) bool { return p.core.visitors > visitors[needed-1] })
+	slices.Sort(overlaps)
+	return slices.DeleteFunc(pieces, func(p piece) bool { return p.core.overlaps > overlaps[needed-1] })
 }
 
 // cutSlots cuts what slots it can from each cache, then from what is left of each NUMA node, socket and

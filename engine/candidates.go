@@ -22,7 +22,8 @@ func (d *demand) findCandidates(component int, closed []bool) error {
 		if groups != nil && !slices.Contains(groups, node.HetGroup) {
 			continue
 		}
-		if skip--; skip < 0 && !isMarked(excluded, index) && !isMarked(closed, index) && d.hasFeature(node) {
+		skip--
+		if skip < 0 && !isMarked(excluded, index) && !isMarked(closed, index) && d.hasFeature(node) {
 			d.candidates = append(d.candidates, index)
 		}
 	}
@@ -43,12 +44,7 @@ func (d *demand) hasFeature(node *Node) bool {
 }
 
 func (a *Allocation) isHeterogeneous() bool {
-	for index := range a.Nodes {
-		if a.Nodes[index].HetGroup != 0 {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(a.Nodes, func(node Node) bool { return node.HetGroup != 0 })
 }
 
 // groups are the parts of a heterogeneous job that the component runs in; nil stands for the whole job.
@@ -93,7 +89,8 @@ func (d *demand) findNamedNodes() error {
 		if index < 0 {
 			return fmt.Errorf("node %.64q is not in %s; choose from %s", host, d.job.Name, d.jobNodeList())
 		}
-		if d.mentions[index]++; d.mentions[index] > 1 {
+		d.mentions[index]++
+		if d.mentions[index] > 1 {
 			continue
 		}
 		if _, allowed := slices.BinarySearch(d.candidates, index); !allowed {

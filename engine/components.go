@@ -36,7 +36,7 @@ func (s *step) withSiblings(others loads, component int, placed []NodePlan) load
 	stacked := s.sharing != Booked || slices.ContainsFunc(s.requests, func(r Request) bool { return r.Overcommit })
 	for _, part := range placed {
 		load := all.of(part.Node)
-		load.visitors = append(slices.Clip(load.visitors), part.Holding)
+		load.overlapping = append(slices.Clip(load.overlapping), part.Holding)
 		load.memoryMB += part.MemoryMB
 		if !stacked {
 			load.cpus = load.cpus.Union(part.CPUs)

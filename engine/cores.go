@@ -67,9 +67,9 @@ func (p *picker) tierOf(c *core) int {
 		far = 0
 	}
 	if p.Sharing == Booked {
-		return far*unlimited + c.visitors
+		return far*unlimited + c.overlaps
 	}
-	return 2*c.visitors + far
+	return 2*c.overlaps + far
 }
 
 // bestTier returns the best of the cores not yet taken, socket by socket.

@@ -117,13 +117,16 @@ func (d *dealer) maskOfNextTask(int) idset.Set {
 func (d *dealer) nextThread() thread {
 	for {
 		for origin := d.current; d.lanes[d.current].isSpent(); {
-			if d.nextLane(); d.current == origin {
+			d.nextLane()
+			if d.current == origin {
 				d.startOver()
 			}
 		}
 		lane := &d.lanes[d.current]
-		if lane.next++; lane.threads[lane.next-1].core != nil {
-			return lane.threads[lane.next-1]
+		next := lane.threads[lane.next]
+		lane.next++
+		if next.core != nil {
+			return next
 		}
 	}
 }
@@ -147,7 +150,8 @@ func (d *dealer) endTask() {
 	switch lane := &d.lanes[d.current]; d.threadOrder() {
 	case FullCyclic:
 	case Block:
-		if lane.tasks++; lane.tasks == d.tasksPerSocket {
+		lane.tasks++
+		if lane.tasks == d.tasksPerSocket {
 			lane.next = len(lane.threads)
 		}
 	default:

@@ -61,10 +61,10 @@ func (s *step) demandOf(component int, placed []NodePlan) (*demand, error) {
 	if err := d.settleCounts(); err != nil {
 		return nil, err
 	}
-	if s.waivesWishes {
+	if s.dropsSoftLimits {
 		d.waiveTasksPerNode()
 	}
-	if s.waivesWishes || d.sizing == tasksThatFit && !d.job.EnforceBinding { // srun counts these tasks without the step's own flag
+	if s.dropsSoftLimits || d.sizing == tasksThatFit && !d.job.EnforceBinding { // srun counts these tasks without the step's own flag
 		d.waiveLocality()
 	}
 	return d, nil

@@ -59,7 +59,8 @@ func partsOf(plan Plan, component int) (parts []NodePlan) {
 			index, _ := slices.BinarySearchFunc(part.Tasks, component, func(task Task, c int) int { return task.Component - c })
 			return index
 		}
-		if part.Tasks = part.Tasks[position(component):position(component+1)]; len(part.Tasks) > 0 {
+		part.Tasks = part.Tasks[position(component):position(component+1)]
+		if len(part.Tasks) > 0 {
 			parts = append(parts, part)
 		}
 	}

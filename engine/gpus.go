@@ -80,12 +80,12 @@ func (n *nodePlacer) pickGPUs(count int) idset.Set {
 			room = min(room, 1)
 		}
 		if n.Sharing == Booked {
-			return n.load.visitorsOfGPU(id) - min(room, n.cpusWanted)*unlimited
+			return n.load.overlapsOfGPU(id) - min(room, n.cpusWanted)*unlimited
 		}
-		return n.load.visitorsOfGPU(id)*unlimited - min(room, n.cpusWanted)
+		return n.load.overlapsOfGPU(id)*unlimited - min(room, n.cpusWanted)
 	}
 	slices.SortStableFunc(ids, func(a, b int) int { return cmp.Compare(rank(a), rank(b)) })
-	if (n.binding == BindAuto || n.enforcesLocality() && n.exact) && len(n.load.visitors) == 0 && len(n.cores) > 0 {
+	if (n.binding == BindAuto || n.enforcesLocality() && n.exact) && len(n.load.overlapping) == 0 && len(n.cores) > 0 {
 		ids = n.roomiestFirst(ids, count)
 	}
 	return idset.Of(ids[:count]...)
@@ -94,7 +94,7 @@ func (n *nodePlacer) pickGPUs(count int) idset.Set {
 // choosesGPUs reports whether the tasks pick theirs from more GPUs than the step will hold.
 func (n *nodePlacer) choosesGPUs() bool {
 	ownBinding := n.GPUBind.Mode == GPUBindUnnamed || n.GPUBind.Mode == GPUBindPerTask && n.GPUBind.Count == n.gpus.perTask
-	return n.gpus.choice > 0 && ownBinding && len(n.load.visitors) == 0
+	return n.gpus.choice > 0 && ownBinding && len(n.load.overlapping) == 0
 }
 
 func (n *nodePlacer) distance(cpus idset.Set, gpu int) distance {

@@ -6,9 +6,9 @@ import "glaunch/engine/idset"
 
 // A load is what other steps do on one node.
 type load struct {
-	cpus, gpus idset.Set // closed to this step
-	memoryMB   int64
-	visitors   []Holding // open to this step, but better avoided
+	cpus, gpus  idset.Set // closed to this step
+	memoryMB    int64
+	overlapping []Holding // open to this step, but better avoided
 }
 
 // loads are by the node's name, so that they cost nothing for idle nodes. nil stands for an idle job.
@@ -23,12 +23,10 @@ func (l loads) on(node *Node) load {
 
 // of returns a node's load for changing.
 func (l loads) of(name string) *load {
-	found := l[name]
-	if found == nil {
-		found = &load{}
-		l[name] = found
+	if l[name] == nil {
+		l[name] = &load{}
 	}
-	return found
+	return l[name]
 }
 
 func loadsOf(job *Allocation, usage Usage, sharing Sharing) loads {
@@ -40,9 +38,9 @@ func loadsOf(job *Allocation, usage Usage, sharing Sharing) loads {
 	if sharing == Booked {
 		all.close(usage.Held)
 	} else {
-		all.visit(usage.Held)
+		all.overlap(usage.Held)
 	}
-	all.visit(usage.Shared)
+	all.overlap(usage.Shared)
 	return all
 }
 
@@ -54,10 +52,10 @@ func (l loads) close(holdings []Holding) {
 	}
 }
 
-func (l loads) visit(holdings []Holding) {
+func (l loads) overlap(holdings []Holding) {
 	for _, holding := range holdings {
 		load := l.of(holding.Node)
-		load.visitors = append(load.visitors, holding)
+		load.overlapping = append(load.overlapping, holding)
 	}
 }
 
@@ -74,29 +72,29 @@ func (l loads) block(job *Allocation, plan Plan) bool {
 
 func (d *demand) loadOn(node int) load { return d.loads.on(&d.job.Nodes[node]) }
 
-func (l load) isIdle() bool { return l.cpus.Empty() && l.gpus.Empty() && len(l.visitors) == 0 }
+func (l load) isIdle() bool { return l.cpus.Empty() && l.gpus.Empty() && len(l.overlapping) == 0 }
 
-// crowding is how many visitors the node's CPUs have on average.
+// crowding is how many overlapping steps use each of the node's CPUs, on average.
 func (l load) crowding(node *Node) float64 {
 	uses := 0
-	for _, visitor := range l.visitors {
-		uses += visitor.CPUs.Common(node.CPUs)
+	for _, other := range l.overlapping {
+		uses += other.CPUs.Common(node.CPUs)
 	}
 	return float64(uses) / float64(max(node.CPUs.Len(), 1))
 }
 
-func (l load) visitorsOfCore(cpus idset.Set) (count int) {
-	for index := range l.visitors {
-		if l.visitors[index].CPUs.Meets(cpus) {
+func (l load) overlapsOfCore(cpus idset.Set) (count int) {
+	for index := range l.overlapping {
+		if l.overlapping[index].CPUs.Meets(cpus) {
 			count++
 		}
 	}
 	return count
 }
 
-func (l load) visitorsOfGPU(gpu int) (count int) {
-	for index := range l.visitors {
-		if l.visitors[index].GPUs.Has(gpu) {
+func (l load) overlapsOfGPU(gpu int) (count int) {
+	for index := range l.overlapping {
+		if l.overlapping[index].GPUs.Has(gpu) {
 			count++
 		}
 	}

@@ -12,7 +12,8 @@ func everyTaskIsServed(tasks []Task, cpusEach int) bool {
 	claims := claims{owner: make([]*Task, last+1), seenIn: make([]int, last+1)}
 	for index := range tasks {
 		for range cpusEach {
-			if claims.search++; !claims.claim(&tasks[index]) {
+			claims.search++
+			if !claims.claim(&tasks[index]) {
 				return false
 			}
 		}
@@ -37,7 +38,8 @@ func (c *claims) claim(task *Task) bool {
 		if c.seenIn[cpu] == c.search || c.owner[cpu] == task {
 			continue
 		}
-		if c.seenIn[cpu] = c.search; c.claim(c.owner[cpu]) {
+		c.seenIn[cpu] = c.search
+		if c.claim(c.owner[cpu]) {
 			c.owner[cpu] = task
 			return true
 		}
@@ -99,7 +101,8 @@ func (m *matching) fill(wanted, capacity int, reach distance) (matched int) {
 		if m.binOf[item] != unmatched {
 			continue
 		}
-		if m.accepts[item] = reach; m.seat(item) {
+		m.accepts[item] = reach
+		if m.assign(item) {
 			matched++
 			copy(m.seen, hopeless)
 		} else {
@@ -109,7 +112,7 @@ func (m *matching) fill(wanted, capacity int, reach distance) (matched int) {
 	return matched
 }
 
-func (m *matching) seat(item int) bool {
+func (m *matching) assign(item int) bool {
 	for bin := range m.contents {
 		if len(m.contents[bin]) < m.capacity && m.distanceOf(item, bin) <= m.accepts[item] {
 			m.contents[bin], m.binOf[item] = append(m.contents[bin], item), bin
@@ -122,7 +125,7 @@ func (m *matching) seat(item int) bool {
 		}
 		m.seen[bin] = true
 		for position, other := range m.contents[bin] {
-			if m.seat(other) {
+			if m.assign(other) {
 				m.contents[bin][position], m.binOf[item] = item, bin
 				return true
 			}

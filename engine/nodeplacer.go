@@ -15,7 +15,7 @@ type core struct {
 	position int       // in the machine
 	owned    idset.Set // the job's threads
 	threads  int       // how many of them count as CPUs
-	visitors int
+	overlaps int
 	taken    bool
 }
 
@@ -99,7 +99,7 @@ func (n *nodePlacer) findFreeCores() {
 		if owned := hardware.CPUs.Intersect(n.node.CPUs); !owned.Empty() && !owned.Meets(n.load.cpus) {
 			n.cores = append(n.cores, core{
 				Core: hardware, position: position, owned: owned,
-				threads: min(owned.Len(), n.threadsOn(n.node)), visitors: n.load.visitorsOfCore(owned),
+				threads: min(owned.Len(), n.threadsOn(n.node)), overlaps: n.load.overlapsOfCore(owned),
 			})
 		}
 	}

@@ -58,10 +58,11 @@ func (d *demand) firstAmong(nextNode int, admits func(*Node, load) bool) (chosen
 		if !d.isUsable(o) {
 			continue
 		}
-		if usable++; o.fits < average {
-			continue
+		usable++
+		if o.fits >= average {
+			chosen = append(chosen, o)
 		}
-		if chosen = append(chosen, o); len(chosen) == d.maxNodes {
+		if len(chosen) == d.maxNodes {
 			break
 		}
 	}

@@ -122,7 +122,8 @@ type tally struct {
 
 func (t *tally) add(threads int) {
 	t.cpus += threads
-	if t.begun += threads; t.begun >= t.demand.cpusPerTask {
+	t.begun += threads
+	if t.begun >= t.demand.cpusPerTask {
 		t.complete, t.begun = t.complete+1, 0
 	}
 }

@@ -19,8 +19,8 @@ func Place(allocation Allocation, requests []Request, usage Usage) (Plan, error)
 	}
 	step := step{job: &allocation, requests: requests, sharing: sharingOf(requests)}
 	plan, err := step.placeInAnyLayout(usage)
-	if isFinal(err) && (allocation.EnforceBinding || slices.ContainsFunc(requests, Request.hasWishes)) {
-		step.waivesWishes = true
+	if isFinal(err) && (allocation.EnforceBinding || slices.ContainsFunc(requests, Request.hasSoftLimits)) {
+		step.dropsSoftLimits = true
 		if plan, err := step.placeInAnyLayout(usage); !isFinal(err) {
 			return plan, err
 		}
@@ -28,8 +28,8 @@ func Place(allocation Allocation, requests []Request, usage Usage) (Plan, error)
 	return plan, err
 }
 
-// hasWishes reports the options that hold wherever the idle job allows, but for which no step is refused.
-func (r Request) hasWishes() bool { return r.TasksPerNode.Given() || r.GPUs.EnforceBinding }
+// hasSoftLimits reports the options that hold wherever the idle job allows, but for which no step is refused.
+func (r Request) hasSoftLimits() bool { return r.TasksPerNode.Given() || r.GPUs.EnforceBinding }
 
 func (s *step) placeInAnyLayout(usage Usage) (Plan, error) {
 	s.layout = separateNodes
@@ -45,11 +45,11 @@ func isFinal(err error) bool { return err != nil && !errors.Is(err, ErrBusy) }
 
 // A step is the requests being placed.
 type step struct {
-	job          *Allocation
-	requests     []Request
-	sharing      Sharing
-	layout       layout
-	waivesWishes bool // see Request.hasWishes
+	job             *Allocation
+	requests        []Request
+	sharing         Sharing
+	layout          layout
+	dropsSoftLimits bool // see Request.hasSoftLimits
 }
 
 // layout says how a step's components stand to each other.

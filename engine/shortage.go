@@ -24,7 +24,8 @@ func (s *shortage) Error() string {
 	}
 	tasks, limiter := 0, best[0].limiter
 	for _, o := range best {
-		if tasks += o.limit; limiter == byTasksPerNode {
+		tasks += o.limit
+		if limiter == byTasksPerNode {
 			limiter = o.limiter
 		}
 	}

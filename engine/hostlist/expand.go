@@ -48,14 +48,16 @@ type span struct {
 // parse counts the names before any is made, so that a huge list is refused at once.
 func parse(text string) (patterns []pattern, total int, err error) {
 	for {
-		if text = strings.TrimLeftFunc(text, isSeparator); text == "" {
+		text = strings.TrimLeftFunc(text, isSeparator)
+		if text == "" {
 			return patterns, total, nil
 		}
 		var entry pattern
 		if entry, text, err = cutPattern(text); err != nil {
 			return nil, 0, err
 		}
-		if total += entry.count(); total > MaxHosts {
+		total += entry.count()
+		if total > MaxHosts {
 			return nil, 0, fmt.Errorf("it names more than the limit of %d hosts", MaxHosts)
 		}
 		if entry.longestName() > MaxNameLength {

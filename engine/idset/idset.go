@@ -83,7 +83,8 @@ func (s Set) Common(other Set) int {
 // Lowest returns the set's lowest ids, at most count of them.
 func (s Set) Lowest(count int) Set {
 	for id := range s.All() {
-		if count--; count < 0 {
+		count--
+		if count < 0 {
 			return s.Intersect(Range(0, id-1))
 		}
 	}

@@ -52,7 +52,7 @@ func unknownOption(name string) error {
 	return usageErrorf("unknown option %s; --help lists the options", shown("--"+name))
 }
 
-// nearest returns the candidate that is the fewest slips away, or "" if none is near.
+// nearest returns the candidate that has the least edit distance, or "" if none is near.
 func nearest(word string, candidates []string) string {
 	const longestWord = 40
 	if len(word) > longestWord {
@@ -60,15 +60,15 @@ func nearest(word string, candidates []string) string {
 	}
 	best, fewest := "", len(word)/3+2
 	for _, candidate := range candidates {
-		if count := slips(strings.ToLower(word), strings.ToLower(candidate)); count < fewest && count < len(word) {
+		if count := editDistance(strings.ToLower(word), strings.ToLower(candidate)); count < fewest && count < len(word) {
 			best, fewest = candidate, count
 		}
 	}
 	return best
 }
 
-// slips counts the letters to add, drop, change or swap to turn a into b.
-func slips(a, b string) int {
+// editDistance counts the letters to add, drop, change or swap to turn a into b.
+func editDistance(a, b string) int {
 	var older, previous []int
 	for i := range len(a) + 1 {
 		row := make([]int, len(b)+1)

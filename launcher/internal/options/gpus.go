@@ -14,7 +14,8 @@ func (r *reader) readGPUs() {
 	request := &r.component.Request.GPUs
 	request.Total = r.gpuCount(optGPUs, "gpus")
 	request.PerTask = r.gpuCount(optGPUsPerTask, "gpus-per-task")
-	if request.PerNode = r.gpuCount(optGPUsPerNode, "gpus-per-node"); r.has(optGres) {
+	request.PerNode = r.gpuCount(optGPUsPerNode, "gpus-per-node")
+	if r.has(optGres) {
 		request.PerNode = r.gpuCount(optGres, "gpus-per-node")
 	}
 	request.TasksPerGPU = r.count(optTasksPerGPU, "ntasks-per-gpu")
@@ -104,7 +105,8 @@ func (r *reader) keepGPUsOfGres() {
 		}
 	}
 	r.drop(optGres)
-	if s.written, s.text = s.text, strings.Join(gpus, ","); s.text != "" {
+	s.written, s.text = s.text, strings.Join(gpus, ",")
+	if s.text != "" {
 		r.settings = append(r.settings, s)
 	}
 }

@@ -60,7 +60,8 @@ func splitHosts(list string) (entries []string) {
 			if entry := strings.TrimSpace(list[start:at]); entry != "" {
 				entries = append(entries, entry)
 			}
-			if start = at; c == ',' {
+			start = at
+			if c == ',' {
 				start++
 			}
 		}

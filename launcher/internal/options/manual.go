@@ -73,7 +73,8 @@ func (o *option) spellings() (all []string) {
 	if o.short != 0 {
 		all = append(all, "-"+string(rune(o.short)))
 	}
-	if all = append(all, o.spelling()); o.alias != "" {
+	all = append(all, o.spelling())
+	if o.alias != "" {
 		all = append(all, "--"+o.alias)
 	}
 	return all

@@ -83,7 +83,8 @@ func (m *MultiProg) read(input io.Reader) error {
 		if len(pending) == 0 && strings.HasPrefix(line, "#") {
 			return nil
 		}
-		if pending = append(pending, line...); len(pending) > text.MaxLineBytes {
+		pending = append(pending, line...)
+		if len(pending) > text.MaxLineBytes {
 			return errors.New("the continued line is longer than the limit of 1 MiB")
 		}
 		if backslashes := len(line) - len(strings.TrimRight(line, `\`)); backslashes%2 == 1 {

@@ -47,7 +47,8 @@ func (r *reader) readEnding(step *Step) {
 		step.KillOnBadExit = new(r.on(optKillOnBadExit))
 	}
 	step.NoKill = r.on(optNoKill)
-	if step.OOMKillStep = r.on(optOOMKillStep); step.OOMKillStep {
+	step.OOMKillStep = r.on(optOOMKillStep)
+	if step.OOMKillStep {
 		r.export("SLURM_OOM_KILL_STEP", "1")
 	} else {
 		r.export("SLURM_OOM_KILL_STEP", "0")
@@ -64,7 +65,8 @@ func (r *reader) readEnding(step *Step) {
 
 func parseStall(text string) (stall Stall, err error) {
 	limit, action, hasAction := strings.Cut(text, ",")
-	if stall.Warns = strings.EqualFold(action, "warn"); hasAction && !stall.Warns {
+	stall.Warns = strings.EqualFold(action, "warn")
+	if hasAction && !stall.Warns {
 		return stall, errors.New("only warn may follow the time, as in 10,warn")
 	}
 	stall.Limit, err = parseTimeLimit(limit)
@@ -155,7 +157,8 @@ func (r *reader) limits() []int {
 	s, chosen := r.get(optPropagate), 0 // a bit for each of resourceLimits
 	for name := range strings.SplitSeq(strings.ToUpper(s.text), ",") {
 		bits, known := limitBits(strings.TrimPrefix(name, "RLIMIT_"))
-		if chosen |= bits; !known {
+		chosen |= bits
+		if !known {
 			r.check(s, s.option.unknownWord(name))
 		}
 	}

@@ -44,7 +44,8 @@ func parseExport(text string) (Export, error) {
 	export := Export{Minimal: true}
 	for _, item := range splitOutsideQuotes(text) {
 		name, value, assigns := strings.Cut(unquoted(item), "=")
-		switch name = strings.TrimSpace(name); {
+		name = strings.TrimSpace(name)
+		switch {
 		case assigns && name == "":
 			return export, fmt.Errorf("%s has no name before the =", shown(item))
 		case assigns:

@@ -95,7 +95,8 @@ func timeFields(text string) (fields []string, units []int64) {
 	if days, clock, found := strings.Cut(text, "-"); found {
 		return append([]string{days}, strings.Split(clock, ":")...), units
 	}
-	if fields = strings.Split(text, ":"); len(fields) > 2 {
+	fields = strings.Split(text, ":")
+	if len(fields) > 2 {
 		return fields, units[1:]
 	}
 	return fields, units[2:]

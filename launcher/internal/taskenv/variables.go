@@ -69,19 +69,17 @@ func joinTasks(tasks []engine.Task, item func(*engine.Task) string) string {
 
 // runLengths writes counts as Slurm does: 2, 2, 2, 1 is "2(x3),1".
 func runLengths(counts []int) string {
-	var text []byte
+	var runs []string
 	for len(counts) > 0 {
 		run := 1
 		for run < len(counts) && counts[run] == counts[0] {
 			run++
 		}
-		text = strconv.AppendInt(text, int64(counts[0]), 10)
+		text := strconv.Itoa(counts[0])
 		if run > 1 {
-			text = append(strconv.AppendInt(append(text, "(x"...), int64(run), 10), ')')
+			text += "(x" + strconv.Itoa(run) + ")"
 		}
-		if counts = counts[run:]; len(counts) > 0 {
-			text = append(text, ',')
-		}
+		runs, counts = append(runs, text), counts[run:]
 	}
-	return string(text)
+	return strings.Join(runs, ",")
 }

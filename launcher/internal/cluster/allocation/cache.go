@@ -64,7 +64,8 @@ func readFile(path string, likelySize int) []byte {
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
-		if data = data[:len(data)+max(count, 0)]; len(data) < cap(data) {
+		data = data[:len(data)+max(count, 0)]
+		if len(data) < cap(data) {
 			return data
 		}
 		data = slices.Grow(data, 3*len(data))

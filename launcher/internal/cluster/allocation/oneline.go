@@ -27,7 +27,8 @@ func parseLine(line string) (engine.Allocation, error) {
 	given := map[string]bool{}
 	for _, setting := range settingsOf(line) {
 		name, value, _ := strings.Cut(setting, "=")
-		if name = strings.ToLower(name); given[name] {
+		name = strings.ToLower(name)
+		if given[name] {
 			return engine.Allocation{}, fmt.Errorf("%s is given twice; keep one", name)
 		}
 		given[name] = true
@@ -74,7 +75,8 @@ func (s *shape) set(name, value string) (err error) {
 	case "model":
 		s.model = value
 	case "cpu":
-		if s.coresAreCPUs = value == "core"; value != "core" && value != "thread" {
+		s.coresAreCPUs = value == "core"
+		if value != "core" && value != "thread" {
 			err = fmt.Errorf("cpu is %.40q; give core or thread, whichever Slurm counts as one CPU", value)
 		}
 	default:

@@ -50,7 +50,8 @@ func (p Probe) amdGPU(node kfdNode) topology.GPU {
 	if id := node.number("unique_id"); id != 0 {
 		gpu.UUID = fmt.Sprintf("GPU-%016x", id)
 	}
-	if gpu.Model = p.read("sys/bus/pci/devices", address, "product_name"); gpu.Model == "" {
+	gpu.Model = p.read("sys/bus/pci/devices", address, "product_name")
+	if gpu.Model == "" {
 		target := node.number("gfx_target_version")
 		gpu.Model = fmt.Sprintf("AMD gfx%d%x%x", target/10000, target/100%100, target%100)
 	}

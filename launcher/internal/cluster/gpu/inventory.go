@@ -85,7 +85,8 @@ func (inv Inventory) Extend(env Environment, probe Probe) (Inventory, error) {
 	inv.Devices = slices.Clone(inv.Devices)
 	tokens, _ := inv.tokens(env)
 	for _, token := range tokens {
-		if token = inv.nameOf(env, token); inv.find(token) >= 0 {
+		token = inv.nameOf(env, token)
+		if inv.find(token) >= 0 {
 			continue
 		}
 		if index, _ := indexOf(token); index >= MaxDevices || len(inv.Devices) >= MaxDevices {

@@ -15,7 +15,8 @@ func parseConfig(output string) config {
 	for line := range strings.Lines(output) {
 		key, value, found := strings.Cut(line, "=")
 		key, _, _ = strings.Cut(strings.TrimSpace(key), "[") // Prolog[0], Prolog[1]
-		if value = strings.TrimSpace(value); strings.HasPrefix(value, "(null") {
+		value = strings.TrimSpace(value)
+		if strings.HasPrefix(value, "(null") {
 			value = ""
 		}
 		if found && key != "" {

@@ -32,7 +32,8 @@ func (s NodeAllocation) numberThreads(hardware []topology.Core, affinity idset.S
 			return firsts
 		}
 	}
-	if threads = threads[:size]; affinity.Meets(idset.Of(threads...)) {
+	threads = threads[:size]
+	if affinity.Meets(idset.Of(threads...)) {
 		return threads
 	}
 	return nil
@@ -119,4 +120,16 @@ func threadsOf(cores []topology.Core) (threads []int) {
 		threads = append(threads, core.CPUs.IDs()...)
 	}
 	return threads
+}
+
+// TaskSlots is how many tasks of one CPU the job can run on the node. threadsPerCore is the job's limit, or 0.
+func (s NodeAllocation) TaskSlots(threadsPerCore int) int {
+	if s.coresAreCPUs() {
+		threadsPerCore = 1
+	}
+	cpus := max(s.CPUs, s.CPUIDs.Len())
+	if threadsPerCore > 0 && threadsPerCore < s.Threads && s.CPUIDs.Len() > 0 {
+		return cpus / s.Threads * threadsPerCore
+	}
+	return cpus
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -44,7 +45,7 @@ func Ask(env Env, supervisor *process.Supervisor, id string) (Facts, error) {
 	if err != nil {
 		return Facts{}, err
 	}
-	c := controller{env, supervisor}
+	c := Client{env, supervisor}
 	var config, nodes, partition string
 	var queries sync.WaitGroup
 	queries.Go(func() { config = c.show("show", "config") })
@@ -53,7 +54,8 @@ func Ask(env Env, supervisor *process.Supervisor, id string) (Facts, error) {
 	facts := c.job(id)
 	queries.Wait()
 
-	if facts.Site = parseSite(config); !facts.Confirmed {
+	facts.Site = parseSite(config)
+	if !facts.Confirmed {
 		facts.Nodes, facts.ThreadsPerCore = told, env.Number("SLURM_THREADS_PER_CORE")
 	}
 	if len(facts.Nodes) == 0 {
@@ -90,14 +92,9 @@ func defaultBinding(nodes []NodeAllocation, partition string) engine.CPUBindMode
 	return cmp.Or(common, bindingOf(fields{}.add(partition)))
 }
 
-type controller struct {
-	env        Env
-	supervisor *process.Supervisor
-}
-
-func (c controller) job(id string) Facts {
+func (c Client) job(id string) Facts {
 	shown := c.show("--details", "show", "job", id)
-	facts := Facts{Run: Run{Leader: id, Restarts: c.env.Number("SLURM_RESTART_COUNT")}}
+	facts := Facts{Run: Run{Leader: id, Restarts: c.Env.Number("SLURM_RESTART_COUNT")}}
 	for _, record := range jobRecords(shown) {
 		if field := record.fields; field["JobId"] == id {
 			facts.Run = Run{
@@ -123,15 +120,15 @@ func (f Facts) Node(node string) (NodeAllocation, bool) {
 	return NodeAllocation{}, false
 }
 
-func (c controller) describe(nodes []NodeAllocation) string {
+func (c Client) describe(nodes []NodeAllocation) string {
 	if len(nodes) == 0 {
 		return ""
 	}
 	return c.show("--oneliner", "show", "node", nodeList(nodes))
 }
 
-func (c controller) partition() string {
-	name := c.env.Get("SLURM_JOB_PARTITION")
+func (c Client) partition() string {
+	name := c.Env.Get("SLURM_JOB_PARTITION")
 	if name == "" {
 		return ""
 	}
@@ -147,15 +144,32 @@ func nodeList(nodes []NodeAllocation) string {
 }
 
 // show returns nothing on failure: a container often has the job's variables but not Slurm's commands.
-func (c controller) show(args ...string) string {
+func (c Client) show(args ...string) string {
 	env := process.NewEnvironment(os.Environ()).With([]string{"SLURM_TIME_FORMAT=%s"})
 	path := process.Look("scontrol", env, "/")
-	if named := c.env.Get(srunVariable); !filepath.IsAbs(path) && named != "" {
+	if named := c.Env.Get(srunVariable); !filepath.IsAbs(path) && named != "" {
 		path = filepath.Join(filepath.Dir(named), "scontrol")
 	}
-	output, err := c.supervisor.Output(process.Command{Path: path, Args: append([]string{"scontrol"}, args...), Env: env}, controllerPatience)
+	output, err := c.Supervisor.Output(process.Command{Path: path, Args: append([]string{"scontrol"}, args...), Env: env}, controllerPatience)
 	if err != nil {
 		return ""
 	}
 	return string(output)
+}
+
+// JobEnd returns the end of the job's time, or the zero time if it has no limit or nobody can say. The controller
+// is asked only with a supervisor, and only where the job's environment lacks the end, as it does before Slurm 23.02.
+func JobEnd(env Env, supervisor *process.Supervisor, id string) time.Time {
+	end := env.Get("SLURM_JOB_END_TIME")
+	if end == "" && supervisor != nil {
+		for _, record := range jobRecords(Client{env, supervisor}.show("show", "job", id)) {
+			if record.fields["JobId"] == id && record.fields["TimeLimit"] != "UNLIMITED" {
+				end = record.fields["EndTime"]
+			}
+		}
+	}
+	if seconds, err := strconv.ParseInt(end, 10, 64); err == nil && seconds > 0 {
+		return time.Unix(seconds, 0)
+	}
+	return time.Time{}
 }

@@ -17,7 +17,8 @@ func (s NodeAllocation) describeGPUs(found []topology.GPU, threads []int) []topo
 		if !s.heldGPUs().Has(gpu.SlurmID) {
 			continue
 		}
-		if gpu.Type = s.typeOf(gpu.SlurmID); gpu.Near.Empty() && threads != nil {
+		gpu.Type = s.typeOf(gpu.SlurmID)
+		if gpu.Near.Empty() && threads != nil {
 			gpu.Near = translate(s.threadsOfCores(s.coresNear(gpu.SlurmID, gpu.Type)), threads)
 		}
 	}

@@ -47,12 +47,13 @@ func (c *GRESConf) read(folder, name string, depth int) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	var words []string
 	return text.EachLine(file, maxConfMiB, func(line string) error {
 		line, _, _ = strings.Cut(line, "#")
 		line, continues := strings.CutSuffix(strings.TrimSpace(line), `\`)
-		if words = append(words, strings.Fields(line)...); continues {
+		words = append(words, strings.Fields(line)...)
+		if continues {
 			return nil
 		}
 		defer func() { words = nil }()

@@ -37,7 +37,8 @@ func (s NodeAllocation) hasShapeOf(cores []topology.Core) bool {
 
 // guessGPUs numbers the GPUs as Slurm does, and borrows the hardware of those that the other node has too.
 func (s NodeAllocation) guessGPUs(like []topology.GPU) (gpus []topology.GPU, held idset.Set) {
-	if held = s.heldGPUs(); held.Empty() {
+	held = s.heldGPUs()
+	if held.Empty() {
 		held = idset.Range(0, min(s.GPUs, idset.MaxID)-1)
 	}
 	for id := range held.Last() + 1 {

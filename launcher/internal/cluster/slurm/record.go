@@ -61,7 +61,8 @@ func jobRecords(text string) (records []jobRecord) {
 		for index := range record.nodes {
 			node := &record.nodes[index]
 			node.HetGroup, node.Asked, node.SpareThreads = count(record.fields["HetJobOffset"]), asked, count(record.fields["ThreadSpec"])
-			if node.ImpliedGPUType = gpuType; node.CutShort {
+			node.ImpliedGPUType = gpuType
+			if node.CutShort {
 				node.CPUs = total / len(record.nodes)
 			}
 		}
@@ -112,7 +113,8 @@ func (r jobRecord) gpuType() string {
 			}
 		}
 	}
-	if types = slices.Compact(types); len(types) != 1 {
+	types = slices.Compact(types)
+	if len(types) != 1 {
 		return ""
 	}
 	return types[0]

@@ -99,3 +99,50 @@ func unpropagatedLimits(c config) (numbers []int) {
 }
 
 func seconds(count int) time.Duration { return time.Duration(count) * time.Second }
+
+func placementDefaults(c config) (site engine.SiteDefaults) {
+	site.BlockAcrossSockets = c.has("SelectTypeParameters", "cr_core_default_dist_block")
+	site.PackNodes = c.has("SelectTypeParameters", "cr_pack_nodes")
+	site.OneTaskPerCore = c.has("SelectTypeParameters", "cr_one_task_per_core")
+	site.GPUsInRankOrder = c.number("SLURM_VERSION") == 22
+	for _, flag := range c.flags("TaskPluginParam") {
+		if unit, found := strings.CutPrefix(flag, "autobind="); found {
+			site.Fallback = binding(unit)
+		} else if mode := binding(flag); mode != engine.BindUnnamed {
+			site.Binding = mode
+		}
+	}
+	if _, known := c["TaskPlugin"]; known && !c.has("TaskPlugin", "affinity") {
+		site.Binding, site.Fallback = engine.BindNone, engine.BindUnnamed
+		site.Unconfined = !c.has("TaskPlugin", "cgroup") || !c.isOn("ConstrainCores")
+	}
+	return site
+}
+
+func binding(unit string) engine.CPUBindMode {
+	switch unit {
+	case "none":
+		return engine.BindNone
+	case "threads":
+		return engine.BindThreads
+	case "cores":
+		return engine.BindCores
+	case "sockets":
+		return engine.BindSockets
+	case "ldoms":
+		return engine.BindNUMA
+	}
+	return engine.BindUnnamed
+}
+
+// Survey is what the controller's settings mean for glaunch.
+type Survey struct {
+	Version     string
+	UnknownKeys []string // those that the table in settings.go lacks
+}
+
+// SurveySite returns false if scontrol does not answer.
+func SurveySite(env Env, supervisor *process.Supervisor) (Survey, bool) {
+	c := parseConfig(Client{env, supervisor}.show("show", "config"))
+	return Survey{c["SLURM_VERSION"], unknownKeys(c)}, len(c) > 0
+}

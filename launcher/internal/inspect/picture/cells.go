@@ -68,7 +68,8 @@ func (c claim) stateOf(id, ranks int) state {
 // cell takes the local ranks on the device. The first gives the hue, so a GPU has its rank's.
 func (c claim) cell(id int, locals []int) cell {
 	result := cell{id: id, state: c.stateOf(id, len(locals))}
-	if result.label = result.state.symbol(); len(locals) > 0 {
+	result.label = result.state.symbol()
+	if len(locals) > 0 {
 		result.hue = locals[0]
 	}
 	return result

@@ -178,7 +178,8 @@ func (t foldedTable) lines(width int) (lines []string) {
 	}
 	narrow(widths, width-len(columnGap)*(len(widths)-1))
 	for index, row := range t.rows {
-		if lines = append(lines, align(row, widths)); index == rowsBeforeFold && t.hidden > 0 {
+		lines = append(lines, align(row, widths))
+		if index == rowsBeforeFold && t.hidden > 0 {
 			lines = append(lines, wrap(fmt.Sprintf("... %d more ranks; --dry-run=table lists all", t.hidden), width)...)
 		}
 	}

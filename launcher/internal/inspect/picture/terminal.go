@@ -139,11 +139,13 @@ func fitGrid(node nodeDrawing, width int) grid {
 	}
 	for most := min(cores, width/g.cell); ; most = g.cores - 1 {
 		g.cores = perRow(cores, most)
-		if g.cpuList = longestRowName(node, g.cores); g.cores == 1 || g.used() <= width {
+		g.cpuList = longestRowName(node, g.cores)
+		if g.cores == 1 || g.used() <= width {
 			break
 		}
 	}
-	if g.cell++; g.cell > 3 || g.used() > width { // single digits read better with more air
+	g.cell++
+	if g.cell > 3 || g.used() > width { // single digits read better with more air
 		g.cell--
 	}
 	return g

@@ -21,7 +21,7 @@ type Difference struct {
 	Glaunch  string `json:"glaunch"`
 }
 
-func compare(srun, glaunch map[int]task, fleeting map[string]bool) []Difference {
+func compare(srun, glaunch map[int]task, perStep map[string]bool) []Difference {
 	if len(srun) != len(glaunch) {
 		return []Difference{{"tasks", "all", strconv.Itoa(len(srun)), strconv.Itoa(len(glaunch))}}
 	}
@@ -30,7 +30,7 @@ func compare(srun, glaunch map[int]task, fleeting map[string]bool) []Difference 
 		both := maps.Clone(srun[rank])
 		maps.Copy(both, glaunch[rank])
 		for property := range both {
-			if differs(property, srun[rank].value(property), glaunch[rank].value(property), fleeting[property]) {
+			if differs(property, srun[rank].value(property), glaunch[rank].value(property), perStep[property]) {
 				ranks[property] = append(ranks[property], rank)
 			}
 		}
@@ -50,7 +50,7 @@ func (t task) value(property string) string {
 	return unset
 }
 
-func differs(property, srun, glaunch string, fleeting bool) bool {
+func differs(property, srun, glaunch string, perStep bool) bool {
 	name, isVariable := strings.CutPrefix(property, "$")
 	switch {
 	case srun == glaunch:
@@ -64,7 +64,7 @@ func differs(property, srun, glaunch string, fleeting bool) bool {
 	case name == "SLURM_STEP_GPUS":
 		// Where tasks are bound to GPUs, srun names only the first task's.
 		return slices.ContainsFunc(strings.Split(srun, ","), func(id string) bool { return !slices.Contains(strings.Split(glaunch, ","), id) })
-	case fleeting:
+	case perStep:
 		return srun == unset || glaunch == unset
 	}
 	return true
@@ -82,15 +82,15 @@ func isLaunchersOwn(name string) bool {
 	})
 }
 
-// fleetingVariables finds those that differ between two runs of one step, such as its id and a site's credentials for it.
-func fleetingVariables(first, second map[int]task) map[string]bool {
-	fleeting := map[string]bool{}
+// perStepVariables finds those that differ between two runs of one step, such as its id and a site's credentials for it.
+func perStepVariables(first, second map[int]task) map[string]bool {
+	perStep := map[string]bool{}
 	for rank, properties := range first {
 		for property, value := range properties {
 			if strings.HasPrefix(property, "$") && second[rank].value(property) != value {
-				fleeting[property] = true
+				perStep[property] = true
 			}
 		}
 	}
-	return fleeting
+	return perStep
 }

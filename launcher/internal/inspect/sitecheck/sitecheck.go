@@ -103,8 +103,8 @@ func (r Report) Count(verdict Verdict) (count int) {
 type comparison struct {
 	srun, glaunch launcher
 	probe         []string
-	// fleeting are the variables to which srun itself gives another value in each step. It is nil until srun has run one twice.
-	fleeting map[string]bool
+	// perStep are the variables to which srun itself gives another value in each step. It is nil until srun has run one twice.
+	perStep map[string]bool
 }
 
 func (c *comparison) try(t trial) Step {
@@ -115,9 +115,9 @@ func (c *comparison) try(t trial) Step {
 		return step
 	}
 	want := readTasks(theirs.output)
-	if c.fleeting == nil {
+	if c.perStep == nil {
 		if again := c.srun.run(t, c.probe); again.failure == "" {
-			c.fleeting = fleetingVariables(want, readTasks(again.output))
+			c.perStep = perStepVariables(want, readTasks(again.output))
 		}
 	}
 	ours := c.glaunch.run(t, c.probe)
@@ -128,7 +128,8 @@ func (c *comparison) try(t trial) Step {
 	case len(want) == 0:
 		step.Verdict, step.Note = Skipped, "srun: its tasks printed nothing"
 	default:
-		if step.Differences = compare(want, readTasks(ours.output), c.fleeting); len(step.Differences) == 0 {
+		step.Differences = compare(want, readTasks(ours.output), c.perStep)
+		if len(step.Differences) == 0 {
 			step.Verdict = Agrees
 		}
 	}
@@ -152,7 +153,8 @@ func (c *comparison) findMPI(siteDefault string) MPI {
 	}
 	// The library must be on the job's nodes, of which the caller's host may be none.
 	loaded := c.glaunch.run(trial{options: []string{"-N1", "-n1"}}, []string{helper, "--version"})
-	if found.PMIxError = loaded.failure; loaded.failure == "" {
+	found.PMIxError = loaded.failure
+	if loaded.failure == "" {
 		found.PMIx, found.Glaunch = strings.TrimSpace(loaded.output), append(found.Glaunch, "pmix")
 	}
 	return found

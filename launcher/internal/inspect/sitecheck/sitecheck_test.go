@@ -63,7 +63,7 @@ func TestGPUsAreComparedAsDevices(t *testing.T) {
 }
 
 func TestWhichDifferencesCount(t *testing.T) {
-	fleeting := fleetingVariables(map[int]task{0: {"$VNI": "1", "$SITE": "a", "CPUs": "0"}}, map[int]task{0: {"$VNI": "2", "$SITE": "a", "CPUs": "1"}})
+	perStep := perStepVariables(map[int]task{0: {"$VNI": "1", "$SITE": "a", "CPUs": "0"}}, map[int]task{0: {"$VNI": "2", "$SITE": "a", "CPUs": "1"}})
 	for _, c := range []struct {
 		srun, glaunch task
 		counts        bool
@@ -79,7 +79,7 @@ func TestWhichDifferencesCount(t *testing.T) {
 		{task{"$VNI": "3"}, task{"$VNI": "4"}, false},
 		{task{"$SLURM_SRUN_COMM_PORT": "1"}, task{"$PMI_FD": "3", "$SLURM_OOM_KILL_STEP": "0"}, false},
 	} {
-		if got := compare(map[int]task{0: c.srun}, map[int]task{0: c.glaunch}, fleeting); (len(got) > 0) != c.counts {
+		if got := compare(map[int]task{0: c.srun}, map[int]task{0: c.glaunch}, perStep); (len(got) > 0) != c.counts {
 			t.Errorf("%q against %q: %q", c.srun, c.glaunch, got)
 		}
 	}

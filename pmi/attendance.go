@@ -14,7 +14,7 @@ type attendance struct {
 
 type departure struct{ rank, round, exitCode int }
 
-func (a *attendance) joined(job Job, m *Message) *failure {
+func (a *attendance) joined(layout Layout, m *Message) *failure {
 	if m.Round == 1 && a.first == nil {
 		a.first = m
 	}
@@ -22,7 +22,7 @@ func (a *attendance) joined(job Job, m *Message) *failure {
 		return &failure{1, mixedLibraries(a.first, m)}
 	}
 	a.round = max(a.round, m.Round)
-	return a.absence(job)
+	return a.absence(layout)
 }
 
 func mixedLibraries(one, other *Message) string {
@@ -37,37 +37,37 @@ func (a *attendance) left(m *Message) {
 	a.leaving[m.Rank] = m
 }
 
-func (a *attendance) exited(job Job, rank, exitCode int) *failure {
+func (a *attendance) exited(layout Layout, rank, exitCode int) *failure {
 	gone := departure{rank: rank, exitCode: exitCode}
 	if m := a.leaving[rank]; m != nil {
 		delete(a.leaving, rank)
-		if !m.OK && job.Size() > 1 {
-			return gone.failure(job, "without calling MPI_Finalize")
+		if !m.OK && len(layout.NodeOfRank) > 1 {
+			return gone.failure(layout, "without calling MPI_Finalize")
 		}
 		gone.round = m.Round
 	}
 	if a.earliest == nil || gone.explainsMoreThan(*a.earliest) {
 		a.earliest = &gone
 	}
-	return a.absence(job)
+	return a.absence(layout)
 }
 
 func (d departure) explainsMoreThan(other departure) bool {
 	return d.round < other.round || d.round == other.round && other.exitCode == 0 && d.exitCode != 0
 }
 
-func (a *attendance) absence(job Job) *failure {
+func (a *attendance) absence(layout Layout) *failure {
 	switch {
 	case a.earliest == nil || a.earliest.round >= a.round:
 		return nil
 	case a.earliest.round == 0:
-		return a.earliest.failure(job, "before calling MPI_Init, where the other ranks wait for it")
+		return a.earliest.failure(layout, "before calling MPI_Init, where the other ranks wait for it")
 	default:
-		return a.earliest.failure(job, "while other ranks went on to another MPI program")
+		return a.earliest.failure(layout, "while other ranks went on to another MPI program")
 	}
 }
 
-func (d departure) failure(job Job, when string) *failure {
-	reason := fmt.Sprintf("rank %d on %s ended with status %d %s", d.rank, job.hostOf(d.rank), d.exitCode, when)
+func (d departure) failure(layout Layout, when string) *failure {
+	reason := fmt.Sprintf("rank %d on %s ended with status %d %s", d.rank, layout.Nodes[layout.NodeOfRank[d.rank]], d.exitCode, when)
 	return &failure{max(d.exitCode, 1), reason}
 }

@@ -7,8 +7,8 @@ import (
 
 // barrier gathers a node's ranks, so that the node sends one Fence for all of them.
 type barrier struct {
-	waiters  []waiter
-	deserter *Message // the Left of a rank that can never arrive again
+	waiters []waiter
+	gone    *Message // the Left of a rank that can never arrive again
 }
 
 type waiter struct {
@@ -27,7 +27,7 @@ func (l *Local) Barrier(rank int, released func()) error {
 	}
 	m.waiting = true
 	l.barrier.waiters = append(l.barrier.waiters, waiter{m, released})
-	if len(l.barrier.waiters) < l.outline.Ranks {
+	if len(l.barrier.waiters) < l.Node.Ranks {
 		stuck := l.stuckAtBarrier()
 		l.mu.Unlock()
 		l.report(stuck)
@@ -56,7 +56,7 @@ func (l *Local) release(waiters []waiter, own []Pair, answer *Message) {
 // stuckAtBarrier finds a barrier that waits for a rank which has finalized and exited.
 // A later round is left to the exchange, which knows that rank's exit code.
 func (l *Local) stuckAtBarrier() *failure {
-	gone, waiters := l.barrier.deserter, l.barrier.waiters
+	gone, waiters := l.barrier.gone, l.barrier.waiters
 	if gone == nil || len(waiters) == 0 || waiters[0].member.round > gone.Round {
 		return nil
 	}

@@ -4,9 +4,9 @@ import "sync"
 
 // Exchange joins the nodes of a step. It lives in the launcher, and is safe for concurrent use.
 type Exchange struct {
-	job  Job
-	send func(node int, m *Message)
-	fail func(exitCode int, reason string)
+	layout Layout
+	send   func(node int, m *Message)
+	fail   func(exitCode int, reason string)
 
 	mu         sync.Mutex
 	running    []int // by node: ranks that have not exited
@@ -41,7 +41,8 @@ type fetch struct {
 
 // NewExchange returns the exchange of a job. It calls send and fail with no lock held, and fail at most once.
 func NewExchange(job Job, send func(node int, m *Message), fail func(exitCode int, reason string)) *Exchange {
-	return &Exchange{job: job, send: send, fail: fail, running: job.rankCounts()}
+	layout := job.Layout()
+	return &Exchange{layout: layout, send: send, fail: fail, running: layout.rankCounts()}
 }
 
 // Receive takes a message from a node.
@@ -49,7 +50,7 @@ func (e *Exchange) Receive(node int, m *Message) {
 	e.update(func() {
 		switch m.Kind {
 		case Joined:
-			e.failure = e.attendance.joined(e.job, m)
+			e.failure = e.attendance.joined(e.layout, m)
 			e.decideCompany()
 		case Left:
 			e.attendance.left(m)
@@ -74,10 +75,11 @@ func (e *Exchange) Receive(node int, m *Message) {
 // The step fails if other ranks would wait for that one for ever.
 func (e *Exchange) Exited(rank, exitCode int) {
 	e.update(func() {
-		e.failure = e.attendance.exited(e.job, rank, exitCode)
+		e.failure = e.attendance.exited(e.layout, rank, exitCode)
 		e.decideCompany()
-		node := int(e.job.NodeOfRank[rank])
-		if e.running[node]--; e.running[node] == 0 {
+		node := int(e.layout.NodeOfRank[rank])
+		e.running[node]--
+		if e.running[node] == 0 {
 			e.nodeEnded(node)
 		}
 	})
@@ -133,14 +135,14 @@ func (e *Exchange) nodeEnded(node int) {
 }
 
 func (e *Exchange) forwardFetch(asker int, m *Message) {
-	if !e.job.hasRank(m.Rank) || e.running[e.job.NodeOfRank[m.Rank]] == 0 {
+	if !e.layout.hasRank(m.Rank) || e.running[e.layout.NodeOfRank[m.Rank]] == 0 {
 		e.post(asker, &Message{Kind: Answer, ID: m.ID})
 		return
 	}
 	if e.fetches == nil {
 		e.fetches = map[uint64]fetch{}
 	}
-	owner := int(e.job.NodeOfRank[m.Rank])
+	owner := int(e.layout.NodeOfRank[m.Rank])
 	e.lastFetch++
 	e.fetches[e.lastFetch] = fetch{asker: asker, owner: owner, id: m.ID}
 	e.post(owner, &Message{Kind: Fetch, ID: e.lastFetch, Rank: m.Rank})

@@ -18,19 +18,19 @@ type recorded struct {
 
 func record() *recorded {
 	r := &recorded{}
-	r.Exchange = NewExchange(Job{Nodes: []string{"a", "b", "c"}, NodeOfRank: []int32{0, 0, 1, 2}},
+	r.Exchange = NewExchange(NewJob("", Layout{Nodes: []string{"a", "b", "c"}, NodeOfRank: []int32{0, 0, 1, 2}}),
 		func(node int, m *Message) { r.sent = append(r.sent, delivery{node, m}) },
 		func(code int, reason string) { r.failures = append(r.failures, fmt.Sprint(code, " ", reason)) })
 	return r
 }
 
 func (r *recorded) join(rank, round int, protocol Protocol) {
-	r.Receive(int(r.job.NodeOfRank[rank]), &Message{Kind: Joined, Rank: rank, Round: round, Protocol: protocol})
+	r.Receive(int(r.layout.NodeOfRank[rank]), &Message{Kind: Joined, Rank: rank, Round: round, Protocol: protocol})
 }
 
 func (r *recorded) leave(left Message, exitCode int) {
 	left.Kind = Left
-	r.Receive(int(r.job.NodeOfRank[left.Rank]), &left)
+	r.Receive(int(r.layout.NodeOfRank[left.Rank]), &left)
 	r.Exited(left.Rank, exitCode)
 }
 

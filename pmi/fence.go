@@ -32,7 +32,8 @@ func (e *Exchange) arrive(node int, m *Message) {
 		alike = slices.Delete(alike, at, at+1)
 		e.release(f)
 	}
-	if e.fences[key] = alike; len(alike) == 0 {
+	e.fences[key] = alike
+	if len(alike) == 0 {
 		delete(e.fences, key)
 	}
 }
@@ -40,15 +41,15 @@ func (e *Exchange) arrive(node int, m *Message) {
 func (e *Exchange) openFence(ranks []int) *fence {
 	f := &fence{missing: map[int]bool{}}
 	if len(ranks) == 0 {
-		for node, count := range e.job.rankCounts() {
+		for node, count := range e.layout.rankCounts() {
 			if count > 0 {
 				f.missing[node] = true
 			}
 		}
 	}
 	for _, rank := range ranks {
-		if e.job.hasRank(rank) {
-			f.missing[int(e.job.NodeOfRank[rank])] = true
+		if e.layout.hasRank(rank) {
+			f.missing[int(e.layout.NodeOfRank[rank])] = true
 		}
 	}
 	for node := range f.missing {
@@ -62,7 +63,7 @@ func (e *Exchange) openFence(ranks []int) *fence {
 // checkReachable fails the step if the fence waits for a node whose ranks have all exited.
 func (e *Exchange) checkReachable(f *fence, ended int) {
 	if f.missing[ended] && e.failure == nil {
-		e.failure = &failure{1, fmt.Sprintf("the ranks on %s have exited, but others wait for them at a barrier", e.job.Nodes[ended])}
+		e.failure = &failure{1, fmt.Sprintf("the ranks on %s have exited, but others wait for them at a barrier", e.layout.Nodes[ended])}
 	}
 }
 

@@ -17,18 +17,18 @@ type cluster struct {
 
 func newCluster(nodes, ranksEach int) *cluster {
 	c := &cluster{locals: make([]*Local, nodes), ranksEach: ranksEach}
-	job := Job{Nodes: make([]string, nodes), NodeOfRank: make([]int32, nodes*ranksEach)}
-	for rank := range job.NodeOfRank {
-		job.NodeOfRank[rank] = int32(rank / ranksEach)
+	layout := Layout{Nodes: make([]string, nodes), NodeOfRank: make([]int32, nodes*ranksEach)}
+	for rank := range layout.NodeOfRank {
+		layout.NodeOfRank[rank] = int32(rank / ranksEach)
 	}
+	job := NewJob("", layout)
 	exchange := NewExchange(job, func(node int, m *Message) {
 		c.messages.Add(1)
 		c.bytes.Add(int64(m.bytes()))
 		c.locals[node].Answered(m)
 	}, nil)
 	for node := range nodes {
-		outline := Outline{Size: job.Size(), Node: node, Ranks: ranksEach}
-		c.locals[node] = NewLocalOf(outline, func(m *Message) { exchange.Receive(node, m) }, nil)
+		c.locals[node] = NewLocal(job, Node{Index: node, Ranks: ranksEach}, func(m *Message) { exchange.Receive(node, m) }, nil)
 	}
 	return c
 }

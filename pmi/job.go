@@ -3,18 +3,33 @@
 // joins the nodes. The package owns no transport: Messages go through functions that it is given.
 package pmi
 
-// Job is the shape of one step, as its MPI library sees it.
+// Job is one step, as its MPI library sees it. It does not grow with the number of ranks.
 type Job struct {
 	// Name must never repeat on a host, because MPI libraries name their shared memory after it.
-	Name       string
-	Nodes      []string
-	NodeOfRank []int32 // index into Nodes
-	AppSizes   []int   // ranks of each program, in rank order
-	OneHost    bool    // one machine plays all the nodes, as in a rehearsal
+	Name     string
+	Size     int
+	AppSizes []int // ranks of each program, in rank order
+	// Layout is called on a node only if an MPI library asks where the ranks are.
+	Layout func() Layout
 }
 
-// Size is the number of ranks.
-func (j Job) Size() int { return len(j.NodeOfRank) }
+// Layout says which rank runs where.
+type Layout struct {
+	Nodes      []string
+	NodeOfRank []int32 // index into Nodes
+}
+
+// Node is one of a job's nodes.
+type Node struct {
+	Index int // into the Layout's Nodes
+	Name  string
+	Ranks int
+}
+
+// NewJob returns a job whose layout is at hand.
+func NewJob(name string, layout Layout, appSizes ...int) Job {
+	return Job{Name: name, Size: len(layout.NodeOfRank), AppSizes: appSizes, Layout: func() Layout { return layout }}
+}
 
 // App is the number of the program that a rank runs: MPI_APPNUM.
 func (j Job) App(rank int) int {
@@ -28,22 +43,20 @@ func (j Job) App(rank int) int {
 }
 
 // RanksByNode lists each node's ranks in ascending order.
-func (j Job) RanksByNode() [][]int {
-	ranks := make([][]int, len(j.Nodes))
-	for rank, node := range j.NodeOfRank {
+func (l Layout) RanksByNode() [][]int {
+	ranks := make([][]int, len(l.Nodes))
+	for rank, node := range l.NodeOfRank {
 		ranks[node] = append(ranks[node], rank)
 	}
 	return ranks
 }
 
-func (j Job) rankCounts() []int {
-	counts := make([]int, len(j.Nodes))
-	for _, node := range j.NodeOfRank {
+func (l Layout) rankCounts() []int {
+	counts := make([]int, len(l.Nodes))
+	for _, node := range l.NodeOfRank {
 		counts[node]++
 	}
 	return counts
 }
 
-func (j Job) hasRank(rank int) bool { return rank >= 0 && rank < j.Size() }
-
-func (j Job) hostOf(rank int) string { return j.Nodes[j.NodeOfRank[rank]] }
+func (l Layout) hasRank(rank int) bool { return rank >= 0 && rank < len(l.NodeOfRank) }

@@ -7,15 +7,16 @@ import (
 	"sync"
 )
 
-// maxAbortText bounds how much of a rank's last words goes into the launcher's error.
+// maxAbortText bounds how much of a rank's abort message goes into the launcher's error.
 const maxAbortText = 500
 
 // Local is one node's side of a job. It is safe for concurrent use, and calls out with no lock held.
 type Local struct {
-	outline Outline
-	send    func(*Message)
-	fail    func(exitCode int, reason string)
+	Job  Job
+	Node Node
 
+	send     func(*Message)
+	fail     func(exitCode int, reason string)
 	mappings func() mappings
 
 	mu          sync.Mutex
@@ -35,24 +36,13 @@ type member struct {
 }
 
 // NewLocal returns the state of one node. Its messages for the Exchange go to send.
-func NewLocal(job Job, node int, send func(*Message), fail func(exitCode int, reason string)) *Local {
-	return NewLocalOf(job.Outline(node), send, fail)
-}
-
-// NewLocalOf is NewLocal at a cost that does not grow with the job.
-func NewLocalOf(outline Outline, send func(*Message), fail func(exitCode int, reason string)) *Local {
+func NewLocal(job Job, node Node, send func(*Message), fail func(exitCode int, reason string)) *Local {
 	return &Local{
-		outline: outline, send: send, fail: fail,
+		Job: job, Node: node, send: send, fail: fail,
 		members: map[int]*member{}, requests: map[uint64]func(*Message){}, store: newStore(),
-		mappings: sync.OnceValue(func() mappings { return mappingsOf(outline.Whole().NodeOfRank) }),
+		mappings: sync.OnceValue(func() mappings { return mappingsOf(job.Layout().NodeOfRank) }),
 	}
 }
-
-// Job returns the job that the node is part of.
-func (l *Local) Job() Job { return l.outline.Whole() }
-
-// Outline returns what is known of the job at no cost.
-func (l *Local) Outline() Outline { return l.outline }
 
 // Join notes that a rank's MPI library has initialized.
 func (l *Local) Join(rank int, protocol Protocol) {
@@ -111,7 +101,7 @@ func (l *Local) Exited(rank int) {
 	}
 	left := &Message{Kind: Left, Rank: rank, Round: m.round, OK: m.open == 0}
 	if left.OK && !m.waiting {
-		l.barrier.deserter = left
+		l.barrier.gone = left
 	}
 	stuck := l.stuckAtBarrier()
 	l.mu.Unlock()
@@ -128,7 +118,8 @@ func (l *Local) report(f *failure) {
 // Abort ends the step with the code that a rank gave to MPI_Abort.
 func (l *Local) Abort(rank, code int, text string) {
 	reason := fmt.Sprintf("rank %d called MPI_Abort with code %d", rank, code)
-	if text = strings.TrimSpace(text); text != "" {
+	text = strings.TrimSpace(text)
+	if text != "" {
 		reason += ": " + strconv.Quote(text[:min(len(text), maxAbortText)])
 	}
 	l.fail(exitCodeOf(code), reason)

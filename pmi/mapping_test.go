@@ -10,7 +10,7 @@ import (
 )
 
 func mappingOf(layout []int32) (string, bool) {
-	return NewLocal(Job{Nodes: make([]string, 7), NodeOfRank: layout}, 0, nil, nil).Get(MappingKey)
+	return NewLocal(NewJob("", Layout{NodeOfRank: layout}), Node{}, nil, nil).Get(MappingKey)
 }
 
 func TestMappingOfCommonLayouts(t *testing.T) {
@@ -32,11 +32,11 @@ func TestMappingOfCommonLayouts(t *testing.T) {
 }
 
 func TestIrregularLayoutHasNoMapping(t *testing.T) {
-	job := Job{Nodes: []string{"a", "b"}}
+	var layout []int32
 	for run := range 200 {
-		job.NodeOfRank = append(job.NodeOfRank, slices.Repeat([]int32{int32(run % 2)}, run+1)...)
+		layout = append(layout, slices.Repeat([]int32{int32(run % 2)}, run+1)...)
 	}
-	if mapping, found := NewLocal(job, 0, nil, nil).Get(MappingKey); found {
+	if mapping, found := NewLocal(NewJob("", Layout{NodeOfRank: layout}), Node{}, nil, nil).Get(MappingKey); found {
 		t.Errorf("got a mapping of %d bytes", len(mapping))
 	}
 }

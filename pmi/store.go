@@ -112,7 +112,8 @@ func (l *Local) Find(key string, answered func(value string, found bool)) {
 func (l *Local) miss(key string) (request Message, withheld bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.store.misses++; l.store.misses == max(fewMisses, l.store.withheld/pairsPerMiss) {
+	l.store.misses++
+	if l.store.misses == max(fewMisses, l.store.withheld/pairsPerMiss) {
 		key = ""
 	}
 	return Message{Kind: Get, Name: key}, l.store.withheld > 0

@@ -15,7 +15,7 @@ func serverAttributes(s pmix.Setup) []attribute {
 	return []attribute{
 		{"pmix.srvr.tmpdir", s.Dir},
 		{"pmix.sys.tmpdir", s.Dir},
-		{"pmix.hname", s.Job.Nodes[s.Node]},
+		{"pmix.hname", s.Job.Layout().Nodes[s.Node]},
 		{"pmix.srv.nspace", pmix.ServerName},
 		{"pmix.srv.rank", rankID(0)},
 	}
@@ -23,7 +23,7 @@ func serverAttributes(s pmix.Setup) []attribute {
 
 // jobAttributes is what ranks can ask about their job. From the two maps, libpmix works out where remote ranks are.
 func jobAttributes(s pmix.Setup, maps func(nodes, ranks string) []attribute) []attribute {
-	byNode, size := s.Job.RanksByNode(), uint32(s.Job.Size())
+	byNode, size := s.Job.Layout().RanksByNode(), uint32(s.Job.Size)
 	local := byNode[s.Node]
 	attributes := []attribute{
 		{"pmix.jobid", pmix.Namespace(s.Job.Name)},
@@ -39,7 +39,7 @@ func jobAttributes(s pmix.Setup, maps func(nodes, ranks string) []attribute) []a
 		{"pmix.nsdir", s.Dir},
 		{"pmix.tdir.rmclean", flag{}},
 	}
-	attributes = append(attributes, maps(strings.Join(s.Job.Nodes, ","), processMap(byNode))...)
+	attributes = append(attributes, maps(strings.Join(s.Job.Layout().Nodes, ","), processMap(byNode))...)
 	for node, ranks := range byNode {
 		for place, rank := range ranks {
 			attributes = append(attributes, attribute{"pmix.pdata", rankAttributes(s, rank, node, place)})
@@ -56,7 +56,7 @@ func rankAttributes(s pmix.Setup, rank, node, place int) []attribute {
 		{"pmix.lrank", uint16(place)},
 		{"pmix.nrank", uint16(place)},
 		{"pmix.nodeid", uint32(node)},
-		{"pmix.hname", s.Job.Nodes[node]},
+		{"pmix.hname", s.Job.Layout().Nodes[node]},
 	}
 }
 

@@ -45,7 +45,7 @@ func onFence(procs *C.proc_t, count C.size_t, data *C.char, size C.size_t, callb
 
 //export onFetch
 func onFetch(proc *C.proc_t, callback, argument unsafe.Pointer) C.int {
-	if !current.owns(proc) || int(proc.rank) >= current.setup.Job.Size() {
+	if !current.owns(proc) || int(proc.rank) >= current.setup.Job.Size {
 		return C.NOT_FOUND
 	}
 	current.ask(pmix.Frame{Kind: pmix.Fetch, Rank: int(proc.rank)}, deliverTo(callback, argument))
@@ -86,7 +86,7 @@ func (h *host) participants(procs []C.proc_t) (ranks []int, ours bool) {
 	}
 	slices.Sort(ranks)
 	ranks = slices.Compact(ranks)
-	size := h.setup.Job.Size()
+	size := h.setup.Job.Size
 	if isWildcard := func(rank int) bool { return rank >= size }; len(ranks) == size || slices.ContainsFunc(ranks, isWildcard) {
 		return nil, true
 	}

@@ -71,7 +71,8 @@ const otherLibrary = "%s: %w; set GLAUNCH_PMIX_LIBRARY to another libpmix.so.2"
 func load(paths []string) (path string, err error) {
 	var why *C.char
 	for _, path = range paths {
-		if why = C.load_library(C.CString(path)); why == nil {
+		why = C.load_library(C.CString(path))
+		if why == nil {
 			break
 		}
 	}
@@ -136,7 +137,7 @@ func (h *host) maps(nodes, ranks string) []attribute {
 }
 
 func (h *host) register() error {
-	ranks := h.setup.Job.RanksByNode()[h.setup.Node]
+	ranks := h.setup.Job.Layout().RanksByNode()[h.setup.Node]
 	infos, count := new(memory).infos(jobAttributes(h.setup, h.maps))
 	err := check("PMIx_server_register_nspace", C.register_namespace(h.namespace, C.int(len(ranks)), infos, count))
 	for i := 0; i < len(ranks) && err == nil; i++ {

@@ -52,7 +52,7 @@ func (s *Server) serveCaller(c *channel, isAlone func() bool) {
 	case errors.Is(err, io.EOF):
 	case err != nil:
 		s.refuse("a task sent a bad PMI message: " + err.Error())
-	case !isAlone() && s.needWorld().seat(rank, c):
+	case !isAlone() && s.needWorld().claim(rank, c):
 		s.ended(rank, serve(s.needWorld().local, rank))
 	default:
 		s.ended(rank, s.serveSingletonPMI(c.conn, serve))
@@ -79,7 +79,7 @@ func greet(in *bufio.Reader, out io.Writer) (rank int, serve conversation, err e
 	rank, err = pmi1.ReadGreeting(in, out)
 	if !errors.Is(err, pmi1.ErrWantsVersion2) {
 		return rank, func(local *pmi.Local, rank int) error {
-			pmi1.AnswerGreeting(out, rank, local.Outline().Size)
+			pmi1.AnswerGreeting(out, rank, local.Job.Size)
 			return converse(in, out, local, rank)
 		}, err
 	}
@@ -94,7 +94,8 @@ func greet(in *bufio.Reader, out io.Writer) (rank int, serve conversation, err e
 
 func converse(in *bufio.Reader, out io.Writer, local *pmi.Local, rank int) (err error) {
 	for err == nil {
-		if err = pmi1.Serve(in, out, local, rank); errors.Is(err, pmi1.ErrWantsVersion2) {
+		err = pmi1.Serve(in, out, local, rank)
+		if errors.Is(err, pmi1.ErrWantsVersion2) {
 			err = pmi2.Serve(in, out, local, rank)
 		}
 	}

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"glaunch/pmi"
 )
 
@@ -180,11 +178,10 @@ func TestEveryOfferSetsOrRemovesAnOuterStepsVariables(t *testing.T) {
 
 // BenchmarkSilentTask is all that the offer adds to a one-task step that is not MPI.
 func BenchmarkSilentTask(b *testing.B) {
-	config := Config{Job: pmi.Job{Name: "bench", Nodes: []string{"n"}, NodeOfRank: []int32{0}}}
+	config := Config{Job: pmi.Job{Name: "bench", Size: 1}}
 	for b.Loop() {
 		server, _ := Start(config)
-		_, fd, _ := server.Attach(0)
-		_ = unix.Close(fd)
+		_, _, _ = server.Attach(0)
 		server.Exited(0)
 		server.Close()
 	}

@@ -38,7 +38,7 @@ func (r *rig) fakeHelpers() <-chan fakeHelper {
 }
 
 func (h fakeHelper) becomeReady(t *testing.T, node int) fakeHelper {
-	if setup, err := h.ReceiveSetup(); err != nil || setup.Node != node || setup.Job.Nodes[1] != "n1" {
+	if setup, err := h.ReceiveSetup(); err != nil || setup.Node != node || setup.Job.Layout().Nodes[1] != "n1" {
 		t.Fatalf("got %+v, %v", setup, err)
 	}
 	h.Send(pmix.Frame{Kind: pmix.Ready})
@@ -86,7 +86,7 @@ func TestEachProgramOfOneTaskHasAHelperWhileItRuns(t *testing.T) {
 	for range 2 {
 		programs = append(programs, k.callPMIx())
 		h := <-started
-		if setup, err := h.ReceiveSetup(); err != nil || setup.Job.Size() != 1 {
+		if setup, err := h.ReceiveSetup(); err != nil || setup.Job.Size != 1 {
 			t.Fatalf("got %+v, %v", setup, err)
 		}
 		h.Send(pmix.Frame{Kind: pmix.Ready})

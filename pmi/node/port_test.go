@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 )
 
 func TestStrangersAndProbesAreDroppedAndFailNothing(t *testing.T) {
@@ -136,9 +134,8 @@ func TestTerminalsRankWaitsToSeeWhatTheOthersDo(t *testing.T) {
 func TestNoVariableNamesADescriptorThatAFileMayGet(t *testing.T) {
 	byPort := newRig(t, Config{}, 0, 0).servers[0]
 	env, fd, _ := byPort.Attach(0)
-	defer unix.Close(fd)
-	if target, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd)); target != os.DevNull || byPort.Descriptor() != 3 || strings.Contains(strings.Join(env, " "), "PMI_FD=") {
-		t.Errorf("descriptor %d is %s, with %q", byPort.Descriptor(), target, env)
+	if fd != -1 || strings.Contains(strings.Join(env, " "), "PMI_FD=") {
+		t.Errorf("descriptor %d, with %q", fd, env)
 	}
 	r := newRig(t, Config{Offer: "pmi2", AsSrun: true}, 0, 0)
 	k := r.joinAll(2)[0]

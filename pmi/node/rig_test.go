@@ -24,6 +24,7 @@ const patience = 20 * time.Second
 type rig struct {
 	t           *testing.T
 	job         pmi.Job
+	layout      pmi.Layout
 	exchange    *pmi.Exchange
 	servers     []*Server
 	failures    chan string
@@ -35,22 +36,24 @@ type rig struct {
 // newRig completes the config for each node.
 func newRig(t *testing.T, config Config, nodeOfRank ...int32) *rig {
 	r := &rig{t: t, failures: make(chan string, 100), warnings: make(chan string, 100)}
-	r.job = pmi.Job{Name: fmt.Sprint("test.", os.Getpid()), NodeOfRank: nodeOfRank, AppSizes: []int{1, len(nodeOfRank) - 1}}
+	r.layout.NodeOfRank = nodeOfRank
 	for _, node := range nodeOfRank {
-		for int(node) >= len(r.job.Nodes) {
-			r.job.Nodes = append(r.job.Nodes, fmt.Sprint("n", len(r.job.Nodes)))
+		for int(node) >= len(r.layout.Nodes) {
+			r.layout.Nodes = append(r.layout.Nodes, fmt.Sprint("n", len(r.layout.Nodes)))
 		}
 	}
+	r.job = pmi.NewJob(fmt.Sprint("test.", os.Getpid()), r.layout, 1, len(nodeOfRank)-1)
 	r.startHelper = func([]string, []*os.File) (func(), error) { return nil, errors.New("no helper") }
 	r.exchange = pmi.NewExchange(r.job, func(node int, m *pmi.Message) { r.servers[node].Receive(m) }, r.fail)
-	for node := range r.job.Nodes {
+	for node := range r.layout.Nodes {
 		r.servers = append(r.servers, r.start(node, config))
 	}
 	return r
 }
 
 func (r *rig) start(node int, c Config) *Server {
-	c.Job, c.Node, c.ScratchDir = r.job, node, filepath.Join(r.t.TempDir(), "scratch")
+	c.Node = pmi.Node{Index: node, Name: r.layout.Nodes[node], Ranks: len(r.layout.RanksByNode()[node])}
+	c.Job, c.ScratchDir = r.job, filepath.Join(r.t.TempDir(), "scratch")
 	c.Fail, c.Warn = r.fail, func(reason string) { r.warnings <- reason }
 	c.StartHelper = func(env []string, files []*os.File) (func(), error) { return r.startHelper(env, files) }
 	c.Send = func(m *pmi.Message) {
@@ -98,15 +101,13 @@ type task struct {
 }
 
 func (r *rig) attach(rank int) *task {
-	env, fd, err := r.servers[r.job.NodeOfRank[rank]].Attach(rank)
+	env, fd, err := r.servers[r.layout.NodeOfRank[rank]].Attach(rank)
 	if err != nil {
 		r.t.Fatal(err)
 	}
 	k := &task{rig: r, rank: rank, env: env}
 	if k.variable("PMI_FD") != "" {
 		k.use(fd)
-	} else if fd >= 0 {
-		_ = unix.Close(fd)
 	}
 	return k
 }
@@ -168,20 +169,20 @@ func (k *task) join(version int) *task {
 	switch {
 	case k.socket != nil:
 	case version == 1:
-		k = k.greet(k.rank, k.job.Size())
+		k = k.greet(k.rank, k.job.Size)
 	default:
 		k = k.call("PMI_PORT")
 	}
 	k.ask(fmt.Sprint("init pmi_version=", version), fmt.Sprintf("response_to_init rc=0 pmi_version=%d pmi_subversion=%d", version, 2-version))
 	if version == 2 {
 		k.ask2(fmt.Sprintf("fullinit;srcid=%d;", k.rank), fmt.Sprintf("fullinit-response;pmi-version=2;pmi-subversion=0;rank=%d;size=%d;appnum=%d;"+
-			"debugged=FALSE;pmiverbose=FALSE;rc=0;", k.rank, k.job.Size(), k.job.App(k.rank)))
+			"debugged=FALSE;pmiverbose=FALSE;rc=0;", k.rank, k.job.Size, k.job.App(k.rank)))
 	}
 	return k
 }
 
 func (r *rig) joinAll(version int) (tasks []*task) {
-	for rank := range r.job.Size() {
+	for rank := range r.job.Size {
 		tasks = append(tasks, r.attach(rank).join(version))
 	}
 	return tasks
@@ -222,6 +223,6 @@ func (k *task) ask2(body, want string) { k.t.Helper(); k.say2(body); k.hear2(wan
 
 // exit leaves the socket open, as a task's child would.
 func (k *task) exit(code int) {
-	k.servers[k.job.NodeOfRank[k.rank]].Exited(k.rank)
+	k.servers[k.layout.NodeOfRank[k.rank]].Exited(k.rank)
 	k.exchange.Exited(k.rank, code)
 }

@@ -16,17 +16,17 @@ import (
 
 // Config connects a Server to the node's tasks and to the launcher.
 type Config struct {
-	Job  pmi.Job
-	Node int // index into Job.Nodes
-	// Outline takes the place of those two, if it is given.
-	Outline *pmi.Outline
-	Offer   string // the value of --mpi; empty offers everything
+	Job   pmi.Job
+	Node  pmi.Node
+	Offer string // the value of --mpi; empty offers everything
 	// AsSrun makes the offer as srun does and adds nothing to it: PMI-1 and PMI-2 are on PMI_FD, in place of the port.
 	AsSrun bool
 	// Terminal says that rank 0 has one, and so may be a shell in which a user runs one thing after another.
 	Terminal bool
 	// InSlurmJob says that tasks may reach for Slurm: its own PMI-1 library, or sbatch.
 	InSlurmJob bool
+	// OneHost says that one machine plays all the nodes, as in a rehearsal.
+	OneHost bool
 	// Environ is the tasks' environment, in which libpmix is looked for. The default is this process's.
 	Environ []string
 	// ScratchDir is made if a task speaks PMIx, and removed by Close. It must be this server's alone.
@@ -37,10 +37,6 @@ type Config struct {
 	Fail func(exitCode int, reason string)
 	// Warn, which may be nil, tells of a program's failure that the step outlives.
 	Warn func(reason string)
-	// Watch is never called.
-	//
-	// Deprecated: the server does its own waiting, so that nothing else can hold it up.
-	Watch func(fd int, ready func())
 	// StartHelper runs glaunch-pmix with that whole environment, and the files as descriptors 3 and up.
 	// It must not keep the files.
 	StartHelper func(env []string, files []*os.File) (stop func(), err error)
@@ -49,7 +45,6 @@ type Config struct {
 // Server is safe for concurrent use.
 type Server struct {
 	config    Config
-	job       pmi.Outline
 	offered   pmi.Protocol
 	variables []string
 	port      *loopback.Acceptor
@@ -76,11 +71,6 @@ func Start(config Config) (*Server, error) {
 		config: config, offered: offered, closing: make(chan struct{}),
 		ranks: map[int]bool{}, connections: map[*loopback.Conn]bool{}, sockets: map[int]*channel{},
 	}
-	if config.Outline != nil {
-		s.job = *config.Outline
-	} else {
-		s.job = config.Job.Outline(config.Node)
-	}
 	// A host without loopback can still serve a descriptor. Open MPI is given port 0 there, and fails loudly.
 	if err := s.listen(); err != nil && offered == pmi.PMIx {
 		s.Close()
@@ -92,7 +82,7 @@ func Start(config Config) (*Server, error) {
 
 func (s *Server) listen() (err error) {
 	if s.offered != 0 || s.config.InSlurmJob {
-		s.port, err = s.open(func() bool { return s.job.Size == 1 })
+		s.port, err = s.open(func() bool { return s.config.Job.Size == 1 })
 	}
 	return err
 }
@@ -110,7 +100,7 @@ func (s *Server) admit(rank int) (shared []string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ranks[rank] = true
-	if rank != 0 || !s.config.Terminal || s.job.Size == 1 || s.port == nil || s.closed {
+	if rank != 0 || !s.config.Terminal || s.config.Job.Size == 1 || s.port == nil || s.closed {
 		return s.variables, nil
 	}
 	s.terminalPort, err = s.open(sync.OnceValue(s.terminalIsAlone))
@@ -138,28 +128,19 @@ func (s *Server) usesDescriptor() bool {
 // where a wrapper closes that, so its number is one that no program's own file comes to have.
 func (s *Server) Descriptor() int {
 	const belowSelectsLimit = 1013
-	if !s.usesDescriptor() {
-		return 3
-	}
 	limit := unix.Rlimit{Cur: belowSelectsLimit + 1}
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
 	return int(min(belowSelectsLimit, limit.Cur-1))
 }
 
 // Attach returns a task's variables, where a bare name means unset, and a descriptor for it,
-// or -1. The caller closes that one. Beside the port it is /dev/null, for scripts that pass descriptor 3 on.
+// or -1. The caller closes that one.
 func (s *Server) Attach(rank int) (env []string, childFD int, err error) {
 	shared, err := s.admit(rank)
-	env = s.taskVariables(shared, rank)
-	switch {
-	case err != nil:
-	case s.usesDescriptor():
+	env, childFD = s.taskVariables(shared, rank), -1
+	if err == nil && s.usesDescriptor() {
 		childFD, err = s.openSocket(rank)
 		env = append(env, "PMI_FD="+strconv.Itoa(s.Descriptor()))
-	case s.offered&pmi.PMI != 0:
-		childFD, err = unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	default:
-		childFD = -1
 	}
 	if err != nil {
 		return nil, -1, fmt.Errorf("cannot open task %d's descriptor for PMI: %w; raise ulimit -n, or add --mpi=none", rank, err)
@@ -175,7 +156,7 @@ func (s *Server) Exited(rank int) {
 	delete(s.sockets, rank)
 	s.mu.Unlock()
 	socket.drain()
-	if w := s.spoken(); w != nil {
+	if w := s.worldIfAny(); w != nil {
 		w.exited(rank)
 	}
 }
@@ -184,12 +165,12 @@ func (s *Server) Exited(rank int) {
 func (s *Server) Receive(m *pmi.Message) {
 	if m.Kind == pmi.Fetch {
 		go s.needWorld().pmix.Fetch(m)
-	} else if w := s.spoken(); w != nil {
+	} else if w := s.worldIfAny(); w != nil {
 		w.local.Answered(m)
 	}
 }
 
-func (s *Server) spoken() *world {
+func (s *Server) worldIfAny() *world {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.world
@@ -199,7 +180,8 @@ func (s *Server) needWorld() *world {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.world == nil {
-		if s.world = newWorld(s.job, &s.config); s.closed {
+		s.world = newWorld(&s.config)
+		if s.closed {
 			s.world.pmix.Close()
 		}
 	}
@@ -230,6 +212,6 @@ func (s *Server) Close() {
 	s.serving.Wait()
 	if w != nil || s.singletons > 0 {
 		_ = os.RemoveAll(s.config.ScratchDir)
-		Scrub(s.job.Name)
+		Scrub(s.config.Job.Name)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // singleton returns a job with an exchange of its own.
 func (s *Server) singleton(name string, aborted func()) *pmi.Local {
-	job := pmi.Job{Name: name, Nodes: []string{s.job.Host}, NodeOfRank: []int32{0}}
+	job := pmi.NewJob(name, pmi.Layout{Nodes: []string{s.config.Node.Name}, NodeOfRank: []int32{0}})
 	fail := func(_ int, reason string) {
 		if s.config.Warn != nil {
 			s.config.Warn(reason)
@@ -23,7 +23,7 @@ func (s *Server) singleton(name string, aborted func()) *pmi.Local {
 	}
 	var local *pmi.Local
 	exchange := pmi.NewExchange(job, func(_ int, m *pmi.Message) { local.Answered(m) }, fail)
-	local = pmi.NewLocal(job, 0, func(m *pmi.Message) { exchange.Receive(0, m) }, fail)
+	local = pmi.NewLocal(job, pmi.Node{Name: s.config.Node.Name, Ranks: 1}, func(m *pmi.Message) { exchange.Receive(0, m) }, fail)
 	return local
 }
 
@@ -36,11 +36,11 @@ func (s *Server) nextSingleton() string {
 
 // serveSingletonPMI hangs up on MPI_Abort, where MPICH waits to be ended.
 func (s *Server) serveSingletonPMI(conn *loopback.Conn, serve conversation) error {
-	local := s.singleton(s.job.Name+"-"+s.nextSingleton(), conn.HangUp)
+	local := s.singleton(s.config.Job.Name+"-"+s.nextSingleton(), conn.HangUp)
 	local.Join(0, pmi.PMI)
 	err := serve(local, 0)
 	if local.Speaks(0, pmi.PMI) {
-		Scrub(local.Outline().Name)
+		Scrub(local.Job.Name)
 	}
 	return err
 }
@@ -48,7 +48,7 @@ func (s *Server) serveSingletonPMI(conn *loopback.Conn, serve conversation) erro
 // serveSingletonPMIx gives the program a helper of its own, since all of a task's programs go by one name in PMIx.
 func (s *Server) serveSingletonPMIx(conn *loopback.Conn) {
 	c := &s.config
-	local := s.singleton(s.job.Name, func() {})
+	local := s.singleton(s.config.Job.Name, func() {})
 	service := pmix.NewService(pmix.Config{
 		Dir: filepath.Join(c.ScratchDir, s.nextSingleton()), Environ: c.environ(),
 		Local: local, Send: func(*pmi.Message) {}, StartHelper: c.StartHelper,

@@ -1,6 +1,6 @@
 package node
 
-// This file words the offer as variables. A bare name removes what an outer step has left in the environment.
+// This file makes the tasks' variables. A bare name removes what an outer step has left in the environment.
 
 import (
 	"path"
@@ -62,7 +62,7 @@ func (s *Server) pmiVariables(port int) []string {
 	case pmi.PMIx:
 		return []string{"PMI_SPAWNED", s.tripwire(), "PMI_ID", "PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_JOBID"}
 	}
-	job := s.job
+	job := s.config.Job
 	env := []string{"PMI_SPAWNED", "PMI_SIZE=" + strconv.Itoa(job.Size), "PMI_JOBID=" + pmi2.JobID(job.Name)}
 	if s.offered&pmi.PMIx != 0 {
 		env = append(env, "MPIR_CVAR_PMI_VERSION=1") // MPICH 5 refuses to choose between the two
@@ -78,7 +78,7 @@ func (s *Server) pmiVariables(port int) []string {
 
 // tripwire is left out where one rank is the right answer, or srun's.
 func (s *Server) tripwire() string {
-	if s.job.Size == 1 || s.config.AsSrun {
+	if s.config.Job.Size == 1 || s.config.AsSrun {
 		return "PMI_PORT"
 	}
 	return pmiTripwire
@@ -90,9 +90,9 @@ func (s *Server) pmixVariables(port int) []string {
 		"PMIX_SERVER_URI", "PMIX_SERVER_URI2USOCK", "PMIX_SERVER_TMPDIR", "PMIX_SYSTEM_TMPDIR", "PMIX_VERSION",
 		"PMIX_ID", "PMIX_PTL_MODULE", "PMIX_DSTORE_21_BASE_PATH", "PMIX_DSTORE_ESH_BASE_PATH",
 	}
-	job := s.job
+	job, node := s.config.Job, s.config.Node
 	isOffered := s.offered&pmi.PMIx != 0
-	own := pmix.Variables(job.Name, job.Host, port, isOffered && pmix.ServesVersion4(s.config.environ()))
+	own := pmix.Variables(job.Name, node.Name, port, isOffered && pmix.ServesVersion4(s.config.environ()))
 	if !isOffered {
 		for _, variable := range own {
 			name, _, _ := strings.Cut(variable, "=")
@@ -100,15 +100,15 @@ func (s *Server) pmixVariables(port int) []string {
 		}
 		return append(env, "PMIX_RANK")
 	}
-	if job.Played {
-		env = append(env, playedNodeVariables(s.config.ScratchDir)...)
+	if s.config.OneHost && node.Ranks < job.Size {
+		env = append(env, oneHostVariables(s.config.ScratchDir)...)
 	}
 	return append(env, own...)
 }
 
-// playedNodeVariables let Open MPI run on nodes that are all one host. Version 4 would give
+// oneHostVariables let Open MPI run on nodes that are all one host. Version 4 would give
 // their shared memory the same file names, and both versions shun loopback between nodes.
-func playedNodeVariables(scratchDir string) []string {
+func oneHostVariables(scratchDir string) []string {
 	return []string{
 		"OMPI_MCA_btl_vader_backing_directory=" + scratchDir, "OMPI_MCA_osc_rdma_backing_directory=" + scratchDir,
 		"OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_exclude",

@@ -4,11 +4,10 @@
 export hello=$PROGRAMS/hello.$1 mishap=$PROGRAMS/mishap.$1
 tally() { tr -d '\r' | grep -o 'rank [0-9] of [0-9]\|still here\|^log$' | sort | uniq -c | xargs; }
 
-echo 'behind subprocess, with and without descriptor 3'
+echo 'behind subprocess'
 glaunch -O -n2 python3 -c '
 import os, subprocess
-subprocess.run([os.environ["hello"], "results"])
-subprocess.run([os.environ["hello"], "results"], pass_fds=[3])'
+subprocess.run([os.environ["hello"], "results"])'
 sort results | uniq -c | xargs
 
 echo "in turn, beside a script's own descriptor 3"

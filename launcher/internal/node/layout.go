@@ -59,14 +59,18 @@ func runOf(nodeOfRank []int32) (length int) {
 	return length
 }
 
-// MPIJob spells the layout out, at a cost that grows with the ranks.
+// MPIJob describes the step to MPI. Its layout is spelled out on demand, at a cost that grows with the ranks.
 func (l Layout) MPIJob(mpi MPI) pmi.Job {
-	job := pmi.Job{Name: mpi.Name, OneHost: mpi.OneHost, AppSizes: l.Programs, NodeOfRank: make([]int32, 0, l.Tasks)}
-	job.Nodes, _ = hostlist.Expand(l.Nodes) // Compress wrote it
+	return pmi.Job{Name: mpi.Name, Size: l.Tasks, AppSizes: l.Programs, Layout: l.expand}
+}
+
+func (l Layout) expand() pmi.Layout {
+	layout := pmi.Layout{NodeOfRank: make([]int32, 0, l.Tasks)}
+	layout.Nodes, _ = hostlist.Expand(l.Nodes) // Compress wrote it
 	for _, deal := range l.Deals {
 		for turn := range deal.Rounds * deal.Nodes * deal.Each {
-			job.NodeOfRank = append(job.NodeOfRank, int32(deal.FirstNode+turn/deal.Each%deal.Nodes))
+			layout.NodeOfRank = append(layout.NodeOfRank, int32(deal.FirstNode+turn/deal.Each%deal.Nodes))
 		}
 	}
-	return job
+	return layout
 }

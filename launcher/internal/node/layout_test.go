@@ -10,7 +10,7 @@ import (
 func TestAnyLayoutIsSpelledOutAgain(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		ranks := rapid.SliceOfN(rapid.Int32Range(0, 3), 1, 40).Draw(t, "node of each rank")
-		if got := (Layout{Nodes: "n[1-4]", Deals: dealsOf(ranks)}).MPIJob(MPI{}).NodeOfRank; !slices.Equal(got, ranks) {
+		if got := (Layout{Nodes: "n[1-4]", Deals: dealsOf(ranks)}).expand().NodeOfRank; !slices.Equal(got, ranks) {
 			t.Fatal(got)
 		}
 	})

@@ -43,10 +43,7 @@ func (l *pmiLink) start() (err error) {
 	t, mpi := l.tasks, l.tasks.step.MPI
 	layout, plan := &t.step.Layout, &t.part.Plan
 	l.server, err = node.Start(node.Config{
-		Outline: &pmi.Outline{
-			Name: mpi.Name, Size: layout.Tasks, AppSizes: layout.Programs, Node: t.part.Index, Host: plan.Node, Ranks: len(plan.Tasks),
-			Played: mpi.OneHost && len(plan.Tasks) < layout.Tasks, Whole: func() pmi.Job { return layout.MPIJob(mpi) },
-		},
+		Job: layout.MPIJob(mpi), Node: pmi.Node{Index: t.part.Index, Name: plan.Node, Ranks: len(plan.Tasks)}, OneHost: mpi.OneHost,
 		Offer: mpi.Offer, AsSrun: mpi.AsSrun, InSlurmJob: mpi.InSlurmJob, Terminal: t.step.Terminal != nil,
 		Environ:     t.step.Programs[plan.Tasks[0].Component].Env,
 		ScratchDir:  filepath.Join(t.runner.host.StateDir, mpi.Name+"-"+strconv.Itoa(t.part.Index)),

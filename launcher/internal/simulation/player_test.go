@@ -26,8 +26,8 @@ func (player) Prepare(step *node.Step, part *node.Part, _ *engine.Node, report n
 	for _, task := range part.Plan.Tasks {
 		t.running[task.Rank] = true
 	}
-	outline := pmi.Outline{Name: step.MPI.Name, Size: step.Layout.Tasks, Node: part.Index, Host: part.Plan.Node, Ranks: len(t.running)}
-	t.mpi = pmi.NewLocalOf(outline, func(m *pmi.Message) { report(node.Report{Kind: node.FromPMI, PMI: m}) }, func(code int, reason string) {
+	own := pmi.Node{Index: part.Index, Name: part.Plan.Node, Ranks: len(t.running)}
+	t.mpi = pmi.NewLocal(step.Layout.MPIJob(step.MPI), own, func(m *pmi.Message) { report(node.Report{Kind: node.FromPMI, PMI: m}) }, func(code int, reason string) {
 		report(node.Report{Kind: node.Failed, ExitCode: code, Reason: reason})
 	})
 	return t, nil

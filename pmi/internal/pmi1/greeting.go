@@ -23,7 +23,8 @@ func ReadGreeting(in *bufio.Reader, out io.Writer) (id int, err error) {
 		_, _ = io.WriteString(out, "cmd="+version2Reply+"\n")
 		return 0, ErrWantsVersion2
 	}
-	if id, err = strconv.Atoi(request["pmiid"]); err != nil || request["cmd"] != "initack" {
+	id, err = strconv.Atoi(request["pmiid"])
+	if err != nil || request["cmd"] != "initack" {
 		return 0, fmt.Errorf("%.60q in place of cmd=initack pmiid=RANK", line)
 	}
 	return id, nil

@@ -57,7 +57,7 @@ func (s *session) next() error {
 }
 
 func (s *session) serve(request map[string]string) error {
-	job := s.local.Outline()
+	job := s.local.Job
 	switch request["cmd"] {
 	case "get_maxes":
 		s.reply("maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d", pmi.MaxName, pmi.MaxKey, pmi.MaxValue)

@@ -18,7 +18,8 @@ func ReadRank(in io.Reader) (rank int, whole io.Reader, err error) {
 		return 0, nil, err
 	}
 	r, _ := parse(body)
-	if rank, err = strconv.Atoi(cmp.Or(r["srcid"], r["pmirank"])); err != nil || r["cmd"] != "fullinit" {
+	rank, err = strconv.Atoi(cmp.Or(r["srcid"], r["pmirank"]))
+	if err != nil || r["cmd"] != "fullinit" {
 		return 0, nil, fmt.Errorf("%.60q in place of cmd=fullinit with a rank", body)
 	}
 	return rank, io.MultiReader(&first, in), nil

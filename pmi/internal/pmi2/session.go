@@ -48,7 +48,7 @@ func (s *session) serve(r request) error {
 	case "fullinit":
 		s.describe(r)
 	case "job-getid":
-		s.accept(r, "jobid", JobID(s.local.Outline().Name))
+		s.accept(r, "jobid", JobID(s.local.Job.Name))
 	case "kvs-put":
 		return s.acceptUnless(r, s.local.Put(r["key"], r["value"]))
 	case "kvs-fence":
@@ -112,7 +112,7 @@ func (s *session) show(r request, value string, found bool) {
 }
 
 func (s *session) describe(r request) {
-	job := s.local.Outline()
+	job := s.local.Job
 	s.accept(r, "pmi-version", "2", "pmi-subversion", "0", "rank", strconv.Itoa(s.rank), "size", strconv.Itoa(job.Size),
 		"appnum", strconv.Itoa(job.App(s.rank)), "debugged", "FALSE", "pmiverbose", "FALSE")
 }
@@ -122,7 +122,7 @@ func (s *session) jobAttribute(name string) (value string, found bool) {
 	case pmi.MappingKey:
 		return s.local.Mapping(pmi.MaxValue - 1) // the client adds a NUL
 	case "universeSize":
-		return strconv.Itoa(s.local.Outline().Size), true
+		return strconv.Itoa(s.local.Job.Size), true
 	}
 	return "", false
 }
@@ -140,7 +140,7 @@ func (s *session) nodeAttribute(r request) {
 // The keys hold a newline, which no PMI-1 key can, and a count, since a fast rank may be one ring ahead.
 func (s *session) ring(r request) error {
 	s.rings++
-	ring, size := s.rings, s.local.Outline().Size
+	ring, size := s.rings, s.local.Job.Size
 	key := func(side string, rank int) string {
 		return fmt.Sprintf("\nring %d %s %d", ring, side, (rank+size)%size)
 	}

@@ -28,8 +28,8 @@ func FuzzServe(f *testing.F) {
 	f.Add("14    cmd=kvs-fence;29    cmd=kvs-put;key=a;value=b;;c;")
 	f.Add("9     cmd=ring;10    cmd=abort;")
 	f.Fuzz(func(t *testing.T, input string) {
-		job := pmi.Job{Nodes: []string{"n"}, NodeOfRank: []int32{0}}
-		local := pmi.NewLocal(job, 0, func(*pmi.Message) {}, func(int, string) {})
+		job := pmi.NewJob("", pmi.Layout{Nodes: []string{"n"}, NodeOfRank: []int32{0}})
+		local := pmi.NewLocal(job, pmi.Node{Ranks: 1}, func(*pmi.Message) {}, func(int, string) {})
 		err := Serve(strings.NewReader(input), io.Discard, local, 0)
 		if err != nil && strings.ContainsAny(err.Error(), "\x1b\n\r") {
 			t.Errorf("control characters in %q", err)

@@ -43,7 +43,7 @@ func startHelper(config Config, broken func(error)) (*helper, error) {
 		return nil, fmt.Errorf("%w; install glaunch-pmix beside glaunch, and libpmix (Debian: libpmix2)", err)
 	}
 	h := &helper{config: config, link: NewLink(socket), socket: socket, passing: passing, stop: stop, settled: make(chan struct{})}
-	h.link.SendSetup(Setup{Job: config.Local.Job(), Node: config.Local.Outline().Node, Dir: config.Dir})
+	h.link.SendSetup(Setup{Job: config.Local.Job, Node: config.Local.Node.Index, Dir: config.Dir})
 	go func() { broken(h.serve()) }()
 	return h, nil
 }

@@ -106,27 +106,26 @@ type Setup struct {
 
 // SendSetup opens the conversation.
 func (l *Link) SendSetup(s Setup) {
-	nodeOfRank := make([]int, s.Job.Size())
-	for rank, node := range s.Job.NodeOfRank {
+	layout, nodeOfRank := s.Job.Layout(), make([]int, s.Job.Size)
+	for rank, node := range layout.NodeOfRank {
 		nodeOfRank[rank] = int(node)
 	}
-	names := strings.Join(append([]string{s.Dir, s.Job.Name}, s.Job.Nodes...), "\x00")
+	names := strings.Join(append([]string{s.Dir, s.Job.Name}, layout.Nodes...), "\x00")
 	l.Send(Frame{Kind: Layout, Code: s.Node, Numbers: nodeOfRank, Data: []byte(names)})
 	l.Send(Frame{Kind: Apps, Numbers: s.Job.AppSizes})
 }
 
 // ReceiveSetup is the other end of SendSetup.
 func (l *Link) ReceiveSetup() (Setup, error) {
-	layout, err := l.Receive()
+	first, err := l.Receive()
 	if err != nil {
 		return Setup{}, err
 	}
-	names := strings.Split(string(layout.Data), "\x00")
-	s := Setup{Dir: names[0], Node: layout.Code, Job: pmi.Job{Name: names[1], Nodes: names[2:]}}
-	for _, node := range layout.Numbers {
-		s.Job.NodeOfRank = append(s.Job.NodeOfRank, int32(node))
+	names := strings.Split(string(first.Data), "\x00")
+	layout := pmi.Layout{Nodes: names[2:]}
+	for _, node := range first.Numbers {
+		layout.NodeOfRank = append(layout.NodeOfRank, int32(node))
 	}
 	apps, err := l.Receive()
-	s.Job.AppSizes = apps.Numbers
-	return s, err
+	return Setup{Dir: names[0], Node: first.Code, Job: pmi.NewJob(names[1], layout, apps.Numbers...)}, err
 }

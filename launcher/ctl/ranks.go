@@ -62,7 +62,8 @@ func chooseSteps(c *cli.Context, attach attacher) (job attached, chosen []diagno
 	}
 	switch at := slices.IndexFunc(steps, func(step ledger.Step) bool { return step.ID == id }); {
 	case at < 0:
-		if chosen = slices.DeleteFunc(job.withItems(job.visibleSteps(steps)), func(step diagnosis.Step) bool { return step.ID != id }); len(chosen) > 0 {
+		chosen = slices.DeleteFunc(job.withItems(job.visibleSteps(steps)), func(step diagnosis.Step) bool { return step.ID != id })
+		if len(chosen) > 0 {
 			return job, chosen, nil
 		}
 		return job, nil, fmt.Errorf("step %d is not running; glaunchctl steps lists those that are, and glaunchctl history those that have ended", id)

@@ -35,10 +35,10 @@ func stacksCommand(attach attacher) *cli.Command {
 			if err != nil {
 				return err
 			}
-			switch steps = job.withItems(steps); {
-			case len(steps) == 0:
+			steps = job.withItems(steps)
+			if len(steps) == 0 {
 				return errors.New("no step is running")
-			case len(steps) > 1:
+			} else if len(steps) > 1 {
 				return fmt.Errorf("%d steps are running, so name one; glaunchctl ranks lists them", len(steps))
 			}
 			request := probe.Request{StackLimit: time.Duration(c.Float64("timeout") * float64(time.Second)), AllThreads: c.Bool("threads")}

@@ -47,7 +47,8 @@ func topCommand(attach attacher) *cli.Command {
 			ctx, quit := signal.NotifyContext(c.Context, unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
 			defer quit()
 			view := &topView{job: job, out: c.App.Writer, survey: &diagnosis.Survey{}}
-			if view.terminal, _ = newScreen(view.out).(*terminal); view.terminal != nil {
+			view.terminal, _ = newScreen(view.out).(*terminal)
+			if view.terminal != nil {
 				defer onKey('q', quit)()
 			}
 			return view.run(ctx, time.Duration(c.Float64("interval")*float64(time.Second)), c.Uint("count"))
@@ -94,9 +95,10 @@ func (v *topView) run(ctx context.Context, interval time.Duration, count uint) e
 			return nil
 		case <-time.After(pause):
 		}
-		if err = v.look(); err == nil {
-			err = v.show()
+		if err := v.look(); err != nil {
+			return err
 		}
+		err = v.show()
 	}
 	return err
 }

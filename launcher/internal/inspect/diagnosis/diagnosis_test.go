@@ -171,7 +171,7 @@ func TestAFarmsItemsBecomeSteps(t *testing.T) {
 // healthyRun is four busy ranks on four cores for 10 seconds.
 func healthyRun() *Run {
 	run := &Run{Name: "step 7.0", Elapsed: 10 * time.Second, Nodes: []NodeRun{{Name: "n1"}}}
-	run.Nodes[0].Profile = probe.Profile{Cores: 4, Looks: 10, Span: 10 * time.Second, Busy: 38 * time.Second}
+	run.Nodes[0].Profile = probe.Profile{Cores: 4, Samples: 10, Span: 10 * time.Second, Busy: 38 * time.Second}
 	for rank := range 4 {
 		run.Nodes[0].Profile.Ranks = append(run.Nodes[0].Profile.Ranks, probe.RankProfile{Rank: rank, Bound: idset.Of(rank)})
 		run.Exits = append(run.Exits, Exit{Rank: rank, Node: "n1", CPUTime: time.Duration(8000+500*rank) * time.Millisecond, PeakMemoryKB: int64(400-100*rank) << 10})
@@ -198,24 +198,24 @@ killed as the step was ended: 2 ranks (1,3)
 func TestEachWasteGetsItsFindingAndNoOther(t *testing.T) {
 	for want, change := range map[string]func(*Run, *probe.Profile){
 		"": func(r *Run, p *probe.Profile) { // passing moments, a crowded machine, and a GPU that works now and then
-			p.Ranks[0].StrayLooks, p.Ranks[1].CrowdedLooks, p.Ranks[1].Crowded = 1, 3, 3*time.Second
-			p.GPUs = []probe.GPUProfile{{ID: "0", Looks: 9, BusyLooks: 1}, {ID: "unmeasured"}}
+			p.Ranks[0].StraySamples, p.Ranks[1].CrowdedSamples, p.Ranks[1].Crowded = 1, 3, 3*time.Second
+			p.GPUs = []probe.GPUProfile{{ID: "0", Samples: 9, BusySamples: 1}, {ID: "unmeasured"}}
 			for index := range r.Exits {
 				r.Exits[index].CPUTime /= 5
 			}
 		},
 		"more busy threads than CPUs: rank 1 on n1 ran 4 busy threads on 1 CPU (1)": func(_ *Run, p *probe.Profile) {
-			p.Ranks[1].CrowdedLooks, p.Ranks[1].Crowded, p.Ranks[1].Crowd = 9, 9*time.Second, probe.Crowd{CPUs: idset.Of(1), Threads: 4, Own: 4}
+			p.Ranks[1].CrowdedSamples, p.Ranks[1].Crowded, p.Ranks[1].Crowd = 9, 9*time.Second, probe.Crowd{CPUs: idset.Of(1), Threads: 4, Own: 4}
 		},
 		"cores stayed idle: the step held 8 cores on n1, and kept 3.8 busy on average": func(_ *Run, p *probe.Profile) { p.Cores = 8 },
 		"GPUs stayed idle: 1 of the step's 2 never showed any work (GPU 1 on n1)": func(_ *Run, p *probe.Profile) {
-			p.Cores, p.GPUs = 32, []probe.GPUProfile{{ID: "0", Looks: 9, BusyLooks: 9}, {ID: "1", Looks: 9}}
+			p.Cores, p.GPUs = 32, []probe.GPUProfile{{ID: "0", Samples: 9, BusySamples: 9}, {ID: "1", Samples: 9}}
 		},
 		"one rank did most of the work: rank 3 on n1 used 9.50s of CPU time (100% of the step's), and no other more than 0.00s": func(r *Run, p *probe.Profile) {
 			r.Exits[0].CPUTime, r.Exits[1].CPUTime, r.Exits[2].CPUTime, p.Busy = 0, 0, 0, 10*time.Second
 		},
 		"a rank left its binding: rank 2 on n1 was bound to CPUs 2, but moved threads to CPUs 0-1,3": func(_ *Run, p *probe.Profile) {
-			p.Ranks[2].StrayLooks, p.Ranks[2].Strayed = 9, idset.Range(0, 3)
+			p.Ranks[2].StraySamples, p.Ranks[2].Strayed = 9, idset.Range(0, 3)
 		},
 	} {
 		run := healthyRun()

@@ -14,15 +14,15 @@ import (
 
 const (
 	// A shorter run is mostly starting and ending.
-	shortestRun  = 900 * time.Millisecond
-	shortestWork = 300 * time.Millisecond
-	fewestLooks  = 3
+	shortestRun   = 900 * time.Millisecond
+	shortestWork  = 300 * time.Millisecond
+	fewestSamples = 3
 )
 
 type finding struct{ what, remedy string }
 
-// findings leaves idle cores out where something else explains them: a rank that works alone, threads that are penned
-// up elsewhere, GPUs that do the work, or a failure.
+// findings leaves idle cores out where something else explains them: a rank that works alone, threads that share
+// too few CPUs, GPUs that do the work, or a failure.
 func (r *Run) findings() []finding {
 	found := slices.Concat(r.crowding(), r.imbalance())
 	usesGPUs := slices.ContainsFunc(r.Nodes, func(node NodeRun) bool { return len(node.Profile.GPUs) > 0 })
@@ -39,7 +39,8 @@ func (r *Run) ranksWhere(meets func(*probe.Profile, *probe.RankProfile) bool) (n
 			if !meets(&node.Profile, &rank) {
 				continue
 			}
-			if numbers = append(numbers, rank.Rank); len(numbers) == 1 {
+			numbers = append(numbers, rank.Rank)
+			if len(numbers) == 1 {
 				first, where = rank, Exit{Rank: rank.Rank, Node: node.Name}.who()
 			}
 		}
@@ -57,7 +58,7 @@ func likewise(numbers []int) string {
 
 func (r *Run) crowding() []finding {
 	numbers, rank, who := r.ranksWhere(func(node *probe.Profile, rank *probe.RankProfile) bool {
-		return rank.CrowdedLooks >= fewestLooks && 2*rank.Crowded >= node.Span
+		return rank.CrowdedSamples >= fewestSamples && 2*rank.Crowded >= node.Span
 	})
 	if len(numbers) == 0 {
 		return nil
@@ -108,7 +109,7 @@ func (r *Run) idleCores() []finding {
 	var nodes []string
 	cores, busy := 0, 0.0
 	for _, node := range r.Nodes {
-		if profile := &node.Profile; profile.Looks >= fewestLooks && r.Elapsed >= shortestRun {
+		if profile := &node.Profile; profile.Samples >= fewestSamples && r.Elapsed >= shortestRun {
 			used := max(profile.Busy.Seconds()/profile.Span.Seconds(), cpuTime[node.Name].Seconds()/r.Elapsed.Seconds())
 			if used <= 0.55*float64(profile.Cores) {
 				nodes, cores, busy = append(nodes, node.Name), cores+profile.Cores, busy+used
@@ -133,11 +134,12 @@ func (r *Run) idleGPUs() []finding {
 	for _, node := range r.Nodes {
 		var ids []string
 		for _, gpu := range node.Profile.GPUs {
-			if all++; gpu.Looks >= fewestLooks && gpu.BusyLooks == 0 {
+			if gpu.Samples >= fewestSamples && gpu.BusySamples == 0 {
 				ids = append(ids, gpu.ID)
 			}
 		}
-		if idle += len(ids); len(ids) > 0 {
+		idle, all = idle+len(ids), all+len(node.Profile.GPUs)
+		if len(ids) > 0 {
 			named = append(named, text.Printable("GPU "+strings.Join(ids, ",")+" on "+node.Name))
 		}
 	}
@@ -153,9 +155,9 @@ func (r *Run) idleGPUs() []finding {
 	}}
 }
 
-// strays needs two looks, since hwloc visits every CPU for a moment when it starts.
+// strays needs two samples, since hwloc visits every CPU for a moment when it starts.
 func (r *Run) strays() []finding {
-	numbers, rank, who := r.ranksWhere(func(_ *probe.Profile, rank *probe.RankProfile) bool { return rank.StrayLooks >= 2 })
+	numbers, rank, who := r.ranksWhere(func(_ *probe.Profile, rank *probe.RankProfile) bool { return rank.StraySamples >= 2 })
 	if len(numbers) == 0 {
 		return nil
 	}

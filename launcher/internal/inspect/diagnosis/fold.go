@@ -47,14 +47,14 @@ func gpuPercent(r Rank) (mean float64) {
 	return mean
 }
 
-// likeness is the same for ranks that share a row.
-type likeness struct {
+// traits are what the ranks of one row have in common.
+type traits struct {
 	state probe.State
 	sides [measureCount]int // below, near or above the median
 }
 
 type row struct {
-	likeness
+	traits
 	ranks  []Rank
 	remark string
 }
@@ -63,20 +63,20 @@ func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(va
 
 // fold returns the largest row first, and after it the others from the smallest up.
 func fold(ranks []Rank) (rows []row) {
-	likenesses := each(ranks, func(r Rank) likeness { return likeness{state: r.State} })
+	all := each(ranks, func(r Rank) traits { return traits{state: r.State} })
 	for index, m := range measures() {
 		values := each(ranks, m.of)
 		usual := median(values)
 		for at, value := range values {
 			if low, high := min(value, usual), max(value, usual); high > 1.5*low && high-low > m.noise {
-				likenesses[at].sides[index] = cmp.Compare(value, usual)
+				all[at].sides[index] = cmp.Compare(value, usual)
 			}
 		}
 	}
-	position := map[likeness]int{}
-	for index, like := range likenesses {
+	position := map[traits]int{}
+	for index, like := range all {
 		if _, known := position[like]; !known {
-			position[like], rows = len(rows), append(rows, row{likeness: like})
+			position[like], rows = len(rows), append(rows, row{traits: like})
 		}
 		rows[position[like]].ranks = append(rows[position[like]].ranks, ranks[index])
 	}
@@ -84,13 +84,13 @@ func fold(ranks []Rank) (rows []row) {
 	usual := rows[len(rows)-1]
 	for index := range rows {
 		if 2*len(rows[index].ranks) <= len(usual.ranks) {
-			rows[index].remark = "<- " + strings.Join(rows[index].differences(usual.likeness), ", ")
+			rows[index].remark = "<- " + strings.Join(rows[index].differences(usual.traits), ", ")
 		}
 	}
 	return append([]row{usual}, rows[:len(rows)-1]...)
 }
 
-func (l likeness) differences(usual likeness) (words []string) {
+func (l traits) differences(usual traits) (words []string) {
 	if l.state != usual.state {
 		words = append(words, l.state.String())
 	}
@@ -107,7 +107,7 @@ func (l likeness) differences(usual likeness) (words []string) {
 func unfold(folded []row) (rows []row) {
 	for _, group := range folded {
 		for index := range group.ranks {
-			rows = append(rows, row{group.likeness, group.ranks[index : index+1], group.remark})
+			rows = append(rows, row{group.traits, group.ranks[index : index+1], group.remark})
 		}
 	}
 	slices.SortFunc(rows, func(a, b row) int { return compareRanks(a.ranks[0], b.ranks[0]) })

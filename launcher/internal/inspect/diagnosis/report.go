@@ -62,7 +62,7 @@ func Report(run *Run) string {
 
 func seconds(span time.Duration) string { return text.Seconds(span.Seconds()) }
 
-// countDescendants adds what only the looks have seen. The kernel's figures leave out children that were not waited
+// countDescendants adds what only the samples have seen. The kernel's figures leave out children that were not waited
 // for, and give the largest process's peak in place of the sum.
 func (r *Run) countDescendants() {
 	seen := map[int]probe.RankProfile{}
@@ -109,10 +109,12 @@ func (r *Run) failures() (lines string) {
 	if r.Cause != "" && lines == "" {
 		lines = "failed first: " + r.Cause + "\n"
 	}
-	if slices.Sort(later); len(later) > 0 {
+	slices.Sort(later)
+	slices.Sort(killed)
+	if len(later) > 0 {
 		lines += "failed later: " + rankList(later) + "\n"
 	}
-	if slices.Sort(killed); len(killed) > 0 {
+	if len(killed) > 0 {
 		lines += "killed as the step was ended: " + rankList(killed) + "\n"
 	}
 	return lines

@@ -36,13 +36,13 @@ type Step struct {
 	Key   process.StepKey
 	Tasks int
 	Nodes []string
-	// Rehearsed has one look serve all its nodes, which this machine plays.
+	// Rehearsed means that this machine plays all of its nodes, so one query covers them.
 	Rehearsed bool
 	// Lease holds a farm's items. A survey adds those that it finds to its steps, as Item.
 	Lease, Item bool
 }
 
-// Survey is one look at some steps, on all their nodes.
+// Survey is the nodes' merged answers to one query about some steps.
 type Survey struct {
 	Steps []Step
 	Ranks []Rank   // by step, then by rank
@@ -194,7 +194,7 @@ func (s *Survey) ranksOf(step int) []Rank {
 
 const noProcess = "ended, or not started yet"
 
-// gone returns a step's ranks that have no process, as far as that is sure.
+// gone returns a step's ranks that have no process. If a node did not answer, that is unknown, and it returns none.
 func (s *Survey) gone(step int) (numbers []int) {
 	if s.Unanswered > 0 || s.Steps[step].Lease {
 		return nil

@@ -1,6 +1,6 @@
 package probe
 
-// This file writes a small core file, from which a debugger unwinds a process that has long gone on.
+// This file writes a small core file, so that a debugger can unwind a process without stopping it.
 
 import (
 	"bytes"
@@ -121,7 +121,7 @@ func (m *memory) fileNote() []byte {
 	return appendAll(nil, []uint64{uint64(len(ranges) / 3), page}, ranges, names)
 }
 
-// root is what leads to the process's files, or nothing if it sees the same ones as we do.
+// root is the path prefix for the process's files. It is empty if the process shares our mount namespace.
 func (m *memory) root() string {
 	ours, _ := os.Readlink("/proc/self/ns/mnt")
 	if theirs, _ := os.Readlink(procPath(m.pid, "ns/mnt")); theirs != ours {

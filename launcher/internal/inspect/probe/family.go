@@ -61,7 +61,7 @@ func sinceBoot() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-// describe leaves out a rank that says it is of another node. One that has cleared its variables is every node's.
+// describe skips a rank whose SLURMD_NODENAME names another node. A rank that has cleared it counts for any node.
 func (f *family) describe(node string, environ []byte) (rank Rank, belongs bool) {
 	task := &f.members[0]
 	rank = Rank{Step: f.step, Number: f.rank, Node: cmp.Or(variable(environ, "SLURMD_NODENAME"), node), PID: task.PID, Born: task.Born, Seen: f.seen}
@@ -151,5 +151,5 @@ func isWrapper(parent, child *process.Stat, childTime time.Duration) bool {
 
 func executableName(pid int) string {
 	path, _ := os.Readlink(procPath(pid, "exe"))
-	return strings.TrimSuffix(path[strings.LastIndexByte(path, '/')+1:], deletedSuffix)
+	return strings.TrimSuffix(baseName(path), deletedSuffix)
 }

@@ -36,7 +36,8 @@ func readEnvironment(pid int, buffer []byte) []byte {
 	for buffer = buffer[:0]; ; {
 		buffer = slices.Grow(buffer, max(len(buffer), 16<<10))
 		size, _ := unix.Read(fd, buffer[len(buffer):cap(buffer)])
-		if buffer = buffer[:len(buffer)+max(size, 0)]; len(buffer) < cap(buffer) {
+		buffer = buffer[:len(buffer)+max(size, 0)]
+		if len(buffer) < cap(buffer) {
 			return buffer
 		}
 	}
@@ -60,14 +61,9 @@ func threadIDs(s *process.Stat) []int {
 	if s.Threads <= 1 {
 		return ids
 	}
-	folder, err := os.Open(procPath(s.PID, "task"))
-	if err != nil {
-		return ids
-	}
-	defer folder.Close()
-	names, _ := folder.Readdirnames(0)
-	for _, name := range names {
-		if id, _ := strconv.Atoi(name); id != s.PID {
+	entries, _ := os.ReadDir(procPath(s.PID, "task"))
+	for _, entry := range entries {
+		if id, _ := strconv.Atoi(entry.Name()); id != s.PID {
 			ids = append(ids, id)
 		}
 	}

@@ -10,14 +10,14 @@ import (
 	"glaunch/launcher/internal/sys/process"
 )
 
-// Profile is what looks at a node's ranks have seen. Each look stands for the time since the one before.
+// Profile sums up samples of a node's ranks. Each sample stands for the time since the one before.
 type Profile struct {
 	// Rehearsed ranks are not really bound, and count as if they were.
 	Rehearsed bool
 	Cores     int // that the step has here, whatever their hardware threads
 
-	Looks int
-	Span  time.Duration // that the looks stand for
+	Samples int
+	Span    time.Duration // that the samples stand for
 	// Busy is the time that threads ran or waited for a CPU. Unlike CPU time, it does not shrink on a crowded machine.
 	Busy  time.Duration
 	Ranks []RankProfile
@@ -31,12 +31,12 @@ type RankProfile struct {
 	CPUTime      time.Duration
 	PeakMemoryKB int64 // of its processes together
 
-	Crowded      time.Duration // spent with busy threads on CPUs that had more of them than CPUs
-	CrowdedLooks int
-	Crowd        Crowd // the worst one
+	Crowded        time.Duration // spent with busy threads on CPUs that had more of them than CPUs
+	CrowdedSamples int
+	Crowd          Crowd // the worst one
 
-	StrayLooks int       // that found a thread allowed outside Bound
-	Strayed    idset.Set // where its threads were allowed then
+	StraySamples int       // that found a thread allowed outside Bound
+	Strayed      idset.Set // where its threads were allowed then
 }
 
 // Crowd is a set of CPUs, and the busy threads that could run nowhere else.
@@ -47,8 +47,8 @@ type Crowd struct {
 
 // GPUProfile is how one of the step's GPUs was used.
 type GPUProfile struct {
-	ID               string
-	Looks, BusyLooks int
+	ID                   string
+	Samples, BusySamples int
 }
 
 // busyThreads counts the threads with the same affinity that run or wait for a CPU, by rank.
@@ -57,7 +57,7 @@ type busyThreads struct {
 	byRank map[*RankProfile]int
 }
 
-// Look adds a look at the ranks, which must be listed by rising rank.
+// Look adds a sample of the ranks, which must be listed by rising rank.
 func (p *Profile) Look(tracker process.Tracker, span time.Duration) {
 	p.add(familiesOf(tracker.Tracks), span)
 }
@@ -71,10 +71,10 @@ func (p *Profile) add(families []family, span time.Duration) {
 		}
 	}
 	if living {
-		p.Looks, p.Span = p.Looks+1, p.Span+span
+		p.Samples, p.Span = p.Samples+1, p.Span+span
 	}
 	for rank, crowd := range crowds(busy) {
-		rank.Crowded, rank.CrowdedLooks = rank.Crowded+span, rank.CrowdedLooks+1
+		rank.Crowded, rank.CrowdedSamples = rank.Crowded+span, rank.CrowdedSamples+1
 		if crowd.worseThan(rank.Crowd) {
 			rank.Crowd = crowd
 		}
@@ -104,7 +104,7 @@ func (r *RankProfile) add(family *family, busy map[string]busyThreads, rehearsed
 	}
 	r.CPUTime, r.PeakMemoryKB = max(r.CPUTime, sum.CPUTime), max(r.PeakMemoryKB, sum.MemoryKB)
 	if !r.Bound.Empty() && !r.Bound.Contains(sum.CPUs) {
-		r.StrayLooks, r.Strayed = r.StrayLooks+1, r.Strayed.Union(sum.CPUs)
+		r.StraySamples, r.Strayed = r.StraySamples+1, r.Strayed.Union(sum.CPUs)
 	}
 	return busyCount
 }
@@ -134,15 +134,16 @@ func (c Crowd) worseThan(other Crowd) bool {
 	return other.Threads == 0 || c.Threads*other.CPUs.Len() > other.Threads*c.CPUs.Len()
 }
 
-// LookAtGPUs adds a look at the GPUs, and tells whether another could learn more.
+// LookAtGPUs adds a sample of the GPUs, and tells whether another could learn more.
 func LookAtGPUs(supervisor *process.Supervisor, gpus []GPUProfile) (again bool) {
 	loads := gpuLoads(supervisor)
 	for index := range gpus {
 		profile, gpu := &gpus[index], GPU{ID: gpus[index].ID}
-		if gpu.measure(loads); gpu.Measured {
-			profile.Looks++
-			profile.BusyLooks += min(gpu.Percent, 1)
-			again = again || profile.BusyLooks == 0
+		gpu.measure(loads)
+		if gpu.Measured {
+			profile.Samples++
+			profile.BusySamples += min(gpu.Percent, 1)
+			again = again || profile.BusySamples == 0
 		}
 	}
 	return again

@@ -38,7 +38,7 @@ type thread struct {
 	stack     segment
 }
 
-var errNeverStopped = errors.New("it ended first")
+var errNeverStopped = errors.New("the thread ended before it stopped")
 
 // copyThread can block for as long as the thread is stuck in the kernel, so callers do not wait for it past their limit.
 func (m *memory) copyThread(tid int) (copied thread, err error) {
@@ -63,13 +63,14 @@ func (m *memory) copyThread(tid int) (copied thread, err error) {
 	}
 	defer func() { _ = ptrace(unix.PTRACE_DETACH, tid, 0, uintptr(pending)) }() // it may have been killed
 	vector := unix.Iovec{Base: &copied.registers[0], Len: uint64(len(copied.registers))}
-	if err = ptraceInto(unix.PTRACE_GETREGSET, tid, noteStatus, unsafe.Pointer(&vector)); err == nil {
-		copied.stack = m.stackOf(&copied)
+	if err := ptraceInto(unix.PTRACE_GETREGSET, tid, noteStatus, unsafe.Pointer(&vector)); err != nil {
+		return copied, err
 	}
-	return copied, err
+	copied.stack = m.stackOf(&copied)
+	return copied, nil
 }
 
-// awaitStop polls, because the supervisor's wait takes the notice. It returns the signal that the stop has held back.
+// awaitStop polls, because the supervisor's wait4 consumes the stop event. It returns the signal to deliver on detach, if any.
 func awaitStop(pid, tid int) (pending int32, err error) {
 	for pause := 20 * time.Microsecond; ; pause = min(2*pause, 10*time.Millisecond) {
 		var info unix.Siginfo

@@ -29,7 +29,7 @@ type tracer struct {
 	mutex  sync.Mutex
 	notes  []string
 	ranks  []Rank
-	closed bool // the reply has left, and later results are dropped
+	closed bool // the reply was sent, so later results are dropped
 }
 
 func takeStacks(supervisor *process.Supervisor, request Request, families []family, ranks []Rank) (notes []string) {
@@ -37,11 +37,10 @@ func takeStacks(supervisor *process.Supervisor, request Request, families []fami
 		return nil
 	}
 	// A tool in the job's own environment, as in a Python venv, may be on the tasks' PATH alone.
-	environ := readEnvironment(families[0].members[0].PID, nil)
-	find := func(tool string) string { return findTool(tool, variable(environ, "PATH")) }
+	path := variable(readEnvironment(families[0].members[0].PID, nil), "PATH")
 	t := &tracer{
 		supervisor: supervisor, deadline: time.Now().Add(request.StackLimit), allThreads: request.AllThreads, ranks: ranks,
-		euStack: find("eu-stack"), gdb: find("gdb"), pySpy: find("py-spy"), largeCores: make(chan struct{}, largeCoresAtOnce),
+		euStack: findTool("eu-stack", path), gdb: findTool("gdb", path), pySpy: findTool("py-spy", path), largeCores: make(chan struct{}, largeCoresAtOnce),
 	}
 	for index := range ranks {
 		ranks[index].Stacks = []Stack{{Kernel: ranks[index].State.String(), Late: true}}
@@ -62,19 +61,14 @@ func findTool(name, tasksPath string) string {
 	return ""
 }
 
-// traceAll does not wait for a worker past the limit: reading a process that is stuck in the kernel can block too.
+// traceAll does not wait for a goroutine past the limit: reading a process that is stuck in the kernel can block too.
 func (t *tracer) traceAll(families []family) {
-	turns, done := make(chan int, len(families)), make(chan struct{}, len(families))
+	slots, done := make(chan struct{}, toolsAtOnce), make(chan struct{}, len(families))
 	for index := range families {
-		turns <- index
-	}
-	close(turns)
-	for range min(toolsAtOnce, len(families)) {
 		go func() {
-			for index := range turns {
-				t.trace(index, families[index].program())
-				done <- struct{}{}
-			}
+			slots <- struct{}{}
+			t.trace(index, families[index].program())
+			done <- <-slots
 		}()
 	}
 	limit := time.After(time.Until(t.deadline) + 200*time.Millisecond)
@@ -97,7 +91,8 @@ func (t *tracer) trace(index int, program *process.Stat) {
 		state := threadState(program.PID, tid)
 		stacks[at] = Stack{State: state, Kernel: kernelsView(program.PID, tid, state), Late: true}
 	}
-	if t.keep(index, program, stacks); time.Now().After(t.deadline) {
+	t.keep(index, program, stacks)
+	if time.Now().After(t.deadline) {
 		return
 	}
 	frames := t.frames(program.PID, ids)

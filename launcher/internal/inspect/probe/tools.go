@@ -69,7 +69,7 @@ func (t *tracer) nativeFrames(m *memory, threads []thread) (found framesByThread
 	return found
 }
 
-// pythonFrames lets py-spy read the living process, which a task allows. What a wrapper has forked may not.
+// pythonFrames lets py-spy read the live process. Under Yama only a task itself allows that, so its children need a core file.
 func (t *tracer) pythonFrames(m *memory, threads []thread) framesByThread {
 	found := parsePySpy(t.run(nil, t.pySpy, "dump", "--json", "--nonblocking", "--pid", strconv.Itoa(m.pid)), m.pid)
 	if len(found) == 0 {

@@ -15,21 +15,22 @@ func optionsFirst(app *cli.App, args []string) []string {
 	var command *cli.Command
 	for at := 1; at < len(args); at++ {
 		word := args[at]
+		isOperand := len(word) < 2 || word[0] != '-'
 		switch {
 		case word == "--":
 			return slices.Concat(options, args[at:at+1], operands, args[at+1:])
-		case len(word) < 2 || word[0] != '-':
-			if command != nil {
-				operands = append(operands, word)
-			} else if command = app.Command(word); command != nil {
-				options, flags = append(options, word), command.Flags
-			} else {
-				return append(options, args[at:]...)
-			}
+		case isOperand && command != nil:
+			operands = append(operands, word)
+		case isOperand && app.Command(word) != nil:
+			command = app.Command(word)
+			options, flags = append(options, word), command.Flags
+		case isOperand:
+			return append(options, args[at:]...)
 		case takesValue(flags, strings.TrimLeft(word, "-")):
-			if at++; at == len(args) {
+			if at+1 == len(args) {
 				return append(options, word) // so that no step is taken for the missing value
 			}
+			at++
 			options = append(options, word, args[at])
 		case takesValue(flags, word[1:2]) && findFlag(flags, word[1:]) == nil:
 			options = append(options, word[:2], word[2:])

@@ -19,7 +19,7 @@ import (
 	"glaunch/launcher/internal/sys/text"
 )
 
-// attached is the job that a command looks at.
+// attached is the job that a command works on.
 type attached struct {
 	id         string
 	allocation engine.Allocation
@@ -60,9 +60,10 @@ func control(ctx context.Context, args []string, env slurm.Env, stdout, stderr i
 		return visit(env, named.id, args[1:], stderr)
 	}
 	attach := func() (_ attached, err error) {
-		if err = goInside(); err == nil {
-			found, err = attachTo(env, visiting)
+		if err := goInside(); err != nil {
+			return found, err
 		}
+		found, err = attachTo(env, visiting)
 		return found, err
 	}
 	all := commands(attach)

@@ -82,7 +82,7 @@ func showHistory(c *cli.Context, records []history.Record) (err error) {
 }
 
 func recordTable(records []*history.Record) string {
-	// The newer columns come only with records that have their figures.
+	// These columns are left out if no rank was measured.
 	measured := slices.ContainsFunc(records, func(r *history.Record) bool { return r.LargestRank != nil })
 	rows := [][]string{{"STEP", "STATUS", "NODES", "CPUS", "GPUS", "WAIT", "RUN", "CPU TIME", "PEAK MEMORY"}}
 	if measured {

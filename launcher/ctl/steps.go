@@ -28,7 +28,7 @@ func stepsCommand(attach attacher) *cli.Command {
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "json", Usage: "print an array with an object for each step", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "watch", Aliases: []string{"w"}, Usage: "show the job live, until interrupted", DisableDefaultText: true},
-			&cli.Float64Flag{Name: "interval", Value: 1, Usage: "`SECONDS` between two looks of --watch"},
+			&cli.Float64Flag{Name: "interval", Value: 1, Usage: "`SECONDS` between two updates of --watch"},
 		},
 		Before: checkStepsOptions,
 		Action: func(c *cli.Context) error {
@@ -121,13 +121,12 @@ func units(step *ledger.Step, of func(engine.Holding) idset.Set) string {
 }
 
 func waitsFor(step *ledger.Step) string {
-	if step.State == ledger.Pending {
+	switch {
+	case step.State == ledger.Pending:
 		return "room for " + text.Count(step.Items, "item")
-	}
-	if step.State != ledger.Waiting {
+	case step.State != ledger.Waiting:
 		return text.Nothing
-	}
-	if len(step.WaitsFor) == 0 {
+	case len(step.WaitsFor) == 0:
 		return "its turn"
 	}
 	var ids []string

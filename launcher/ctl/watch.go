@@ -99,7 +99,8 @@ func linesOf(block string) []string {
 }
 
 func clip(lines []string, limit int) []string {
-	if limit = max(limit, 1); len(lines) <= limit {
+	limit = max(limit, 1)
+	if len(lines) <= limit {
 		return lines
 	}
 	return append(lines[:limit-1:limit-1], fmt.Sprintf("... and %d more", len(lines)-limit+1))

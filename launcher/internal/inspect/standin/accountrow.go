@@ -1,6 +1,6 @@
 package standin
 
-// This file words a step as sacct does.
+// This file makes sacct's row for a step.
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 	"glaunch/launcher/internal/ledger/history"
 )
 
-// The first of 22.05, 24.11 and 26.05 to print a thing as the newest does.
+// The Slurm releases, of those tested, in which sacct's output changed.
 const (
 	releaseWithHashedDates   = 2411
 	releaseWithFullExitCodes = 2605
@@ -24,11 +24,8 @@ const (
 func (r *report) accountRow(s *step, job row) row {
 	cells := r.spanCells(s.Started, s.end(r.now), s.Running, s.CPUs, len(expand(s.Nodes)))
 	cells["state"], cells["exitcode"] = r.outcome(s)
-	maps.Copy(cells, row{
-		"jobname": s.Name, "nodelist": s.Nodes, "ntasks": strconv.Itoa(s.Tasks), "alloctres": r.units.resources(s),
-		"totalcpu": cpuClock(seconds(s.CPUSeconds)), "submitline": strings.Join(s.Command, " "),
-		"reqcpufreq": "Unknown", "reqcpufreqgov": "Unknown", "reqcpufreqmin": "Unknown", "reqcpufreqmax": "Unknown",
-	})
+	maps.Copy(cells, requestCells(s, r.units))
+	maps.Copy(cells, row{"jobname": s.Name, "totalcpu": cpuClock(seconds(s.CPUSeconds)), "submitline": strings.Join(s.Command, " ")})
 	for _, field := range []string{"account", "associd", "cluster", "dbindex", "sluid", "originalsluid"} {
 		cells[field] = job[field]
 	}
@@ -42,6 +39,14 @@ func (r *report) accountRow(s *step, job row) row {
 		cells["timelimit"], cells["timelimitraw"] = fullClock(s.limit()), strconv.Itoa(int(s.limit().Minutes()))
 	}
 	return cells
+}
+
+// requestCells has the fields that sacct and sstat share.
+func requestCells(s *step, sizes units) row {
+	return row{
+		"nodelist": s.Nodes, "ntasks": strconv.Itoa(s.Tasks), "alloctres": sizes.resources(s),
+		"reqcpufreq": "Unknown", "reqcpufreqgov": "Unknown", "reqcpufreqmin": "Unknown", "reqcpufreqmax": "Unknown",
+	}
 }
 
 // spanCells has the fields that follow from how much a job or step held, and for how long.

@@ -32,13 +32,22 @@ type reply struct {
 	Failure string
 }
 
-func serve(client slurm.Client, r request) (answer reply) {
-	var books ledger.Inspector
-	found, err := job.Find(client.Env, client.Supervisor, job.Peek)
-	if err == nil {
-		books, err = found.OpenLedger()
-		books = diagnosis.WithItems(books, found.Probe)
+// opener opens the ledger of the job that this process is in.
+type opener func() (ledger.Inspector, diagnosis.Prober, error)
+
+func ownLedger(client slurm.Client) opener {
+	return func() (ledger.Inspector, diagnosis.Prober, error) {
+		found, err := job.Find(client.Env, client.Supervisor, job.Peek)
+		if err != nil {
+			return nil, nil, err
+		}
+		books, err := found.OpenLedger()
+		return diagnosis.WithItems(books, found.Probe), found.Probe, err
 	}
+}
+
+func serve(open opener, r request) (answer reply) {
+	books, ask, err := open()
 	switch {
 	case errors.Is(err, job.ErrNoSteps):
 		return reply{NoSteps: true}
@@ -47,7 +56,7 @@ func serve(client slurm.Client, r request) (answer reply) {
 			err = errors.Join(err, books.Signal(id, ledger.Signal{Number: r.Signal, Plain: r.Plain}))
 		}
 	case err == nil:
-		answer, err = readSteps(books, found.Probe, r)
+		answer, err = readSteps(books, ask, r)
 	}
 	if err != nil {
 		answer.Failure = err.Error()
@@ -91,14 +100,12 @@ func fromHistory(records []history.Record) []step {
 }
 
 func fromLedger(from *ledger.Step) step {
-	s := step{Running: from.State != ledger.Waiting, Waiting: from.State == ledger.Waiting, Record: history.Record{
+	waiting := from.State == ledger.Waiting || from.Started.IsZero() // or its launcher has yet to wake up
+	s := step{Running: !waiting, Waiting: waiting, Record: history.Record{
 		Step: from.ID, Name: from.Name, Command: from.Command, Nodes: hostlist.Compress(nodesOf(from)), Tasks: from.Tasks,
 		Started: from.Started, HandedOver: from.HandedOver, TimeLimitSeconds: from.TimeLimit.Seconds(),
 	}}
 	s.CPUs, s.GPUs, s.MemoryMB = ledger.Totals(from.Holdings)
-	if s.Started.IsZero() { // its launcher has yet to wake up
-		s.Running, s.Waiting = false, true
-	}
 	if as := from.Slurm; as != nil {
 		s.SlurmStep, s.Nodes, s.Tasks, s.CPUs = &as.ID, as.Nodes, as.Tasks, as.CPUs
 	}

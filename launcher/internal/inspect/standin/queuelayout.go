@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -58,8 +57,7 @@ func parseLetters(format string) (layout queueLayout, err error) {
 		if match == nil || fieldOfLetter(match[3]) == "" {
 			return layout, errNotOurs
 		}
-		width, _ := strconv.Atoi(match[2])
-		layout.columns = append(layout.columns, queueColumn{fieldOfLetter(match[3]), match[4], width, match[1] != ""})
+		layout.columns = append(layout.columns, queueColumn{fieldOfLetter(match[3]), match[4], number(match[2]), match[1] != ""})
 	}
 	return layout, nil
 }
@@ -71,7 +69,7 @@ func parseNamedFields(format string) (layout queueLayout, err error) {
 		if match == nil {
 			return layout, errNotOurs
 		}
-		width, _ := strconv.Atoi(match[4])
+		width := number(match[4])
 		if match[2] == "" {
 			width = defaultFieldWidth
 		}
@@ -109,46 +107,36 @@ func pad(value string, width int, right bool) string {
 }
 
 type sortKey struct {
-	field   string
-	falling bool
+	field string
+	sign  int // -1 for falling
 }
 
-type sortKeys []sortKey
-
-func parseSortKeys(list string) (keys sortKeys, err error) {
-	falling := false
+func parseSortKeys(list string) (keys []sortKey, fields []string, err error) {
+	sign := 1
 	for _, char := range list {
 		switch field := fieldOfLetter(string(char)); {
-		case strings.ContainsRune("+-,", char):
-			falling = char == '-'
+		case char == '-':
+			sign = -1
+		case char == '+', char == ',':
+			sign = 1
 		case field == "":
-			return nil, errNotOurs
+			return nil, nil, errNotOurs
 		case char == 'j', char == 'A', char == 'b': // the real command takes these, and leaves the order alone
 		default:
-			keys = append(keys, sortKey{field, falling})
+			keys, fields = append(keys, sortKey{field, sign}), append(fields, field)
 		}
 	}
-	return keys, nil
+	return keys, fields, nil
 }
 
-func (k sortKeys) fields() (names []string) {
-	for _, key := range k {
-		names = append(names, key.field)
-	}
-	return names
-}
-
-func (k sortKeys) compare(a, b row) int {
-	for _, key := range k {
-		order := key.compare(a[key.field], b[key.field])
-		if key.falling {
-			order = -order
-		}
-		if order != 0 {
-			return order
+// compareRows falls back on the order in which the steps started.
+func compareRows(keys []sortKey, a, b row) int {
+	for _, key := range keys {
+		if order := key.compare(a[key.field], b[key.field]); order != 0 {
+			return key.sign * order
 		}
 	}
-	return 0
+	return cmp.Or(compareText(a["jobid"], b["jobid"]), compareSteps(stepOf(a["stepid"]), stepOf(b["stepid"])))
 }
 
 func (k sortKey) compare(a, b string) int {

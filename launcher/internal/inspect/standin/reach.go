@@ -21,7 +21,7 @@ import (
 // ServeFlag has glaunchctl answer a stand-in's request. The reply follows it on a line, since a task prolog may print too.
 const ServeFlag = "--glaunch-stand-in"
 
-// Each look into another job costs the controller a step, so a call makes only so many.
+// Each query of another job costs the controller a step, so a call makes only so many.
 const (
 	mostVisits   = 64
 	visitsAtOnce = 8
@@ -35,7 +35,7 @@ func Serve(asked string, client slurm.Client, stdout io.Writer) (status int) {
 		return 1
 	}
 	_, _ = io.WriteString(stdout, "\n"+ServeFlag) // Encode's write fails too
-	if json.NewEncoder(stdout).Encode(serve(client, r)) != nil {
+	if json.NewEncoder(stdout).Encode(serve(ownLedger(client), r)) != nil {
 		return 1
 	}
 	return 0
@@ -45,7 +45,7 @@ func (c *call) isInside(job string) bool { return c.Env.JobID() != "" && job == 
 
 func (c *call) send(job string, r request) (answer reply, err error) {
 	if c.isInside(job) {
-		answer = serve(c.Client, r)
+		answer = serve(c.open, r)
 	} else if answer, err = c.visit(job, r); err != nil {
 		return answer, err
 	}
@@ -106,8 +106,7 @@ func (c *call) slurmSteps(selection ...string) (steps []slurmStep, err error) {
 	fields := []string{"JobID", "StepID", "StepName", "Nodes", "NumTasks", "NumCPUs", "StartTime"}
 	rows, err := c.Queue(fields, append(selection, "--steps", "--user="+ownUID())...)
 	for _, row := range rows {
-		_, id := splitID(row[1])
-		steps = append(steps, slurmStep{row[0], id, row[2], row[3], row[4], row[5], row[6]})
+		steps = append(steps, slurmStep{row[0], stepOf(row[1]), row[2], row[3], row[4], row[5], row[6]})
 	}
 	return steps, err
 }

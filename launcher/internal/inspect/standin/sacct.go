@@ -66,7 +66,8 @@ func sacct(c *call) error {
 	if err != nil {
 		return err
 	}
-	if r.readKept(); !r.hasAccounts {
+	r.readKept()
+	if !r.hasAccounts {
 		if jobs, err = r.jobsWithoutAccounts(); err != nil {
 			return err
 		}
@@ -114,9 +115,10 @@ func (r *report) columns() ([]column, error) {
 	known := knownColumns(accountFields)
 	if at := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, "all") }); at >= 0 {
 		listed, _, err := r.ask("--helpformat") // they differ between releases
-		if names = slices.Replace(names, at, at+1, strings.Fields(listed)...); err != nil {
-			names = slices.Insert(names, at, fieldsOf(known)...)
+		if err != nil {
+			listed = strings.Join(fieldsOf(known), " ")
 		}
+		names = slices.Replace(names, at, at+1, strings.Fields(listed)...)
 	}
 	return chooseColumns(names, known)
 }
@@ -130,14 +132,14 @@ func (r *report) askAccounts(fields []string) (jobs []*accountedJob, messages st
 		words = append(words, "--jobs="+strings.Join(jobsIn(r.ids), ","))
 	}
 	output, messages, err := r.ask(words...)
-	if r.hasAccounts = err == nil; !r.hasAccounts {
-		if strings.Contains(messages, "accounting storage is disabled") {
-			return nil, "", nil
-		}
+	if err != nil && strings.Contains(messages, "accounting storage is disabled") {
+		return nil, "", nil
+	} else if err != nil {
 		return nil, "", errNotOurs
 	}
+	r.hasAccounts = true
 	for _, cells := range namedCells(fields, slurm.Cells(output, slurm.Separator, len(fields))) {
-		if _, step := splitID(cells["jobid"]); step == "" {
+		if stepOf(cells["jobid"]) == "" {
 			jobs = append(jobs, &accountedJob{row: cells})
 		} else if len(jobs) > 0 {
 			jobs[len(jobs)-1].steps = append(jobs[len(jobs)-1].steps, cells)
@@ -207,7 +209,7 @@ func (r *report) stepLists(jobs []*accountedJob) (map[string]*stepList, error) {
 func (r *report) merge(job *accountedJob, list *stepList) (rows []row) {
 	known := map[int]bool{}
 	for _, cells := range job.steps {
-		_, id := splitID(cells["jobid"])
+		id := stepOf(cells["jobid"])
 		if listed := list.listAs(id, cells["jobname"]); listed != "" {
 			rows = append(rows, job.name(cells, listed))
 		}
@@ -224,7 +226,7 @@ func (r *report) merge(job *accountedJob, list *stepList) (rows []row) {
 			rows = append(rows, job.name(r.accountRow(s, job.row), strconv.Itoa(s.listed)))
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b row) int { return compareSteps(a.step(), b.step()) })
+	slices.SortStableFunc(rows, func(a, b row) int { return compareSteps(stepOf(a["jobid"]), stepOf(b["jobid"])) })
 	return rows
 }
 
@@ -232,11 +234,6 @@ func (r *report) merge(job *accountedJob, list *stepList) (rows []row) {
 func (j *accountedJob) name(cells row, step string) row {
 	maps.Copy(cells, row{"jobid": j.row["jobid"] + "." + step, "jobidraw": j.row["jobidraw"] + "." + step})
 	return cells
-}
-
-func (r row) step() string {
-	_, step := splitID(r["jobid"])
-	return step
 }
 
 // isNamed takes the job's own number, its id in an array or a heterogeneous job, and the id of that whole.
@@ -255,7 +252,7 @@ func (r *report) chosenRows(job *accountedJob) []row {
 	}
 	if len(wanted) > 0 && !slices.Contains(wanted, "") {
 		return slices.DeleteFunc(job.steps, func(cells row) bool {
-			return !slices.ContainsFunc(wanted, func(step string) bool { return namesStep(step, cells.step()) })
+			return !slices.ContainsFunc(wanted, func(step string) bool { return namesStep(step, stepOf(cells["jobid"])) })
 		})
 	}
 	if job.row["state"] == "" { // only its steps are known

@@ -49,9 +49,10 @@ func scancel(c *call) error {
 	}
 	order := request{Signal: unix.SIGKILL}
 	if args.has("signal") {
-		if order.Signal, order.Plain = realSignal(args.last("signal").value), true; order.Signal == 0 {
-			return errNotOurs
-		}
+		order.Signal, order.Plain = realSignal(args.last("signal").value), true
+	}
+	if order.Signal == 0 {
+		return errNotOurs
 	}
 	n := &cancellation{call: c, arguments: args, jobs: map[string]*cancelledJob{}}
 	ids := splitList(strings.Join(args.operands, ","))
@@ -128,7 +129,8 @@ func (n *cancellation) findJob(id string) (*cancelledJob, error) {
 	if err != nil {
 		return nil, err
 	}
-	if job.list = newStepList(answer.Steps); len(filters) > 0 { // squeue has them too
+	job.list = newStepList(answer.Steps)
+	if len(filters) > 0 { // squeue has them too
 		selected, err := n.Queue([]string{"JobID"}, append(filters, "--jobs="+id)...)
 		job.ignored = len(selected) == 0
 		return job, err
@@ -154,9 +156,10 @@ func (n *cancellation) route(id string) {
 		n.announce(id)
 		job.targets = append(job.targets, own.Step)
 	case len(slurms) == 1:
-		n.forSlurm = append(n.forSlurm, named+"."+strconv.Itoa(slurms[0])+strings.TrimLeft(wanted, "0123456789"))
+		n.forSlurm = append(n.forSlurm, named+"."+renumbered(wanted, slurms[0]))
 	default:
-		if n.announce(id); !n.has("signal") {
+		n.announce(id)
+		if !n.has("signal") {
 			n.fail(noSuchStep, "Kill job error on job step id "+job.id+": Invalid job id specified")
 		}
 	}

@@ -3,11 +3,11 @@ package standin
 // This file is `squeue --steps`.
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"glaunch/launcher/internal/cluster/slurm"
 )
@@ -35,11 +35,11 @@ func squeue(c *call) error {
 	if err != nil {
 		return err
 	}
-	order, err := parseSortKeys(args.last("sort").value)
+	order, sortFields, err := parseSortKeys(args.last("sort").value)
 	if err != nil {
 		return err
 	}
-	titles, rows, err := c.askQueue(args, jobs, append(layout.fields(), order.fields()...))
+	titles, rows, err := c.askQueue(args, jobs, append(layout.fields(), sortFields...))
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func squeue(c *call) error {
 		return len(nodes) > 0 && !nodes.meets(r["nodes"]) || len(steps) > 0 && !slices.ContainsFunc(steps, r.isQueuedAs)
 	})
 	if args.has("sort") {
-		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Or(order.compare(a, b), compareAsStarted(a, b)) })
+		slices.SortStableFunc(rows, func(a, b row) int { return compareRows(order, a, b) })
 	}
 	if !args.has("noheader") {
 		if args.has("long") {
@@ -67,12 +67,6 @@ func squeue(c *call) error {
 		_, _ = c.stdout.WriteString(layout.line(r))
 	}
 	return nil
-}
-
-func compareAsStarted(a, b row) int {
-	_, first := splitID(a["stepid"])
-	_, second := splitID(b["stepid"])
-	return cmp.Or(compareText(a["jobid"], b["jobid"]), compareSteps(first, second))
 }
 
 // squeueSelection gives an operand to -j, if that has no list of its own, and else to -s.
@@ -140,9 +134,10 @@ func (c *call) replaceAgents(rows []row) (replaced []row, err error) {
 	byJob, agents := map[string][]row{}, map[string][]row{}
 	for _, r := range rows {
 		job := r["jobid"]
-		if byJob[job] = append(byJob[job], r); len(byJob[job]) == 1 {
+		if byJob[job] == nil {
 			jobs = append(jobs, job)
 		}
+		byJob[job] = append(byJob[job], r)
 		if r["stepname"] == slurm.AgentStepName && r["userid"] == ownUID() {
 			agents[job] = append(agents[job], r)
 		}
@@ -195,9 +190,8 @@ func (c *call) queueRows(list *stepList, slurms, agents []row) (rows []row) {
 		}
 	}
 	for _, r := range slurms {
-		_, id := splitID(r["stepid"])
-		if id = list.listAs(id, r["stepname"]); id != "" {
-			r["stepid"] = job + "." + id
+		if listed := list.listAs(stepOf(r["stepid"]), r["stepname"]); listed != "" {
+			r["stepid"] = job + "." + listed
 			rows = append(rows, r)
 		}
 	}
@@ -219,7 +213,7 @@ func (c *call) queueRow(s *step, job string, agents row) row {
 	maps.Copy(r, row{
 		"stepid": job + "." + strconv.Itoa(s.listed), "stepname": s.Name, "nodes": s.Nodes,
 		"numtasks": strconv.Itoa(s.Tasks), "numcpus": strconv.Itoa(s.CPUs),
-		"starttime": c.date(s.Started), "timeused": shortClock(s.elapsed(c.now)), "timelimit": limit,
+		"starttime": c.date(s.Started), "timeused": shortClock(c.now.Truncate(time.Second).Sub(s.Started.Truncate(time.Second))), "timelimit": limit,
 	})
 	return r
 }

@@ -21,9 +21,10 @@ func sstatSyntax() syntax {
 type status struct {
 	*call
 	arguments
-	fields []string
-	lists  map[string]*stepList // by job
-	slurms []slurmStep
+	fields   []string
+	lists    map[string]*stepList // by job
+	slurms   []slurmStep
+	messages string // follow the table
 }
 
 func sstat(c *call) error {
@@ -41,22 +42,17 @@ func sstat(c *call) error {
 	}
 	s.fields = append(fieldsOf(columns), "jobid")
 	var rows []row
-	var messages string
 	for _, id := range ids {
-		more, said := s.rowsOf(id)
-		rows, messages = append(rows, more...), messages+said
+		rows = append(rows, s.rowsOf(id)...)
 	}
 	c.printTable(args, columns, rows)
-	err = c.stdout.Flush()
-	c.relay(messages)
-	return err
+	c.relay(s.messages)
+	return nil
 }
 
 func (s *status) findJobs(jobs []string) (err error) {
-	if len(jobs) == 0 {
-		return errNotOurs
-	}
-	if s.slurms, err = s.slurmSteps(); err != nil {
+	s.slurms, err = s.slurmSteps()
+	if err != nil {
 		return errNotOurs
 	}
 	leaders, err := s.leadersOf(slices.DeleteFunc(jobs, func(job string) bool { return len(s.agentsNodes(job)) == 0 }))
@@ -101,57 +97,55 @@ func (s *status) columns() ([]column, error) {
 }
 
 // rowsOf takes a job alone to mean its lowest numbered step, or all of them with --allsteps.
-func (s *status) rowsOf(id string) (rows []row, messages string) {
+func (s *status) rowsOf(id string) (rows []row) {
 	job, wanted := splitID(id)
 	list := s.lists[job]
 	if list == nil {
-		return s.askReal(id, s.has("allsteps"))
+		return s.askReal(id)
 	}
 	running := s.runningSteps(job, list)
 	ids := slices.SortedFunc(maps.Keys(running), func(a, b string) int { return cmp.Or(compareSteps(a, b), cmp.Compare(a, b)) })
 	switch {
 	case wanted != "":
-		if ids = slices.DeleteFunc(ids, func(id string) bool { return !namesStep(wanted, id) }); len(ids) == 0 {
-			return nil, "sstat: error: StepId=" + id + " not found running.\n"
+		ids = slices.DeleteFunc(ids, func(id string) bool { return !namesStep(wanted, id) })
+		if len(ids) == 0 {
+			s.messages += "sstat: error: StepId=" + id + " not found running.\n"
 		}
 	case !s.has("allsteps"):
 		ids = slices.DeleteFunc(ids, func(id string) bool { return compareSteps(id, "0") < 0 })
 		ids = ids[:min(1, len(ids))]
 	}
 	for _, id := range ids {
-		more, said := running[id]()
-		for _, cells := range more {
+		for _, cells := range running[id]() {
 			cells["jobid"] = job + "." + id
+			rows = append(rows, cells)
 		}
-		rows, messages = append(rows, more...), messages+said
 	}
-	return rows, messages
+	return rows
 }
 
 // runningSteps has the way to each one's rows, by its listed id.
-func (s *status) runningSteps(job string, list *stepList) map[string]func() ([]row, string) {
-	running, nodes := map[string]func() ([]row, string){}, s.agentsNodes(job)
+func (s *status) runningSteps(job string, list *stepList) map[string]func() []row {
+	running, nodes := map[string]func() []row{}, s.agentsNodes(job)
 	for _, step := range s.slurms {
 		if id := list.listAs(step.id, step.name); step.job == job && id != "" {
-			running[id] = func() ([]row, string) { return s.askReal(job+"."+step.id, false) }
+			running[id] = func() []row { return s.askReal(job+"."+step.id, "allsteps") }
 		}
 	}
 	for _, step := range list.steps {
 		if step.Running && !step.HandedOver && nodes.hasFirst(step.Nodes) {
-			running[strconv.Itoa(step.listed)] = func() ([]row, string) { return s.statusRows(step), "" }
+			running[strconv.Itoa(step.listed)] = func() []row { return s.statusRows(step) }
 		}
 	}
 	return running
 }
 
-func (s *status) askReal(id string, allSteps bool) (rows []row, messages string) {
-	words := append(s.except("jobs", "allsteps", "format", "noheader", "parsable", "parsable2"),
+func (s *status) askReal(id string, without ...string) []row {
+	words := append(s.except(append(without, "jobs", "format", "noheader", "parsable", "parsable2")...),
 		"--noheader", "--parsable", "--format="+strings.Join(s.fields, ","), "--jobs="+id)
-	if allSteps {
-		words = append(words, "--allsteps")
-	}
 	output, messages, _ := s.ask(words...) // it tells of a failure in its messages
-	return namedCells(s.fields, slurm.Cells(output, "|", len(s.fields))), messages
+	s.messages += messages
+	return namedCells(s.fields, slurm.Cells(output, "|", len(s.fields)))
 }
 
 // statusRows is one row, or one for each node with --pidformat.
@@ -171,10 +165,8 @@ func (s *status) statusRows(of *step) (rows []row) {
 }
 
 func (s *status) statusRow(of *step, nodes string, ranks []rank) row {
-	cells := row{
-		"nodelist": nodes, "ntasks": strconv.Itoa(of.Tasks), "alloctres": units{raw: s.has("noconvert")}.resources(of),
-		"reqcpufreq": "Unknown", "reqcpufreqgov": "Unknown", "reqcpufreqmin": "Unknown", "reqcpufreqmax": "Unknown",
-	}
+	cells := requestCells(of, units{raw: s.has("noconvert")})
+	cells["nodelist"] = nodes
 	if len(ranks) == 0 {
 		return cells
 	}

@@ -28,6 +28,7 @@ type call struct {
 	name    string
 	args    []string
 	real    string // the path of Slurm's command
+	open    opener
 	release func() int
 	now     time.Time
 	stdout  *bufio.Writer
@@ -44,12 +45,8 @@ func Exists(name string) bool { return commandNamed(name) != nil }
 
 // Run is the stand-in of a name. It returns the exit status, unless it replaces this process with the real command.
 func Run(name string, args []string, client slurm.Client, stdout, stderr io.Writer) int {
-	c := &call{name: name, args: args, Client: client, now: time.Now(), stdout: bufio.NewWriter(stdout), stderr: stderr}
-	c.release = sync.OnceValue(c.askRelease)
-	var err error
-	if c.real, err = slurm.FindCommand(c.Env, name); err == nil {
-		err = commandNamed(name)(c)
-	}
+	c := &call{name: name, args: args, Client: client, open: ownLedger(client), now: time.Now(), stdout: bufio.NewWriter(stdout), stderr: stderr}
+	err := c.run()
 	if errors.Is(err, errNotOurs) {
 		err = fmt.Errorf("cannot run %s: %w", c.real, c.Supervisor.Exec(c.real, append([]string{name}, args...), os.Environ()))
 	}
@@ -59,15 +56,20 @@ func Run(name string, args []string, client slurm.Client, stdout, stderr io.Writ
 	return c.status
 }
 
+func (c *call) run() (err error) {
+	c.release = sync.OnceValue(c.askRelease)
+	if c.real, err = slurm.FindCommand(c.Env, c.name); err != nil {
+		return err
+	}
+	return commandNamed(c.name)(c)
+}
+
 func (c *call) fail(status int, message string) {
 	c.status = max(c.status, status)
 	c.say("error: " + message)
 }
 
-func (c *call) say(message string) {
-	_ = c.stdout.Flush() // the error stays, and Run reports it
-	_, _ = fmt.Fprintf(c.stderr, "%s: %s\n", c.name, text.Printable(message))
-}
+func (c *call) say(message string) { c.relay(c.name + ": " + text.Printable(message) + "\n") }
 
 // ask runs the real command.
 func (c *call) ask(args ...string) (stdout, stderr string, err error) {
@@ -83,8 +85,11 @@ func (c *call) ask(args ...string) (stdout, stderr string, err error) {
 	return string(output), string(said), err
 }
 
-// relay passes on what the real command had to say.
-func (c *call) relay(messages string) { _, _ = io.WriteString(c.stderr, messages) }
+// relay writes messages after the output so far.
+func (c *call) relay(messages string) {
+	_ = c.stdout.Flush() // the error stays, and Run reports it
+	_, _ = io.WriteString(c.stderr, messages)
+}
 
 // askRelease gives 2205 for "slurm 22.05.8". An answer that it cannot read counts as the newest release.
 func (c *call) askRelease() int {

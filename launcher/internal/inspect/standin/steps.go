@@ -32,10 +32,6 @@ type rank struct {
 	MemoryKB, PeakKB int64
 }
 
-func (s *step) elapsed(now time.Time) time.Duration {
-	return s.end(now).Truncate(time.Second).Sub(s.Started.Truncate(time.Second))
-}
-
 func (s *step) end(now time.Time) time.Time {
 	if s.Running {
 		return now
@@ -63,7 +59,8 @@ func newStepList(all []step) *stepList {
 		}
 		switch {
 		case !s.HandedOver:
-			if s.listed, taken[s.Step] = s.Step, true; !s.Waiting {
+			s.listed, taken[s.Step] = s.Step, true
+			if !s.Waiting {
 				list.steps = append(list.steps, s)
 			}
 		case s.SlurmStep != nil:
@@ -90,15 +87,16 @@ func (l *stepList) listAs(id, name string) string {
 	case !isNumbered:
 		return id
 	case handed != nil:
-		_, component, heterogeneous := strings.Cut(id, "+")
-		if heterogeneous {
-			return strconv.Itoa(handed.listed) + "+" + component
-		}
-		return strconv.Itoa(handed.listed)
+		return renumbered(id, handed.listed)
 	case name == slurm.AgentStepName, name == slurm.VisitStepName:
 		return ""
 	}
 	return id
+}
+
+// renumbered keeps the component of a heterogeneous step, as in 3+1.
+func renumbered(id string, number int) string {
+	return strconv.Itoa(number) + strings.TrimLeft(id, "0123456789")
 }
 
 // stepNumber reads 3 and 3+1, but not batch or extern.
@@ -126,6 +124,11 @@ func namesStep(wanted, id string) bool { return wanted == id || strings.HasPrefi
 func splitID(id string) (job, step string) {
 	job, step, _ = strings.Cut(id, ".")
 	return job, step
+}
+
+func stepOf(id string) string {
+	_, step := splitID(id)
+	return step
 }
 
 func expand(nodes string) []string {

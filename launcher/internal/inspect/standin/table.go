@@ -60,7 +60,8 @@ func chooseColumns(names []string, known []column) ([]column, error) {
 		if at < 0 || name == "" || max(number(width), -number(width)) > widestColumn {
 			return nil, errNotOurs
 		}
-		if chosen[index] = at; hasWidth {
+		chosen[index] = at
+		if hasWidth {
 			known[at].width = number(width)
 		}
 	}

@@ -15,7 +15,8 @@ type window struct{ from, to time.Time }
 func newWindow(args arguments, now time.Time) (w window, err error) {
 	switch {
 	case args.has("starttime"):
-		if w.from, err = parseMoment(args.last("starttime").value, now); args.has("state") {
+		w.from, err = parseMoment(args.last("starttime").value, now)
+		if args.has("state") {
 			w.to = w.from
 		}
 	case args.has("jobs"):

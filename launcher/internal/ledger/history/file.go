@@ -32,8 +32,8 @@ func Append(path string, records ...*Record) error {
 	if len(records) == 0 {
 		return nil
 	}
-	lines := records[0].line()
-	for _, record := range records[1:] {
+	var lines []byte
+	for _, record := range records {
 		lines = append(lines, record.line()...)
 	}
 	fd, err := openToAppend(path)
@@ -107,7 +107,8 @@ func Read(input io.Reader) (records []Record, err error) {
 // appendLine takes a line apart, since a torn record lacks its newline and shares a line with the next.
 func appendLine(records []Record, line []byte) ([]Record, error) {
 	for index, part := range bytes.Split(line, []byte(opening)) {
-		if part = bytes.Trim(part, " \t\r\x00\ufeff"); index > 0 {
+		part = bytes.Trim(part, " \t\r\x00\ufeff")
+		if index > 0 {
 			part = append([]byte(opening), part...)
 		}
 		if torn(part) {
@@ -131,7 +132,8 @@ func torn(text []byte) bool {
 }
 
 func parse(text []byte) (record Record, err error) {
-	switch err = json.Unmarshal(text, &record); {
+	err = json.Unmarshal(text, &record)
+	switch {
 	case record.Version == 0 && (err == nil || !bytes.HasPrefix(text, []byte(opening))):
 		err = fmt.Errorf("is not a step's record; name a file that glaunch wrote through %s, in UTF-8", Variable)
 	case record.Version != 0 && record.Version != Version:

@@ -1,0 +1,47 @@
+package local
+
+import (
+	"debug/elf"
+	"os"
+	"os/exec"
+	"testing"
+
+	"glaunch/test/harness"
+)
+
+func TestAnInstallationWorksWhereverItIsMoved(t *testing.T) {
+	env := append(gpuStandIn(t), gpuFour, "CUDA_VISIBLE_DEVICES=0", "ROOT="+harness.Project(), "BIN="+harness.Bin(t))
+	got := harness.Run(t, env, `set -e
+		"$ROOT/scripts/install" "$BIN" '' 'first place'; mv 'first place' moved
+		PATH=$PWD/moved/bin:$PWD/moved/libexec/glaunch/srun:/usr/bin:/bin
+		glaunch -n1 -G1 printenv CUDA_VISIBLE_DEVICES
+		[ -s helper-runs ] && echo helper found
+		srun --version | cut -d' ' -f1
+		readlink moved/libexec/glaunch/srun/s{queue,cancel,acct,stat} | uniq
+		glaunch-mpiexec -n 1 echo wrapped
+		grep -l '^\.TH' moved/share/man/man1/glaunch{,ctl}.1 | wc -l
+		source moved/share/bash-completion/completions/glaunch; complete -p glaunch >/dev/null`)
+	if want := "0\nhelper found\nslurm\n../../../bin/glaunchctl\nwrapped\n2\n"; got.Stdout != want || got.Status != 0 {
+		t.Errorf("got %+v, want %q", got, want)
+	}
+}
+
+func TestGlaunchIsStaticAndBuildsWithoutACCompilerForEachArchitecture(t *testing.T) {
+	harness.Slow(t)
+	for architecture, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64, "ppc64le": elf.EM_PPC64} {
+		dir := t.TempDir()
+		build := exec.Command("make", "-C", harness.Project(), "build", "CC=no-such-compiler", "BIN="+dir)
+		build.Env = append(os.Environ(), "GOARCH="+architecture)
+		if output, err := build.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", architecture, err, output)
+		}
+		program, err := elf.Open(dir + "/glaunch")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if program.Machine != machine || program.Section(".interp") != nil {
+			t.Errorf("%s: built for %v, with the loader %v", architecture, program.Machine, program.Section(".interp"))
+		}
+		program.Close()
+	}
+}

@@ -1,0 +1,53 @@
+package rehearsal
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"glaunch/test/harness"
+)
+
+// A page's console blocks run as one script, and print what the page shows.
+func TestTheManualsExamples(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, page := range append(pages, "../../README.md") {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		script, want := manualExamples(string(text))
+		if script == "" {
+			continue
+		}
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Parallel()
+			run := func() harness.Result { return harness.Run(t, nil, "exec 2>&1\n"+script) }
+			if strings.Contains(string(text), "<!-- The tests run these commands in a Slurm job. -->") {
+				run = func() harness.Result {
+					quoted := "'" + strings.ReplaceAll(script, "'", `'\''`) + "'"
+					return harness.Slurm22.LabScript(t, "-N 2", "salloc -Q -N2 --ntasks-per-node=2 bash -c "+quoted+" 2>&1")
+				}
+			}
+			if got := run(); got.Stdout != want {
+				t.Errorf("got:\n%s\nthe page shows:\n%s", got.Stdout, want)
+			}
+		})
+	}
+}
+
+func manualExamples(page string) (script, output string) {
+	for _, block := range regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		continued := false
+		for line := range strings.Lines(block[1]) {
+			if command, isCommand := strings.CutPrefix(line, "$ "); isCommand || continued {
+				script, continued = script+command, strings.HasSuffix(line, "\\\n")
+			} else {
+				output += line
+			}
+		}
+	}
+	return script, output
+}

@@ -30,7 +30,8 @@ func eachLine(path string, take func(line string) error) error {
 	defer file.Close()
 	comment, isEmpty := regexp.MustCompile(`(^|\s+)#.*`), true
 	err = text.EachLine(file, fileLimitMiB, func(line string) error {
-		if line = comment.ReplaceAllString(line, ""); line == "" {
+		line = comment.ReplaceAllString(line, "")
+		if line == "" {
 			return nil
 		}
 		isEmpty = false

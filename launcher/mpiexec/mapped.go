@@ -18,8 +18,8 @@ import (
 // maxRanks is glaunch's limit for a step.
 const maxRanks = 1 << 22
 
-// seat is where a rank runs.
-type seat struct {
+// location is where a rank runs.
+type location struct {
 	node int // index into the job's nodes
 	cpus idset.Set
 }
@@ -36,13 +36,13 @@ type layout struct {
 func (l *commandLine) needsTopology() bool { return l.mapping.asOpenMPI || l.rankFile != nil }
 
 func (l *commandLine) mappedStep(nodes []engine.Node) ([]string, error) {
-	seats, err := l.seats(nodes)
+	locations, err := l.locations(nodes)
 	if err != nil {
 		return nil, err
 	}
 	var parts []part
 	for i, p := range l.programs {
-		parts = append(parts, split(p, seats[i])...)
+		parts = append(parts, split(p, locations[i])...)
 	}
 	var components [][]string
 	sharing := sharingOf(parts, nodes)
@@ -56,8 +56,8 @@ func (l *commandLine) mappedStep(nodes []engine.Node) ([]string, error) {
 	return joined(components), nil
 }
 
-// seats returns each program's.
-func (l *commandLine) seats(nodes []engine.Node) ([][]seat, error) {
+// locations returns those of each program's ranks.
+func (l *commandLine) locations(nodes []engine.Node) ([][]location, error) {
 	y := layout{commandLine: l, nodes: nodes, numbers: map[string]int{}, capacity: make([]int, len(nodes)), taken: make([]int, len(nodes))}
 	for i := range nodes {
 		y.numbers[nodes[i].Name] = i
@@ -69,19 +69,21 @@ func (l *commandLine) seats(nodes []engine.Node) ([][]seat, error) {
 		return nil, errors.New("PE=N binds each rank to N cores or hardware threads; leave -bind-to out")
 	}
 	for i := range nodes {
-		if y.capacity[i] = y.capacity[max(i-1, 0)]; i == 0 || !isAlike(&nodes[i-1], &nodes[i]) {
+		if i > 0 && isAlike(&nodes[i-1], &nodes[i]) {
+			y.capacity[i] = y.capacity[i-1]
+		} else {
 			y.capacity[i] = l.mapping.capacity(&nodes[i])
 		}
 	}
-	seats := make([][]seat, len(l.programs))
+	locations := make([][]location, len(l.programs))
 	for i, p := range l.programs {
 		var err error
-		if seats[i], err = y.chooseNodes(p); err != nil {
+		if locations[i], err = y.chooseNodes(p); err != nil {
 			return nil, err
 		}
 	}
-	y.bind(seats)
-	return seats, nil
+	y.bind(locations)
+	return locations, nil
 }
 
 func isAlike(a, b *engine.Node) bool { return a.Machine.HasLayoutOf(b.Machine) && a.CPUs.Equal(b.CPUs) }
@@ -96,7 +98,7 @@ func (y *layout) number(name string) (int, error) {
 	return 0, fmt.Errorf("the host '%.60s' is not one of the job's nodes", name)
 }
 
-func (y *layout) chooseNodes(p *program) ([]seat, error) {
+func (y *layout) chooseNodes(p *program) ([]location, error) {
 	numbers, slots, err := y.slots(p)
 	if err != nil {
 		return nil, err
@@ -117,12 +119,12 @@ func (y *layout) chooseNodes(p *program) ([]seat, error) {
 	for extra := range ranks - free {
 		slots[extra%len(slots)]++
 	}
-	var seats []seat
+	var locations []location
 	for _, i := range deal(slots, ranks, y.mapping.byNode) {
-		seats = append(seats, seat{node: numbers[i]})
+		locations = append(locations, location{node: numbers[i]})
 		y.taken[numbers[i]]++
 	}
-	return seats, nil
+	return locations, nil
 }
 
 // slots returns the nodes that a program may use, and how many ranks each may have in all.
@@ -170,7 +172,7 @@ func (y *layout) jobHosts(ranks int) []host {
 	return hosts
 }
 
-func (y *layout) bind(seats [][]seat) {
+func (y *layout) bind(locations [][]location) {
 	total := 0
 	for _, count := range y.taken {
 		total += count
@@ -183,7 +185,7 @@ func (y *layout) bind(seats [][]seat) {
 			masks[i] = m.masks(&y.nodes[i], count)
 		}
 	}
-	for _, ofProgram := range seats {
+	for _, ofProgram := range locations {
 		for rank := range ofProgram {
 			s := &ofProgram[rank]
 			s.cpus, masks[s.node] = masks[s.node][0], masks[s.node][1:]
@@ -193,14 +195,14 @@ func (y *layout) bind(seats [][]seat) {
 
 // part is ranks that one component of a step can bind: glaunch's list of masks is the same on every node.
 type part struct {
-	program *program
-	seats   []seat
-	masks   []idset.Set // by local rank
+	program   *program
+	locations []location
+	masks     []idset.Set // by local rank
 }
 
-func split(p *program, seats []seat) []part {
+func split(p *program, locations []location) []part {
 	parts, counts := []part{{program: p}}, map[int]int{}
-	for _, s := range seats {
+	for _, s := range locations {
 		last := &parts[len(parts)-1]
 		if local := counts[s.node]; local < len(last.masks) && !last.masks[local].Equal(s.cpus) {
 			parts, counts = append(parts, part{program: p}), map[int]int{}
@@ -209,7 +211,7 @@ func split(p *program, seats []seat) []part {
 		if counts[s.node] == len(last.masks) {
 			last.masks = append(last.masks, s.cpus)
 		}
-		last.seats = append(last.seats, s)
+		last.locations = append(last.locations, s)
 		counts[s.node]++
 	}
 	return parts
@@ -225,10 +227,10 @@ func (p part) maskList() string {
 
 // where names each rank's node, or just the nodes if ranks fill them one after another.
 func (p part) where(nodes []engine.Node) ([]string, error) {
-	names, each, inBlocks := make([]string, len(p.seats)), len(p.masks), true
-	for rank, s := range p.seats {
+	names, each, inBlocks := make([]string, len(p.locations)), len(p.masks), true
+	for rank, s := range p.locations {
 		names[rank] = nodes[s.node].Name
-		inBlocks = inBlocks && s.node == p.seats[0].node+rank/each
+		inBlocks = inBlocks && s.node == p.locations[0].node+rank/each
 	}
 	if len(names) <= maxListedRanks {
 		return listed(names), nil
@@ -238,7 +240,7 @@ func (p part) where(nodes []engine.Node) ([]string, error) {
 	}
 	names = slices.Compact(names)
 	return []string{
-		fmt.Sprint("--ntasks=", len(p.seats)), fmt.Sprint("--nodes=", len(names)),
+		fmt.Sprint("--ntasks=", len(p.locations)), fmt.Sprint("--nodes=", len(names)),
 		"--nodelist=" + hostlist.Compress(names), fmt.Sprint("--distribution=plane=", each),
 	}, nil
 }
@@ -249,7 +251,7 @@ func sharingOf(parts []part, nodes []engine.Node) []string {
 	overlaps, overcommits := false, false
 	for _, p := range parts {
 		own := map[int]idset.Set{}
-		for _, s := range p.seats {
+		for _, s := range p.locations {
 			own[s.node] = own[s.node].Union(s.cpus)
 			ranks[s.node]++
 		}

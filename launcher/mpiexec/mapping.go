@@ -66,7 +66,8 @@ type mapping struct {
 
 func (m *mapping) bindTo(value string) error {
 	name, _, _ := strings.Cut(strings.ToLower(value), ":overload-allowed")
-	if m.binding = levelNamed(name); name == "none" {
+	m.binding = levelNamed(name)
+	if name == "none" {
 		m.binding = nodeLevel
 	}
 	if m.binding == unspecified {
@@ -130,14 +131,14 @@ func (m mapping) withDefaults(ranks int) mapping {
 	return m
 }
 
-// board is a node's units while ranks are mapped to them.
-type board struct {
+// nodeUnits is a node's units while ranks are mapped to them.
+type nodeUnits struct {
 	units, cpus []idset.Set
 	room        []int // by unit: the ranks that it can take
 }
 
-func (m mapping) board(node *engine.Node) board {
-	b := board{units: m.unit.units(node), cpus: m.cpuLevel().units(node)}
+func (m mapping) nodeUnits(node *engine.Node) nodeUnits {
+	b := nodeUnits{units: m.unit.units(node), cpus: m.cpuLevel().units(node)}
 	for _, unit := range b.units {
 		room := 0
 		for _, cpu := range b.cpus {
@@ -145,7 +146,8 @@ func (m mapping) board(node *engine.Node) board {
 				room++
 			}
 		}
-		if room /= max(m.width, 1); m.perUnit > 0 && (room >= m.perUnit || m.width == 0 && room > 0) {
+		room /= max(m.width, 1)
+		if m.perUnit > 0 && (room >= m.perUnit || m.width == 0 && room > 0) {
 			room = m.perUnit
 		}
 		b.room = append(b.room, room)
@@ -155,7 +157,7 @@ func (m mapping) board(node *engine.Node) board {
 
 // capacity is how many ranks a node can take, no two of them on one CPU unless ppr says so.
 func (m mapping) capacity(node *engine.Node) (ranks int) {
-	for _, room := range m.withDefaults(maxCount).board(node).room {
+	for _, room := range m.withDefaults(maxCount).nodeUnits(node).room {
 		ranks += room
 	}
 	return ranks
@@ -163,7 +165,7 @@ func (m mapping) capacity(node *engine.Node) (ranks int) {
 
 // masks binds a node's ranks. More than it can take are left unbound, as Open MPI leaves them.
 func (m mapping) masks(node *engine.Node, ranks int) []idset.Set {
-	b := m.board(node)
+	b := m.nodeUnits(node)
 	unitOfRank := deal(b.room, ranks, m.perUnit == 0)
 	targets, each := m.binding.units(node), 1
 	if m.width > 0 {

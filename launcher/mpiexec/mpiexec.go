@@ -18,7 +18,7 @@ import (
 	"glaunch/launcher/internal/sys/text"
 )
 
-// Main returns only if it does not become glaunch.
+// Main returns only if it does not exec glaunch.
 func Main(args []string) (status int) {
 	err := run(args)
 	var exit *exec.ExitError
@@ -49,27 +49,27 @@ func run(args []string) error {
 		return err
 	}
 	if line.version {
-		return become(glaunch, "--version")
+		return execute(glaunch, "--version")
 	}
 	step, err := line.step(glaunch)
 	if err != nil {
 		return err
 	}
 	if line.dryRun {
-		return become(glaunch, append([]string{"--dry-run"}, step...)...)
+		return execute(glaunch, append([]string{"--dry-run"}, step...)...)
 	}
 	if !line.displayMap && line.outputDir == "" {
-		return become(glaunch, step...)
+		return execute(glaunch, step...)
 	}
 	table, err := preview(glaunch, step).Output()
 	if err != nil {
-		return become(glaunch, step...) // which says what is wrong
+		return execute(glaunch, step...) // which says what is wrong
 	}
 	if line.displayMap {
 		fmt.Print(string(table))
 	}
 	if line.outputDir == "" {
-		return become(glaunch, step...)
+		return execute(glaunch, step...)
 	}
 	return line.runToFiles(exec.Command(glaunch, step...), strings.Count(string(table), "\n")-1)
 }
@@ -125,6 +125,6 @@ func sibling(name string) (string, error) {
 	return "", fmt.Errorf("%s is neither beside %s nor on PATH", name, self)
 }
 
-func become(path string, args ...string) error {
+func execute(path string, args ...string) error {
 	return fmt.Errorf("cannot run %s: %w", path, syscall.Exec(path, append([]string{path}, args...), os.Environ()))
 }

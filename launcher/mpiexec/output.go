@@ -76,7 +76,8 @@ func (s *sorter) sort(labelled io.Reader) (lost error) {
 		line, err := in.ReadBytes('\n')
 		label, words, isLabelled := bytes.Cut(line, []byte(": "))
 		rank, badRank := strconv.Atoi(string(bytes.TrimLeft(label, " ")))
-		if isLabelled = isLabelled && badRank == nil && rank >= 0 && rank < len(s.paths); isLabelled {
+		isLabelled = isLabelled && badRank == nil && rank >= 0 && rank < len(s.paths)
+		if isLabelled {
 			pending[rank] = append(pending[rank], words...)
 		}
 		switch {
@@ -93,7 +94,8 @@ func (s *sorter) sort(labelled io.Reader) (lost error) {
 		}
 		_, _ = s.console.Write(shown)
 		clear(pending)
-		if shown = shown[:0]; err != nil {
+		shown = shown[:0]
+		if err != nil {
 			return lost
 		}
 	}

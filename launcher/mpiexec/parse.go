@@ -61,8 +61,8 @@ func (l *commandLine) current() *program { return l.programs[len(l.programs)-1] 
 func (l *commandLine) readProgram() error {
 	l.programs = append(l.programs, &program{})
 	for len(l.rest) > 0 && strings.HasPrefix(l.rest[0], "-") {
-		word := l.rest[0]
-		if l.rest = l.rest[1:]; word == "--" {
+		word := l.next()
+		if word == "--" {
 			break
 		}
 		if err := l.readOption(word); err != nil || l.help || l.version {
@@ -73,7 +73,8 @@ func (l *commandLine) readProgram() error {
 	if end < 0 {
 		end = len(l.rest)
 	}
-	if l.current().command, l.rest = l.rest[:end], l.rest[end:]; end == 0 {
+	l.current().command, l.rest = l.rest[:end], l.rest[end:]
+	if end == 0 {
 		return errors.New("no program to run; see glaunch-mpiexec -help")
 	}
 	return nil
@@ -114,7 +115,8 @@ func (l *commandLine) next() (word string) {
 }
 
 func parseCount(value string, into *int) (err error) {
-	if *into, err = strconv.Atoi(value); err != nil || *into < 1 || *into > maxCount {
+	*into, err = strconv.Atoi(value)
+	if err != nil || *into < 1 || *into > maxCount {
 		return fmt.Errorf("needs a positive whole number, not '%.60s'", value)
 	}
 	return nil
@@ -122,7 +124,8 @@ func parseCount(value string, into *int) (err error) {
 
 // setTimeout takes 0 and -1 for no limit, as Open MPI and MPICH do.
 func (l *commandLine) setTimeout(value string) error {
-	if l.seconds = 0; value == "0" || value == "-1" {
+	if value == "0" || value == "-1" {
+		l.seconds = 0
 		return nil
 	}
 	return parseCount(value, &l.seconds)

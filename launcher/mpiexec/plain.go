@@ -127,7 +127,8 @@ func (l *commandLine) component(p *program, args []string, cpuBind string) []str
 	// Values go through env because --export cannot hold a comma. env takes any word with = for a setting.
 	path := p.path()
 	if settings := slices.Concat(l.settings, p.settings); len(settings) > 0 {
-		if args = slices.Concat(args, []string{"env"}, settings); strings.Contains(path, "=") {
+		args = slices.Concat(args, []string{"env"}, settings)
+		if strings.Contains(path, "=") {
 			args = append(args, "nice", "-n", "0")
 		}
 	}

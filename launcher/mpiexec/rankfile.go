@@ -42,26 +42,26 @@ func (l *commandLine) readRankFile(path string) error {
 	return err
 }
 
-func (y *layout) fromRankFile() (seats [][]seat, err error) {
+func (y *layout) fromRankFile() (locations [][]location, err error) {
 	lines := y.rankFile
 	for _, p := range y.programs {
 		ranks := cmp.Or(p.ranks, len(lines), 1)
 		if ranks > len(lines) {
 			return nil, fmt.Errorf("the rank file has no line for rank %d", len(y.rankFile))
 		}
-		own := make([]seat, ranks)
+		own := make([]location, ranks)
 		for i, line := range lines[:ranks] {
-			if own[i], err = y.seatOf(line); err != nil {
+			if own[i], err = y.locate(line); err != nil {
 				return nil, fmt.Errorf("rank %d of the rank file: %w", line.rank, err)
 			}
 		}
-		seats, lines = append(seats, own), lines[ranks:]
+		locations, lines = append(locations, own), lines[ranks:]
 	}
-	return seats, nil
+	return locations, nil
 }
 
-// seatOf takes +n0 for the job's first node.
-func (y *layout) seatOf(line rankLine) (s seat, err error) {
+// locate takes +n0 for the job's first node.
+func (y *layout) locate(line rankLine) (s location, err error) {
 	if _, scanErr := fmt.Sscanf(line.host, "+n%d", &s.node); scanErr != nil || s.node < 0 || s.node >= len(y.nodes) {
 		if s.node, err = y.number(line.host); err != nil {
 			return s, err

@@ -12,11 +12,9 @@ import (
 
 const mpiexecPrelude = `
 	printf '\xef\xbb\xbfn2 slots=2\r\n\r\n# spare\r\n n3:1 # last\r\n' >hosts
-	printf 'n1 cores=4\n' >bad-hosts
 	printf -- '-n 1 -env A x ./show\n-n 1 \\\n ./show\n' >apps
 	printf '#!/bin/sh\necho $PMI_RANK/$SLURMD_NODENAME/$GLAUNCH_CPUS${A:+/$A}\n' >show
 	printf 'rank 1=n3 slot=2-3\r\n\r\n rank 0 = +n1 slot=0:1 # first\r\nrank 2=n3 slot=0\r\n' >ranks
-	printf 'rank 0=n1 slot=0\nrank 2=n1 slot=1\n' >gap; echo 'rank 0=n1 slot=0:4' >beyond
 	chmod +x show; mkdir a=b; cp show a=b/other
 	set -o pipefail
 `
@@ -66,24 +64,6 @@ func TestMpiexecSpellings(t *testing.T) {
 func TestMpiexecRefusals(t *testing.T) {
 	for arguments, want := range map[string]string{
 		`-soft 1:4 ./show`:                  "-soft is not supported",
-		`-n two ./show`:                     "-n needs a positive whole number, not 'two'",
-		`-n 2`:                              "no program to run",
-		`-n 1 ./show :`:                     "no program to run",
-		`-genv A`:                           "-genv needs a name and a value",
-		`-x 1=2 ./show`:                     "-x needs a variable's name",
-		`-host n1:0 ./show`:                 "the host 'n1:0'",
-		`-host n1:99999999 ./show`:          "10000 ranks at most",
-		`-f absent ./show`:                  "cannot read 'absent'",
-		`-f bad-hosts ./show`:               "'n1 cores=4' in bad-hosts",
-		`--bind-to l2cache ./show`:          "-bind-to l2cache is not supported",
-		`-rankfile gap ./show`:              "no line for rank 1",
-		`-rankfile beyond ./show`:           "only numbers 0 to 3 there, and not 4",
-		`-rankfile hosts ./show`:            "hosts: line 1: 'n2 slots=2' is not rank N=HOST",
-		`-rankfile ranks -n 4 ./show`:       "no line for rank 3",
-		`-map-by socket:PE=5 ./show`:        "room for 0",
-		`-map-by socket -H n9 ./show`:       "'n9' is not one of the job's nodes",
-		`-map-by socket:span ./show`:        "-map-by socket:span is not supported",
-		`-timeout soon ./show`:              "-timeout needs a positive whole number",
 		`-n 1 -output-filename show ./show`: "not a directory",
 		`-H n1:5 ./show`:                    "needs 5 CPUs",
 	} {

@@ -8,6 +8,7 @@ import (
 
 	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/agent/coordinator"
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/handover"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
@@ -18,6 +19,8 @@ import (
 func serveMode(args []string) (status int, served bool) {
 	var err error
 	switch {
+	case os.Getenv(slurm.WrapperProbe) != "":
+		fmt.Println(slurm.WrapperProbe)
 	case len(args) == 0:
 		return 0, false
 	case args[0] == coordinator.Mode:

@@ -4,14 +4,17 @@ package slurm
 
 import (
 	"bytes"
+	"context"
 	"debug/buildinfo"
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,7 +22,11 @@ import (
 	"glaunch/launcher/internal/sys/process"
 )
 
-const srunVariable = "GLAUNCH_SRUN"
+const (
+	srunVariable = "GLAUNCH_SRUN"
+	// WrapperProbe is a variable on which glaunch only prints that name.
+	WrapperProbe = "GLAUNCH_WRAPPER_PROBE"
+)
 
 // FindSrun returns the first srun on PATH that is not glaunch under that name, or else the one beside scontrol.
 func FindSrun(env Env) (string, error) {
@@ -93,7 +100,7 @@ func SaysCancelled(line string) bool {
 	return strings.Contains(line, "Job step aborted") || strings.Contains(line, "Force Terminated StepId=")
 }
 
-// isGlaunch also knows a copy, another release, and a script that only runs glaunch.
+// isGlaunch also knows a copy, another release, and a wrapper that ends in glaunch.
 func isGlaunch(path string) bool {
 	self, _ := os.Stat(process.Self)
 	if info, _ := os.Stat(path); os.SameFile(self, info) {
@@ -105,10 +112,22 @@ func isGlaunch(path string) bool {
 	}
 	defer file.Close()
 	start, _ := io.ReadAll(io.LimitReader(file, 64<<10))
-	if bytes.HasPrefix(start, []byte("\x7fELF")) {
-		return isBuiltFromGlaunch(file)
+	if !bytes.HasPrefix(start, []byte("\x7fELF")) {
+		return bytes.Contains(start, []byte(`glaunch "$@"`)) || leadsToGlaunch(path)
 	}
-	return bytes.Contains(start, []byte(`glaunch "$@"`)) || bytes.Contains(start, []byte(`glaunch" "$@"`))
+	target, _ := filepath.EvalSymlinks(path)
+	amongSlurms := unix.Access(filepath.Join(filepath.Dir(target), "scontrol"), unix.X_OK) == nil
+	return isBuiltFromGlaunch(file) || !amongSlurms && leadsToGlaunch(path)
+}
+
+// leadsToGlaunch asks a wrapper for its version, since its text need not show what it calls.
+func leadsToGlaunch(path string) bool {
+	limit, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	wrapper := exec.CommandContext(limit, path, "--version")
+	wrapper.Env, wrapper.WaitDelay = append(os.Environ(), WrapperProbe+"=1"), time.Second
+	said, _ := wrapper.CombinedOutput() // a Supervisor may take the status first
+	return bytes.Contains(said, []byte(WrapperProbe))
 }
 
 func isBuiltFromGlaunch(program io.ReaderAt) bool {

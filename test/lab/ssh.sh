@@ -4,15 +4,9 @@
 # shellcheck source=test/lab/lib.sh
 source "$LAB/lib.sh"
 
-ssh-keygen -q -t ed25519 -N '' -f key
-mkdir -p /run/sshd
-for node in n1 n2; do
-  nsenter --net=/run/netns/$node unshare --uts sh -c 'hostname "$0" && exec "$@"' $node \
-    /usr/sbin/sshd -f /dev/null -h "$PWD/key" -o "AuthorizedKeysFile=$PWD/key.pub" -o StrictModes=no -o PidFile=none -o UsePAM=yes
-done
-printf 'IdentityFile %s/key\nStrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n' "$PWD" >config
-export GLAUNCH_SSH="ssh -F $PWD/config" GLAUNCH_HOSTFILE=hosts
-await ssh -q -F config n2 true
+# shellcheck source=test/lab/sshd.bash
+source "$LAB/sshd.bash"
+export GLAUNCH_HOSTFILE=hosts
 
 printf '\xef\xbb\xbf# ours\r\nlogin\r\n n[1-2] \r\n\r\nn1\r\n' >hosts
 (

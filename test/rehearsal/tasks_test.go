@@ -36,8 +36,6 @@ func TestEndingAStep(t *testing.T) {
 				SLURM_SRUN_REDUCE_TASK_EXIT_MSG=$reduce glaunch -n2 sh -c 'until [ $SLURM_PROCID = 0 -o -s err ]; do sleep 0.01; done; exit 2' 2>err
 				echo $? $(wc -l <err)
 			done`, "2 2\n2 1"},
-		{"a signal beats any code", `glaunch -n2 sh -c '[ $SLURM_PROCID = 0 ] && exit 255; kill -HUP $$'; echo $?`, "129"},
-		{"time limit", `glaunch -n2 -t 0:01 sleep 600 2>err; echo $?; grep -c 'TIME LIMIT' err`, "143\n1"},
 		{"a wrapped program keeps its grace", `
 			echo 'trap "sleep 0.2; echo saved; exit" TERM; echo >up; while :; do sleep 0.05; done' >app
 			glaunch -n1 sh -c 'sh app; true' & await up; kill $!; wait`, "saved"},

@@ -1,9 +1,9 @@
-// Package ledger books a job's cores, GPUs and memory for its steps, through one lock file.
+// Package ledger has the types and interfaces for booking a job's cores, GPUs and memory.
+// Below it, queue decides who runs, file keeps that in a locked file, and remote reaches the file from another host.
 package ledger
 
 import (
 	"context"
-	"errors"
 	"syscall"
 	"time"
 
@@ -12,7 +12,7 @@ import (
 	"glaunch/launcher/internal/sys/process"
 )
 
-// Ledger is a job's bookings: the lock file itself, or a link to the host that has it.
+// Ledger is a job's bookings: the file itself, or a link to the host that has it.
 // One process may hold many bookings, from several goroutines.
 type Ledger interface {
 	// Book waits until the step has all its resources, and gives up when ctx ends.
@@ -83,13 +83,46 @@ type Signal struct {
 // Sweeper ends every process that carries the key on the named nodes, and returns when they are gone.
 type Sweeper func(key process.StepKey, nodes []string) error
 
-// Book's answers to a step that someone signals while it waits, and to one that needs a node that is down.
-var (
-	ErrCancelled = errors.New("cancelled while it waited")
-	ErrNodesDown = errors.New("the step needs a node that is down")
-)
+// Delivery is a signal with its number among those sent to a step, counted from 1.
+// It stays in the ledger, so that it is neither lost nor repeated when a link breaks.
+type Delivery struct {
+	Signal Signal
+	Serial int
+}
 
-// Inspector shows and steers a job's steps: the lock file itself, or a link to the host that has it.
+// Ticket names a remote launcher's call of Book or Rebook, which it may make again on a later link.
+type Ticket struct {
+	Client  uint64 // 0 for a launcher that has the file open itself
+	Call    uint64
+	Attempt int // counts the client's links
+	PID     int // on the client's host
+}
+
+// Grace is how long the steps of a remote launcher that is out of touch are kept.
+const Grace = time.Minute
+
+// Lessor is for a farm that books whole blocks (BookingRequest.Lease), and runs its items in them without the ledger.
+type Lessor interface {
+	// Shrink gives back all of a booking but keep, which names a part of what it holds on one node.
+	Shrink(stepID int, keep engine.Holding) error
+	// ReserveStepIDs sets consecutive ids aside.
+	ReserveStepIDs(count int) (first int, err error)
+	// Remember adds records to the job's history, and to a file of the user's if one is named.
+	Remember(records []Record, historyFile string) error
+	// Wanted names the nodes that the first waiting steps claim.
+	Wanted() (nodes []string, err error)
+	// Announce lists this process's farm among the steps, until it has no Items or the process ends.
+	Announce(farm Farm) error
+}
+
+// Farm is what a farm has still to run.
+type Farm struct {
+	Name    string
+	Command []string
+	Items   int
+}
+
+// Inspector shows and steers a job's steps: the file itself, or a link to the host that has it.
 type Inspector interface {
 	// Steps lists the running steps by id, then the waiting ones in their order, then the farms with pending items.
 	Steps() ([]Step, error)

@@ -13,7 +13,7 @@ import (
 
 	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/job"
-	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/pmi/node"
 )
@@ -57,8 +57,8 @@ func cleanUpAfter(launcherPID, mpiJob string) error {
 		return err
 	}
 	books, err := found.OpenLedger()
-	if file, isFile := books.(*ledger.File); isFile && err == nil {
-		return file.Reap()
+	if opened, isFile := books.(*file.Ledger); isFile && err == nil {
+		return opened.Reap()
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/inspect/probe"
-	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/wire"
@@ -33,7 +33,7 @@ type agent struct {
 	home      Home
 	runner    atomic.Pointer[struct{ Runner }]
 	additions additions
-	ledger    *ledger.File // at the job's home
+	ledger    *file.Ledger // at the job's home
 
 	unusable  atomic.Pointer[[]string]
 	noting    sync.Mutex

@@ -17,6 +17,7 @@ import (
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/ledger/remote"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/sys/codec"
@@ -293,7 +294,7 @@ func TestTheLedgerIsServedAtItsHome(t *testing.T) {
 	j := newJob(t)
 	books := must(j.client.Ledger())
 	booking := must(books.Book(t.Context(), ledger.BookingRequest{Allocation: must(j.client.Allocation()), Requests: []engine.Request{{}}, Key: 1}, nil))
-	if j.client.SeesLedger() || len(must(ledger.Peek(j.roster.Home.StateDir)).Held) == 0 {
+	if j.client.SeesLedger() || len(must(file.Peek(j.roster.Home.StateDir)).Held) == 0 {
 		t.Error("the booking is not in the file on n2")
 	}
 	if err := books.Release(booking.StepID, ledger.Outcome{}); err != nil {
@@ -379,7 +380,7 @@ func TestALedgerOutsideTheJobIsReachedThroughAnAgent(t *testing.T) {
 	}()
 	books := must(ClientOf(&roster, j.ask, "n1").Ledger())
 	booking := must(books.Book(t.Context(), ledger.BookingRequest{Allocation: must(roster.Allocation()), Requests: []engine.Request{{}}, Key: 1}, nil))
-	if len(must(ledger.Peek(dir)).Held) == 0 || books.Release(booking.StepID, ledger.Outcome{}) != nil {
+	if len(must(file.Peek(dir)).Held) == 0 || books.Release(booking.StepID, ledger.Outcome{}) != nil {
 		t.Error("the booking is not in the file on the login host")
 	}
 }

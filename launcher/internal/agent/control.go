@@ -10,7 +10,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/cluster/slurm"
-	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/sys/statedir"
 	"glaunch/launcher/internal/sys/wire"
 )
@@ -97,7 +97,7 @@ func (a *agent) enrol(link *wire.Link, enrolment *Enrolment) (answer Enrolled, e
 	a.home = Home{Host: rememberHome(a.stateDir, enrolment.Home), StateDir: a.stateDir, Mounts: Mounts()}
 	a.settle(enrolment)
 	if a.home.Host == a.name {
-		if a.ledger, err = ledger.Open(a.stateDir, a.sweeper()); err != nil {
+		if a.ledger, err = file.Open(a.stateDir, a.sweeper()); err != nil {
 			return answer, err
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/wire"
 )
@@ -72,7 +72,7 @@ func BenchmarkThousandNodes(b *testing.B) {
 	const nodes, cores, items = 1000, 128, 700_000
 	const warmUp, span, samples = 10 * time.Second, 10 * time.Second, 100
 	agents := &simulation{meanLength: 5 * time.Second}
-	books := must(ledger.Open(b.TempDir(), func(process.StepKey, []string) error { return nil }))
+	books := must(file.Open(b.TempDir(), func(process.StepKey, []string) error { return nil }))
 	farm := newBed(b, cluster(nodes, cores), "-Q -n1 -c1 --each LIST --joblog="+fileWith(b, "")+" app", numbers(items), succeed)
 	farm.Leasing = &Leasing{Ledger: books, Lessor: books, Dial: agents.dial}
 	farm.SignalLag = 100 * time.Millisecond

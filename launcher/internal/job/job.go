@@ -13,6 +13,7 @@ import (
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/statedir"
 )
@@ -124,7 +125,7 @@ func (j *Job) OpenLedger() (Books, error) {
 	if j.StateDir == "" {
 		return j.Agents.Ledger()
 	}
-	return ledger.Open(j.StateDir, j.sweep)
+	return file.Open(j.StateDir, j.sweep)
 }
 
 func (j *Job) sweep(key process.StepKey, nodes []string) error {
@@ -137,7 +138,7 @@ func (j *Job) sweep(key process.StepKey, nodes []string) error {
 // Usage tells what the job's steps hold now, and changes nothing.
 func (j *Job) Usage() (engine.Usage, error) {
 	if j.StateDir != "" {
-		return ledger.Peek(j.StateDir)
+		return file.Peek(j.StateDir)
 	}
 	books, err := j.Agents.Ledger()
 	if err != nil {

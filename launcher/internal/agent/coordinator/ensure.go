@@ -19,7 +19,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/cluster/slurm"
-	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/sys/codec"
 	"glaunch/launcher/internal/sys/lockfile"
 	"glaunch/launcher/internal/sys/process"
@@ -141,7 +141,7 @@ func (h *hosts) coordinate() (*coordinator, error) {
 	}
 	c := newCoordinator(h, h.Here, agent.Roster{Secret: h.secret, Home: home, Job: h.Job, Site: h.Facts.Site})
 	h.sweeper, h.onCancelled = agent.Sweeper(c.ask, h.Here), c.noteCancelled
-	h.ledger = sync.OnceValues(func() (*ledger.File, error) { return ledger.Open(h.stateDir, h.sweeper) })
+	h.ledger = sync.OnceValues(func() (*file.Ledger, error) { return file.Open(h.stateDir, h.sweeper) })
 	tolerated := len(h.Facts.Nodes)
 	if h.Srun == "" { // a host that was never reached is likelier mistyped than down
 		tolerated = 0

@@ -18,6 +18,7 @@ import (
 	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/ledger/remote"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/wire"
@@ -32,7 +33,7 @@ type hosts struct {
 	stateDir    string
 	log         *os.File
 	sweeper     ledger.Sweeper
-	ledger      func() (*ledger.File, error)
+	ledger      func() (*file.Ledger, error)
 	onCancelled func(agents []agent.Arrival)
 
 	unusable atomic.Pointer[[]string]

@@ -17,6 +17,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/cluster/allocation"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/wire"
 )
@@ -86,17 +87,17 @@ func (p *port) dial() *Client {
 }
 
 // eachWay runs a test with clients that reach the server itself, and through a relay. near is what they connect to.
-func eachWay(t *testing.T, test func(t *testing.T, near *port, file *ledger.File)) {
+func eachWay(t *testing.T, test func(t *testing.T, near *port, opened *file.Ledger)) {
 	for _, relayed := range []bool{false, true} {
 		t.Run("relayed="+strconv.FormatBool(relayed), func(t *testing.T) {
 			dir := t.TempDir()
-			file := must(ledger.Open(dir, sweepNothing))
-			t.Cleanup(func() { check(file.Close()) })
+			opened := must(file.Open(dir, sweepNothing))
+			t.Cleanup(func() { check(opened.Close()) })
 			near := openPort(t, dir, "")
 			if relayed {
 				near = openPort(t, dir, near.address)
 			}
-			test(t, near, file)
+			test(t, near, opened)
 		})
 	}
 }
@@ -105,10 +106,10 @@ func wholeJob() ledger.BookingRequest {
 	return ledger.BookingRequest{Allocation: must(allocation.Described("nodes=1,cores=1")), Requests: []engine.Request{{}}}
 }
 
-func awaitStates(t *testing.T, file *ledger.File, want ...ledger.State) {
+func awaitStates(t *testing.T, opened *file.Ledger, want ...ledger.State) {
 	t.Helper()
 	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(time.Millisecond) {
-		steps := must(file.Steps())
+		steps := must(opened.Steps())
 		if slices.EqualFunc(steps, want, func(step ledger.Step, state ledger.State) bool { return step.State == state }) {
 			return
 		}
@@ -133,7 +134,7 @@ func queue(ctx context.Context, books ledger.Ledger) <-chan result {
 }
 
 func TestErrorsKeepTheirKinds(t *testing.T) {
-	eachWay(t, func(t *testing.T, near *port, file *ledger.File) {
+	eachWay(t, func(t *testing.T, near *port, opened *file.Ledger) {
 		client, step := near.dial(), wholeJob()
 		first := must(client.Book(t.Context(), step, nil))
 		ctx, cancel := context.WithCancel(t.Context())
@@ -145,24 +146,24 @@ func TestErrorsKeepTheirKinds(t *testing.T) {
 		if _, err := client.Book(t.Context(), step, nil); !errors.Is(err, engine.ErrBusy) {
 			t.Errorf("a full job gave %v", err)
 		}
-		check(file.SetDown([]string{"n1"}))
+		check(opened.SetDown([]string{"n1"}))
 		if _, err := client.Rebook(t.Context(), first.StepID, step, nil); !errors.Is(err, ledger.ErrNodesDown) {
 			t.Errorf("a job without nodes gave %v", err)
 		}
-		awaitStates(t, file)
+		awaitStates(t, opened)
 	})
 }
 
 func TestAClientThatDiesIsReapedAtOnce(t *testing.T) {
-	eachWay(t, func(t *testing.T, near *port, file *ledger.File) {
+	eachWay(t, func(t *testing.T, near *port, opened *file.Ledger) {
 		client := near.dial()
 		must(client.Book(t.Context(), wholeJob(), nil))
 		queue(t.Context(), client)
-		awaitStates(t, file, ledger.Running, ledger.Waiting)
-		next := queue(t.Context(), file)
-		awaitStates(t, file, ledger.Running, ledger.Waiting, ledger.Waiting)
+		awaitStates(t, opened, ledger.Running, ledger.Waiting)
+		next := queue(t.Context(), opened)
+		awaitStates(t, opened, ledger.Running, ledger.Waiting, ledger.Waiting)
 		client.Close()
-		awaitStates(t, file, ledger.Running)
+		awaitStates(t, opened, ledger.Running)
 		if got := <-next; got != (result{id: 2}) {
 			t.Errorf("got %+v", got)
 		}
@@ -170,22 +171,22 @@ func TestAClientThatDiesIsReapedAtOnce(t *testing.T) {
 }
 
 func TestStepsOutliveTheirServer(t *testing.T) {
-	eachWay(t, func(t *testing.T, near *port, file *ledger.File) {
+	eachWay(t, func(t *testing.T, near *port, opened *file.Ledger) {
 		client, heard, states := near.dial(), make(chan syscall.Signal, 9), []ledger.State{ledger.Running}
 		holder := must(client.Book(t.Context(), wholeJob(), nil)).StepID
 		check(client.Listen(holder, func(signal ledger.Signal) { heard <- signal.Number }))
 		var waiters []<-chan result
-		for _, books := range []ledger.Ledger{client, near.dial(), file, client} {
+		for _, books := range []ledger.Ledger{client, near.dial(), opened, client} {
 			waiters, states = append(waiters, queue(t.Context(), books)), append(states, ledger.Waiting)
-			awaitStates(t, file, states...)
+			awaitStates(t, opened, states...)
 		}
 		check(client.Signal(holder, ledger.Signal{Number: syscall.SIGUSR1}))
 		before := <-heard
 
 		near.kill()
-		check(errors.Join(os.RemoveAll(near.dir), file.Reap()))
-		awaitStates(t, file, states...)
-		check(errors.Join(file.Signal(holder, ledger.Signal{Number: syscall.SIGUSR2}), file.Signal(2, ledger.Signal{Number: syscall.SIGTERM})))
+		check(errors.Join(os.RemoveAll(near.dir), opened.Reap()))
+		awaitStates(t, opened, states...)
+		check(errors.Join(opened.Signal(holder, ledger.Signal{Number: syscall.SIGUSR2}), opened.Signal(2, ledger.Signal{Number: syscall.SIGTERM})))
 		near.start()
 
 		if after := <-heard; before != syscall.SIGUSR1 || after != syscall.SIGUSR2 {
@@ -198,19 +199,19 @@ func TestStepsOutliveTheirServer(t *testing.T) {
 		for _, next := range []struct {
 			books ledger.Ledger
 			id    int
-		}{{client, 1}, {file, 3}, {client, 4}} {
+		}{{client, 1}, {opened, 3}, {client, 4}} {
 			if got := <-waiters[next.id-1]; got != (result{id: next.id}) {
 				t.Fatalf("step %d got %+v", next.id, got)
 			}
 			check(next.books.Release(next.id, ledger.Outcome{}))
 		}
-		awaitStates(t, file)
+		awaitStates(t, opened)
 	})
 }
 
 // The server is killed again and again, at whatever point the calls have reached.
 func TestEachStepRunsOnceAndAloneWhileServersDie(t *testing.T) {
-	eachWay(t, func(t *testing.T, near *port, file *ledger.File) {
+	eachWay(t, func(t *testing.T, near *port, opened *file.Ledger) {
 		var inUse sync.Mutex
 		var clients sync.WaitGroup
 		ended := make(chan int)
@@ -241,7 +242,7 @@ func TestEachStepRunsOnceAndAloneWhileServersDie(t *testing.T) {
 		if slices.Sort(ids); ids[len(ids)-1] != len(ids)-1 || len(slices.Compact(ids)) != len(ids) {
 			t.Errorf("the steps were %v", ids)
 		}
-		awaitStates(t, file)
+		awaitStates(t, opened)
 	})
 }
 
@@ -252,13 +253,13 @@ func TestAStepThatWasReapedDuringABreakIsKilled(t *testing.T) {
 	check(client.Listen(must(client.Book(t.Context(), wholeJob(), nil)).StepID, func(signal ledger.Signal) { heard <- signal }))
 	near.kill()
 
-	file := must(ledger.Open(dir, sweepNothing))
+	opened := must(file.Open(dir, sweepNothing))
 	client.mutex.Lock()
 	ticket := ledger.Ticket{Client: client.ticket.Client}
 	client.mutex.Unlock()
-	check(file.Adopt(ticket, 0))
-	must(file.Leave(0)) // as if the grace had run out
-	check(errors.Join(file.Reap(), file.Close()))
+	check(opened.Adopt(ticket, 0))
+	must(opened.Leave(0)) // as if the grace had run out
+	check(errors.Join(opened.Reap(), opened.Close()))
 	near.start()
 	if signal := <-heard; signal.Number != syscall.SIGKILL {
 		t.Errorf("heard %v", signal)

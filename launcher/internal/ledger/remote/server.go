@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/sys/wire"
 )
 
@@ -19,7 +20,7 @@ const graceAfterReset = 5 * time.Second
 
 type session struct {
 	link    *wire.Link
-	file    *ledger.File
+	file    *file.Ledger
 	calls   sync.WaitGroup
 	cancels sync.Map // by call
 }
@@ -27,7 +28,7 @@ type session struct {
 // Serve answers a client until its link ends. A client that hung up has died, and its steps are reaped.
 // After any other end, as after this process's death, they are kept for it to take up through another link.
 func Serve(link *wire.Link, stateDir string, sweep ledger.Sweeper) error {
-	file, err := ledger.Open(stateDir, sweep)
+	opened, err := file.Open(stateDir, sweep)
 	if err != nil {
 		defer link.Close()
 		for c := (call{}); link.Receive(&c) == nil && c.Method != callAdopt && c.Method != callLeave; {
@@ -35,7 +36,7 @@ func Serve(link *wire.Link, stateDir string, sweep ledger.Sweeper) error {
 		}
 		return err
 	}
-	s := &session{link: link, file: file}
+	s := &session{link: link, file: opened}
 	linked, detach := context.WithCancelCause(context.Background())
 	grace := s.receive(linked)
 	if link.Close(); grace > 0 {
@@ -43,12 +44,12 @@ func Serve(link *wire.Link, stateDir string, sweep ledger.Sweeper) error {
 	}
 	detach(nil)
 	s.calls.Wait()
-	hadSteps, err := file.Leave(grace)
+	hadSteps, err := opened.Leave(grace)
 	if hadSteps && grace < ledger.Grace {
 		time.Sleep(grace)
-		err = errors.Join(err, file.Reap())
+		err = errors.Join(err, opened.Reap())
 	}
-	return errors.Join(err, file.Close())
+	return errors.Join(err, opened.Close())
 }
 
 func graceAfter(end error) time.Duration {

@@ -31,7 +31,10 @@ func attachTo(env slurm.Env, visiting bool) (attached, error) {
 		return attached{}, err
 	}
 	books, err := found.OpenLedger()
-	return attached{id: found.ID, allocation: found.Allocation, board: books, probe: found.Probe, rehearsal: found.Kind == job.Rehearsal}, err
+	if err != nil {
+		return attached{}, err
+	}
+	return attached{id: found.ID, allocation: found.Allocation, board: books, probe: found.Probe, rehearsal: found.Kind == job.Rehearsal}, nil
 }
 
 // noSteps stands for the ledger of a job that has none yet.

@@ -39,14 +39,15 @@ func Lock(path string, mode Mode) (*os.File, error) {
 	return file, nil
 }
 
-// Publish replaces a file in one move. ReadLive finds the data until the result is closed, or this process dies.
+// Publish replaces a file atomically. ReadLive finds the data until the result is closed, or this process dies.
 func Publish(path string, data []byte) (*os.File, error) {
 	draft := path + "." + strconv.Itoa(os.Getpid())
 	file, err := Lock(draft, Exclusive)
 	if err != nil {
 		return nil, err
 	}
-	if _, err = file.Write(data); err == nil {
+	_, err = file.Write(data)
+	if err == nil {
 		err = errors.Join(file.Truncate(int64(len(data))), os.Rename(draft, path))
 	}
 	if err != nil {
@@ -56,7 +57,7 @@ func Publish(path string, data []byte) (*os.File, error) {
 	return file, nil
 }
 
-// Replace replaces a file in one move.
+// Replace replaces a file atomically.
 func Replace(path string, data []byte) error {
 	file, err := Publish(path, data)
 	if err != nil {
@@ -65,7 +66,7 @@ func Replace(path string, data []byte) error {
 	return file.Close()
 }
 
-// ReadLive returns what was published, if its publisher still stands by it.
+// ReadLive returns what was published, if its publisher still has it open.
 func ReadLive(path string) (data []byte, live bool) {
 	for {
 		file, err := os.Open(path)

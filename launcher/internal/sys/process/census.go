@@ -20,7 +20,7 @@ type Process struct {
 	Rank int
 }
 
-// Census lists the marked processes that wanted accepts.
+// Census lists the tagged processes that wanted accepts.
 //
 // A listing of /proc misses the child of a process that forks and ends meanwhile. So whenever a process
 // that might have been wanted is gone before it was read, the ids that are new since then are read too.
@@ -52,7 +52,7 @@ func Census(wanted func(step StepKey, rank int) bool) (found []Process, err erro
 	return found, nil
 }
 
-// withDescendants adds what the processes have started under another mark, such as a nested step's tasks.
+// withDescendants adds what the processes have started under another process tag, such as a nested step's tasks.
 func withDescendants(roots []Process) (family []Process) {
 	if len(roots) == 0 {
 		return nil

@@ -15,18 +15,46 @@ type Limit struct {
 	Soft     uint64
 }
 
+// Resource is a limit that can pass from a caller to its tasks, under Slurm's name for it.
+type Resource struct {
+	Name   string
+	Number int
+}
+
+// Resources lists them all.
+func Resources() []Resource {
+	return []Resource{
+		{"AS", unix.RLIMIT_AS}, {"CORE", unix.RLIMIT_CORE}, {"CPU", unix.RLIMIT_CPU}, {"DATA", unix.RLIMIT_DATA},
+		{"FSIZE", unix.RLIMIT_FSIZE}, {"MEMLOCK", unix.RLIMIT_MEMLOCK}, {"NOFILE", unix.RLIMIT_NOFILE},
+		{"NPROC", unix.RLIMIT_NPROC}, {"RSS", unix.RLIMIT_RSS}, {"STACK", unix.RLIMIT_STACK},
+	}
+}
+
+// ownLimit returns a limit of this process. Reading one cannot fail.
+func ownLimit(resource int) (limit unix.Rlimit) {
+	_ = unix.Prlimit(0, resource, nil, &limit)
+	return limit
+}
+
+// setSoftLimit changes a limit of this process, as far as the hard one allows, and returns what it was.
+func setSoftLimit(resource int, soft uint64) Limit {
+	before := ownLimit(resource)
+	if after := (unix.Rlimit{Cur: min(soft, before.Max), Max: before.Max}); after != before {
+		_ = unix.Prlimit(0, resource, &after, nil)
+	}
+	return Limit{resource, before.Cur}
+}
+
 // CallerLimits returns the soft limits that this process was started with.
-func (s *Supervisor) CallerLimits(resources []int) []Limit {
-	limits := make([]Limit, 0, len(resources))
+func (s *Supervisor) CallerLimits(resources []int) (limits []Limit) {
 	for _, resource := range resources {
-		var limit unix.Rlimit
-		switch {
-		case resource == unix.RLIMIT_NOFILE:
+		switch resource {
+		case unix.RLIMIT_NOFILE:
 			limits = append(limits, s.openFiles)
-		case resource == unix.RLIMIT_NPROC:
+		case unix.RLIMIT_NPROC:
 			limits = append(limits, s.processes)
-		case unix.Prlimit(0, resource, nil, &limit) == nil:
-			limits = append(limits, Limit{resource, limit.Cur})
+		default:
+			limits = append(limits, Limit{resource, ownLimit(resource).Cur})
 		}
 	}
 	return limits
@@ -38,39 +66,25 @@ func Nice() int {
 	return 20 - priority                                  // the system call counts down from 40
 }
 
-// raise lifts a soft limit of this process to the hard one, and returns what it was.
-func raise(resource int) Limit {
-	var limit unix.Rlimit
-	if _ = unix.Prlimit(0, resource, nil, &limit); limit.Cur != limit.Max { // neither call can fail
-		_ = unix.Prlimit(0, resource, &unix.Rlimit{Cur: limit.Max, Max: limit.Max}, nil)
-	}
-	return Limit{resource, limit.Cur}
-}
-
 // ShedLimits frees a daemon from the soft limits of the step that happened to start it.
 func ShedLimits() {
 	for _, resource := range [...]int{unix.RLIMIT_CPU, unix.RLIMIT_FSIZE, unix.RLIMIT_DATA, unix.RLIMIT_AS, unix.RLIMIT_NPROC} {
-		raise(resource)
+		setSoftLimit(resource, unix.RLIM_INFINITY)
 	}
 }
 
 // Exec replaces this process with a program, which gets the limits that this one was started with.
 func (s *Supervisor) Exec(path string, args, env []string) error {
-	for _, limit := range [...]Limit{s.openFiles, s.processes} {
-		var current unix.Rlimit
-		if unix.Prlimit(0, limit.Resource, nil, &current) == nil {
-			current.Cur = limit.Soft
-			_ = unix.Prlimit(0, limit.Resource, &current, nil)
-		}
-	}
+	setSoftLimit(unix.RLIMIT_NOFILE, s.openFiles.Soft)
+	setSoftLimit(unix.RLIMIT_NPROC, s.processes.Soft)
 	return syscall.Exec(path, args, env)
 }
 
 // callerOpenFiles recovers the limit that Go raised before main. The syscall package keeps it
 // to itself, but puts it back before an exec, and so also before one that is bound to fail.
 func callerOpenFiles() Limit {
-	var raised, original unix.Rlimit
-	_ = unix.Prlimit(0, unix.RLIMIT_NOFILE, nil, &raised) // reading one's own limit cannot fail
+	var original unix.Rlimit
+	raised := ownLimit(unix.RLIMIT_NOFILE)
 	_ = syscall.Exec("", nil, nil)
 	_ = unix.Prlimit(0, unix.RLIMIT_NOFILE, &raised, &original)
 	return Limit{unix.RLIMIT_NOFILE, original.Cur}
@@ -105,8 +119,6 @@ func ReserveDescriptors(count int) {
 
 // RoomForDescriptors tells how many more this process may open, but looks no further than wanted.
 func RoomForDescriptors(wanted int) int {
-	var limit unix.Rlimit
-	_ = unix.Prlimit(0, unix.RLIMIT_NOFILE, nil, &limit) // reading one's own limit cannot fail
 	var stat unix.Stat_t
 	_ = unix.Stat("/proc/self/fd", &stat)
 	open := int(stat.Size) // since Linux 6.2
@@ -114,14 +126,14 @@ func RoomForDescriptors(wanted int) int {
 		entries, _ := os.ReadDir("/proc/self/fd")
 		open = len(entries)
 	}
-	return min(wanted, int(limit.Cur)-open)
+	return min(wanted, int(ownLimit(unix.RLIMIT_NOFILE).Cur)-open)
 }
 
 // RoomForProcesses tells how many more the user may start under a child's limits, but looks no further than wanted.
 func (s *Supervisor) RoomForProcesses(limits []Limit, wanted int) int {
 	limit := s.processes.Soft
 	if at := slices.IndexFunc(limits, func(l Limit) bool { return l.Resource == unix.RLIMIT_NPROC }); at >= 0 {
-		limit = min(limits[at].Soft, s.hardProcessLimit())
+		limit = min(limits[at].Soft, ownLimit(unix.RLIMIT_NPROC).Max)
 	}
 	return roomForProcesses(limit, wanted)
 }
@@ -129,7 +141,8 @@ func (s *Supervisor) RoomForProcesses(limits []Limit, wanted int) int {
 // roomForProcesses counts the user's threads only if the machine's would not fit.
 func roomForProcesses(limit uint64, wanted int) int {
 	var machine unix.Sysinfo_t
-	if _ = unix.Sysinfo(&machine); uint64(machine.Procs)+uint64(wanted) <= limit || unix.Getuid() == 0 {
+	_ = unix.Sysinfo(&machine)
+	if uint64(machine.Procs)+uint64(wanted) <= limit || unix.Getuid() == 0 {
 		return wanted
 	}
 	used, user := 0, uint32(unix.Getuid())

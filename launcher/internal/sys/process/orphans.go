@@ -24,7 +24,7 @@ func (s *Supervisor) HasOrphans(step Tracker) bool {
 	if !s.knowsOfChildren() && !hasChildren() {
 		return false
 	}
-	s.reaping.Lock() // then no child leaves the list, and one that ends still shows its mark
+	s.reaping.Lock() // then no child leaves the list, and one that ends still shows its process tag
 	defer s.reaping.Unlock()
 	pids, err := s.adopted()
 	for _, pid := range pids {
@@ -38,7 +38,7 @@ func (s *Supervisor) HasOrphans(step Tracker) bool {
 	return err != nil
 }
 
-// fewChildren is how many may stand among the orphans, where every step that ends has to look at them.
+// fewChildren is how many may stand among the orphans, where every step that ends has to check them.
 const fewChildren = 16
 
 // offFirstThread has a child made by another thread than the one that adopts orphans.
@@ -57,13 +57,14 @@ func (s *Supervisor) offFirstThread(makeChild func(*script) int) func(*script) i
 
 // KillOrphans ends a generation at a time: the children of the dead become ours.
 func (s *Supervisor) KillOrphans() {
-	for deadline := time.Now().Add(sweepLimit); hasChildren() && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(killLimit); hasChildren() && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		s.reaping.Lock()
 		pids, err := s.adopted()
 		for _, pid := range pids {
 			_ = unix.Kill(pid, unix.SIGKILL)
 		}
-		if s.reaping.Unlock(); err != nil {
+		s.reaping.Unlock()
+		if err != nil {
 			return
 		}
 	}

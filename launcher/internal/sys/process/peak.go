@@ -14,22 +14,23 @@ import (
 
 const (
 	smallPeakKB = 24 << 10
-	// peakGrowth is beyond the doubling between two garbage collections, which is no news.
+	// peakGrowth is beyond the doubling between two garbage collections, which is normal.
 	peakGrowth = 3
-	// sheddingShare keeps the work to that part of the time in a process that stays large.
-	sheddingShare = 100
+	// resetShare keeps the work to that part of the time in a process that stays large.
+	resetShare = 100
 )
 
 type ownPeak struct {
 	mutex  sync.Mutex
-	leftKB int64 // by the last shedding
+	leftKB int64 // by the last reset
 	due    time.Time
 }
 
 // ShedPeak gives back unused memory, and has the kernel forget that it was ever used. It costs a small process one system call.
 func (s *Supervisor) ShedPeak() {
 	var usage unix.Rusage
-	if _ = unix.Getrusage(unix.RUSAGE_SELF, &usage); usage.Maxrss <= smallPeakKB { // which may also be our own parent's
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage)
+	if usage.Maxrss <= smallPeakKB { // which may also be our own parent's
 		return
 	}
 	p := &s.peak
@@ -41,5 +42,5 @@ func (s *Supervisor) ShedPeak() {
 	}
 	debug.FreeOSMemory()
 	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // if that fails, the figures are only too high
-	p.leftKB, p.due = PeakKB(s.self), began.Add(sheddingShare*time.Since(began))
+	p.leftKB, p.due = PeakKB(s.self), began.Add(resetShare*time.Since(began))
 }

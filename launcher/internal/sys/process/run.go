@@ -108,7 +108,7 @@ func (s *Supervisor) StartDaemon(mode string, input []byte, files ...*os.File) e
 	for _, file := range files {
 		command.Files = append(command.Files, int(file.Fd()))
 	}
-	steps := s.prepare(&command, s.highest)
+	steps := s.prepare(&command, s.highest, 0)
 	steps.must(unix.SYS_CLONE, uintptr(unix.SIGCHLD))
 	steps.resetSignals(false)
 	steps.exec(&command)

@@ -101,7 +101,7 @@ func (s *script) arrangeFiles(command *Command, highest int) {
 		moves = append(moves, Placement{fd, number})
 	}
 	moves = append(moves, command.Extra...)
-	s.stepAside(moves)
+	s.saveOverwritten(moves)
 	if slices.Contains(command.Files, Null) {
 		s.open(os.DevNull, unix.O_RDWR)
 		s.calls[len(s.calls)-1].optional = false
@@ -112,7 +112,10 @@ func (s *script) arrangeFiles(command *Command, highest int) {
 	for _, move := range moves {
 		if move.FD == move.Number {
 			s.must(unix.SYS_FCNTL, uintptr(move.FD), unix.F_SETFD, 0)
-		} else if s.must(unix.SYS_DUP3, uintptr(move.FD), uintptr(move.Number), 0); move.FD == Null {
+			continue
+		}
+		s.must(unix.SYS_DUP3, uintptr(move.FD), uintptr(move.Number), 0)
+		if move.FD == Null {
 			s.onOpened()
 		}
 	}
@@ -127,8 +130,8 @@ func (s *script) arrangeFiles(command *Command, highest int) {
 	}
 }
 
-// stepAside copies each file that would be overwritten before its turn to a number that no move uses.
-func (s *script) stepAside(moves []Placement) {
+// saveOverwritten copies each file that would be overwritten before its turn to a number that no move uses.
+func (s *script) saveOverwritten(moves []Placement) {
 	spare := 0
 	for index, move := range moves {
 		if !slices.ContainsFunc(moves[:index], func(earlier Placement) bool { return earlier.Number == move.FD }) {
@@ -156,7 +159,7 @@ func (s *script) bind(command *Command) {
 	}
 }
 
-func (s *script) settle(command *Command, inherited ...Limit) {
+func (s *script) setAttributes(command *Command, inherited ...Limit) {
 	if command.Terminal {
 		s.must(unix.SYS_IOCTL, 0, unix.TIOCSCTTY, 0)
 	}
@@ -181,10 +184,8 @@ func (s *script) settle(command *Command, inherited ...Limit) {
 
 // limit sets a soft limit, as far as the hard one allows.
 func (s *script) limit(limit Limit) {
-	current := new(unix.Rlimit)
-	if unix.Prlimit(0, limit.Resource, nil, current) == nil && current.Cur != limit.Soft {
-		current.Cur = min(limit.Soft, current.Max)
-		s.must(unix.SYS_PRLIMIT64, 0, uintptr(limit.Resource), address(s, current), 0)
+	if own := ownLimit(limit.Resource); own.Cur != limit.Soft {
+		s.must(unix.SYS_PRLIMIT64, 0, uintptr(limit.Resource), address(s, &unix.Rlimit{Cur: min(limit.Soft, own.Max), Max: own.Max}), 0)
 	}
 }
 

@@ -27,7 +27,7 @@ type Stat struct {
 	group int
 }
 
-// ReadStat reads a stat file in three system calls, where os.ReadFile takes ten. They are most of a census's cost.
+// ReadStat reads a stat file in three system calls, where os.ReadFile takes ten. They are most of a scan's cost.
 func ReadStat(path string) (found Stat, alive bool) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -24,32 +24,31 @@ type Supervisor struct {
 
 	reaping sync.Mutex
 	reapDue atomic.Bool
-	census  sharedCensus
+	scan    sharedScan
 
 	mutex     sync.Mutex
 	children  map[int]func(Exit)
 	starting  map[*script]bool
 	youngest  [4]int // of the children, or of those that were
 	listening bool
-	stage     *stage
+	pool      *fdPool
 	deliver   func(syscall.Signal)
 }
 
 // NewSupervisor notes what this process was started with, which is what its children get.
 func NewSupervisor() *Supervisor {
-	s := &Supervisor{
-		self: os.Getpid(), openFiles: callerOpenFiles(), processes: raise(unix.RLIMIT_NPROC), highest: highestToClose(),
+	return &Supervisor{
+		self: os.Getpid(), openFiles: callerOpenFiles(), processes: setSoftLimit(unix.RLIMIT_NPROC, unix.RLIM_INFINITY), highest: highestToClose(),
 		children: map[int]func(Exit){}, starting: map[*script]bool{},
 	}
-	return s
 }
 
 // Start runs a command and returns its id. Unless it fails, onExit is called once, and must not block.
 // It returns when the program has been loaded, which on a slow file system holds up only its caller.
 func (s *Supervisor) Start(command Command, onExit func(Exit)) (int, error) {
-	end, clearStage := s.putOnStage(&command)
-	defer clearStage()
-	steps := s.prepareBelow(end, &command, s.highest)
+	end, releasePool := s.moveToPool(&command)
+	defer releasePool()
+	steps := s.prepare(&command, s.highest, end)
 	steps.resetSignals(command.IgnoresHangup)
 	steps.exec(&command)
 	pid, err := s.create(steps, (*script).spawn, onExit)
@@ -59,11 +58,8 @@ func (s *Supervisor) Start(command Command, onExit func(Exit)) (int, error) {
 	return pid, steps.failure(&command)
 }
 
-func (s *Supervisor) prepare(command *Command, highest int) *script {
-	return s.prepareBelow(0, command, highest)
-}
-
-func (s *Supervisor) prepareBelow(end int, command *Command, highest int) *script {
+// prepare returns what a child does before exec. It closes descriptors up to highest one by one, and copies only those below end, unless that is 0.
+func (s *Supervisor) prepare(command *Command, highest, end int) *script {
 	steps := &script{calls: make([]call, 0, 56)}
 	steps.copyFilesBelow(end)
 	steps.detach(command, s.self)
@@ -74,7 +70,7 @@ func (s *Supervisor) prepareBelow(end int, command *Command, highest int) *scrip
 	if command.Traceable {
 		steps.try(unix.SYS_PRCTL, unix.PR_SET_PTRACER, uintptr(s.self))
 	}
-	steps.settle(command, s.openFiles, s.processes)
+	steps.setAttributes(command, s.openFiles, s.processes)
 	return steps
 }
 
@@ -127,8 +123,8 @@ func (s *Supervisor) create(steps *script, makeChild func(*script) int, onExit f
 	return pid, err
 }
 
-// reap asks for the youngest children by id if there are many, since the kernel answers a wait
-// for any by going through all. Then that wait comes a moment later, once for many ends.
+// reap waits for the children that have ended. A wait for any child makes the kernel go through all of them,
+// so with many children it first asks for the youngest by id, and puts off the general wait to serve many exits.
 func (s *Supervisor) reap() {
 	s.mutex.Lock()
 	youngest, many := s.youngest, len(s.children) >= manyChildren
@@ -139,7 +135,10 @@ func (s *Supervisor) reap() {
 	}
 	if !found {
 		s.reapAll()
-	} else if !s.reapDue.Swap(true) {
+		return
+	}
+	alreadyDue := s.reapDue.Swap(true)
+	if !alreadyDue {
 		time.AfterFunc(reapDelay, s.reapAll)
 	}
 }
@@ -155,7 +154,8 @@ func (s *Supervisor) reapOne(wanted int) (found bool) {
 	var usage syscall.Rusage
 	s.reaping.Lock()
 	pid, _ := syscall.Wait4(wanted, &status, unix.WNOHANG, &usage)
-	if s.reaping.Unlock(); pid <= 0 || status.Stopped() { // as is a process that this one traces
+	s.reaping.Unlock()
+	if pid <= 0 || status.Stopped() { // as is a process that this one traces
 		return pid > 0
 	}
 	exit := Exit{status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), usage.Maxrss}
@@ -165,13 +165,14 @@ func (s *Supervisor) reapOne(wanted int) (found bool) {
 	return true
 }
 
-// forget leaves an unknown child's end with the starts under way, since it may have been quicker than its own.
+// forget drops a child from the list. An unknown one may have ended before Start listed it, so each start under way gets its exit.
 func (s *Supervisor) forget(pid int, exit Exit) func(Exit) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	defer s.dropIdleStage()
+	defer s.dropIdlePool()
 	onExit := s.children[pid]
-	if delete(s.children, pid); onExit == nil {
+	delete(s.children, pid)
+	if onExit == nil {
 		for steps := range s.starting {
 			if steps.exits == nil {
 				steps.exits = map[int]Exit{}

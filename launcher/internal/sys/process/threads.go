@@ -12,13 +12,7 @@ import (
 // FewProcesses tells whether the tasks could reach the limit within a short step.
 func (s *Supervisor) FewProcesses() bool {
 	const few = 2048
-	return s.hardProcessLimit() < few
-}
-
-func (s *Supervisor) hardProcessLimit() uint64 {
-	var limit unix.Rlimit
-	_ = unix.Prlimit(0, unix.RLIMIT_NPROC, nil, &limit) // reading one's own limit cannot fail
-	return limit.Max
+	return ownLimit(unix.RLIMIT_NPROC).Max < few
 }
 
 // ReserveThreads has the runtime start a thread for each processor, and for so many calls that block, and keep them for later.
@@ -26,7 +20,7 @@ func (s *Supervisor) hardProcessLimit() uint64 {
 func (s *Supervisor) ReserveThreads(blocking int) {
 	s.threads.Do(func() {
 		count := runtime.GOMAXPROCS(0) + blocking
-		limit := s.hardProcessLimit()
+		limit := ownLimit(unix.RLIMIT_NPROC).Max
 		if unix.Geteuid() == 0 || limit == unix.RLIM_INFINITY || limit > s.processes.Soft+uint64(count) {
 			return
 		}

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// sweepLimit bounds the wait for killed processes, which can be stuck in a driver or a file system.
-	sweepLimit   = time.Minute
+	// killLimit bounds the wait for killed processes, which can be stuck in a driver or a file system.
+	killLimit    = time.Minute
 	longestPause = 50 * time.Millisecond
 )
 
@@ -37,32 +37,32 @@ func (t Tracker) Tracks(step StepKey, rank int) bool {
 
 // Processes lists the living ones, each with its rank.
 func (t Tracker) Processes() ([]Process, error) {
-	marked, err := Census(t.Tracks)
-	return withDescendants(marked), err
+	tagged, err := Census(t.Tracks)
+	return withDescendants(tagged), err
 }
 
 // Sweep kills them all, and waits until they are gone.
 func (t Tracker) Sweep() error {
-	deadline := time.Now().Add(sweepLimit)
-	var doomed []Process
+	deadline := time.Now().Add(killLimit)
+	var victims []Process
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, longestPause) {
-		marked, err := Census(t.Tracks)
-		doomed = withDescendants(append(marked, slices.DeleteFunc(doomed, func(p Process) bool { return !p.alive() })...))
-		if err != nil || len(doomed) == 0 {
+		tagged, err := Census(t.Tracks)
+		victims = withDescendants(append(tagged, slices.DeleteFunc(victims, func(p Process) bool { return !p.alive() })...))
+		if err != nil || len(victims) == 0 {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("process %d is still there %v after SIGKILL", doomed[0].PID, sweepLimit)
+			return fmt.Errorf("process %d is still there %v after SIGKILL", victims[0].PID, killLimit)
 		}
-		killParentsFirst(doomed)
+		killParentsFirst(victims)
 		time.Sleep(pause)
 	}
 }
 
 // killParentsFirst keeps a script from seeing its child end, and going on to its next command or to a status of 0.
-func killParentsFirst(doomed []Process) {
-	left := make(map[int]Process, len(doomed))
-	for _, process := range doomed {
+func killParentsFirst(victims []Process) {
+	left := make(map[int]Process, len(victims))
+	for _, process := range victims {
 		left[process.PID] = process
 	}
 	var kill func(pid int)
@@ -73,7 +73,7 @@ func killParentsFirst(doomed []Process) {
 			process.Signal(unix.SIGKILL)
 		}
 	}
-	for _, process := range doomed {
+	for _, process := range victims {
 		kill(process.PID)
 	}
 }
@@ -81,7 +81,7 @@ func killParentsFirst(doomed []Process) {
 // Await waits until none is left, or until stop is closed.
 func (t Tracker) Await(stop <-chan struct{}) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 4*longestPause) {
-		if marked, _ := Census(t.Tracks); len(marked) == 0 { // Sweep reports a missing /proc
+		if tagged, _ := Census(t.Tracks); len(tagged) == 0 { // Sweep reports a missing /proc
 			return
 		}
 		select {
@@ -94,29 +94,29 @@ func (t Tracker) Await(stop <-chan struct{}) {
 
 // SignalStrays signals a step's processes that are in none of the given process groups.
 func (s *Supervisor) SignalStrays(step Tracker, groups map[int]bool, number syscall.Signal) {
-	for _, process := range s.census.fresh()[step.Key] {
+	for _, process := range s.scan.fresh()[step.Key] {
 		if step.Tracks(process.Step, process.Rank) && !groups[process.group] {
 			process.Signal(number)
 		}
 	}
 }
 
-// sharedCensus serves with one pass all who ask while another is under way. A farm's items get a signal all at once.
-type sharedCensus struct {
+// sharedScan lets one scan of /proc serve many callers, since a farm's items get a signal all at once.
+type sharedScan struct {
 	mutex  sync.Mutex
 	began  time.Time
 	byStep map[StepKey][]Process
 }
 
-// fresh returns a census that began after the call.
-func (c *sharedCensus) fresh() map[StepKey][]Process {
+// fresh returns a scan that began after the call.
+func (c *sharedScan) fresh() map[StepKey][]Process {
 	asked := time.Now()
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if !c.began.After(asked) {
 		c.began, c.byStep = time.Now(), map[StepKey][]Process{}
-		marked, _ := Census(func(StepKey, int) bool { return true })
-		for _, process := range marked {
+		tagged, _ := Census(func(StepKey, int) bool { return true })
+		for _, process := range tagged {
 			c.byStep[process.Step] = append(c.byStep[process.Step], process)
 		}
 	}

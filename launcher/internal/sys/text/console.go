@@ -10,7 +10,7 @@ import (
 // MessageLimit is how long glaunch stays for its last messages when nobody reads them.
 const MessageLimit = 30 * time.Second
 
-// Console prints glaunch's own messages in order, without ever holding up the one who speaks:
+// Console prints glaunch's own messages in order, without ever blocking the caller:
 // a stuck reader of standard error must not keep a step from being ended.
 type Console struct {
 	name  string
@@ -23,6 +23,12 @@ type Console struct {
 
 // NewConsole returns a console whose lines begin with a program's name.
 func NewConsole(name string, out io.Writer) *Console { return &Console{name: name, out: out} }
+
+// To returns a console like this one that prints elsewhere.
+func (c *Console) To(out io.Writer) *Console { return &Console{name: c.name, out: out, Quiet: c.Quiet} }
+
+// Name is what the lines begin with.
+func (c *Console) Name() string { return c.name }
 
 // Fail gives each of several failures a line.
 func (c *Console) Fail(err error) {
@@ -61,7 +67,7 @@ func (c *Console) Notice(line string) {
 	}
 }
 
-// Print prints a line. No message gets past it with a control character.
+// Print prints a line. It escapes control characters.
 func (c *Console) Print(line string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

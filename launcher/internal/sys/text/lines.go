@@ -38,7 +38,8 @@ func EachLine(input io.Reader, limitMiB int, take func(line string) error) error
 	lines.Split(SplitLines)
 	number, size := 1, 0
 	for ; lines.Scan(); number++ {
-		if size += len(lines.Bytes()) + 1; size > limitMiB<<20 {
+		size += len(lines.Bytes()) + 1
+		if size > limitMiB<<20 {
 			return fmt.Errorf("the file is larger than the limit of %d MiB", limitMiB)
 		}
 		if bytes.IndexByte(lines.Bytes(), 0) >= 0 {

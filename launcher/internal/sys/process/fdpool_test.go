@@ -25,11 +25,11 @@ func TestAChildAmongManyHasItsOwnDescriptorsAndNoOthers(t *testing.T) {
 	}
 	_, _ = unix.Close(high), hold.Close()
 	for range cap(ended) {
-		<-ended // so the stage has let go of the pipe
+		<-ended // so the pool has let go of the pipe
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.stage != nil {
-		t.Error("the stage outlasts the children")
+	if s.pool != nil {
+		t.Error("the pool outlasts the children")
 	}
 }

@@ -31,7 +31,7 @@ lint:
 	scripts/shell-files | xargs shellcheck
 
 bench: build
-	scripts/bench $(BIN)
+	BASE='$(BASE)' scripts/bench $(BIN) $(PARTS)
 
 soak: build
 	scripts/soak $(BIN)

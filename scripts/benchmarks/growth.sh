@@ -48,6 +48,7 @@ unlike_waiters() {
 for work in running_steps unlike_waiters; do
   for round in 0 1 2 3; do
     for count in 100 1000; do
+      take_turns
       $work $count
       ((round == 0)) || cat cpu >>"$work.$count"
     done

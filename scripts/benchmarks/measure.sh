@@ -3,7 +3,7 @@
 
 row() { printf '| %s | %s | %s | %s | %s | %s |\n' "$1" "$2" "${3:-}" "${4:-}" "${5:-}" "${6:-}" >>rows; }
 
-milliseconds() { awk -v s="$1" 'BEGIN {printf(s < 0.01 ? "%.2f ms" : s < 0.1 ? "%.1f ms" : "%.0f ms", s * 1000)}'; }
+milliseconds() { awk -v s="$1" 'BEGIN {printf(s < 0.001 ? "%.3f ms" : s < 0.01 ? "%.2f ms" : s < 0.1 ? "%.1f ms" : "%.0f ms", s * 1000)}'; }
 
 # ratio_row WORK SECONDS PEER SECONDS BOUND: a bound is 'at most 2.5' times as long, 'at least 20' times faster, or ''.
 ratio_row() {
@@ -21,6 +21,9 @@ ratio_row() {
 # batch NODES SCRIPT [ARGUMENT]... runs a job that has whole nodes, and shows its output if it fails.
 batch() { sbatch --quiet --wait --exclusive -N "$1" -o job.log "${@:2}" || { cat job.log >&2; return 1; }; }
 
+# take_turns lets the other build run up to its own next call, if there are two.
+take_turns() { [[ -z ${OWN_TURN:-} ]] || { echo >"$OTHERS_TURN" && read -r <"$OWN_TURN"; }; }
+
 median() { sort -g | awk '{sorted[NR] = $1} END {print sorted[int(NR / 2) + 1]}'; }
 
 status_field() { awk -v name="$2:" '$1 == name {print $2}' "/proc/$1/status"; }
@@ -33,6 +36,7 @@ medians() {
   local rounds=$1 runs=$2 round
   shift 2
   for ((round = 0; round < rounds; round++)); do
+    take_turns
     hyperfine --shell=none --style=none --output=pipe --runs "$runs" --export-json times.json "$@" 2>errors || { cat errors >&2; return 1; }
     cat times.json
   done | jq -s 'map(.results) | transpose[] | map(.times[]) | sort | .[length / 2 | floor]'

@@ -6,31 +6,31 @@ import (
 	"bufio"
 	"errors"
 	"os"
-	"strings"
 
 	"golang.org/x/term"
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/inspect/picture"
 	"glaunch/launcher/internal/job"
+	"glaunch/launcher/internal/route"
 	"glaunch/launcher/internal/step"
 )
 
-func (l *launcher) dryRun() (err error) {
-	if l.invocation.Unknown != nil {
-		return l.invocation.Unknown
-	}
-	if reasons := l.invocation.NeedsSlurm; len(reasons) > 0 {
-		return errors.New("there is no plan to show, since only the real srun can run this step: " + strings.Join(reasons, "; "))
-	}
-	if l.job, err = job.Find(os.LookupEnv, l.supervisor, job.Look); err != nil {
-		return err
-	}
-	if err := l.checkInvocation(); err != nil {
-		return err
-	}
+func (l *launcher) dryRun() error {
 	if l.invocation.Step.Farm.List != "" {
 		return l.previewFarm()
+	}
+	return l.showPlan()
+}
+
+// dryRunForSrun shows what srun is expected to do, if the command line has nothing that only srun understands.
+func (l *launcher) dryRunForSrun() (err error) {
+	if l.Executor == route.Other || l.invocation.Unknown != nil || len(l.invocation.NeedsSlurm) > 0 {
+		return errors.New("there is no plan to show, since only the real srun can run this step: " + l.Why)
+	}
+	l.console.Notice("the real srun would start this step, and may place it otherwise: " + l.Why)
+	if l.Job, err = job.Find(os.LookupEnv, l.supervisor, job.Look); err != nil {
+		return err
 	}
 	return l.showPlan()
 }
@@ -49,14 +49,15 @@ func (l *launcher) showPlan() error {
 
 // scene places the step among those that run now, or if it would have to wait, on the idle job.
 func (l *launcher) scene() (scene picture.Scene, err error) {
-	scene.Allocation = l.job.Allocation
-	if scene.Usage, err = l.job.Usage(); err != nil {
+	scene.Allocation = l.Job.Allocation
+	if scene.Usage, err = l.Job.Usage(); err != nil {
 		return scene, err
 	}
 	request := step.NewRequest(l.invocation)
 	wanted := request.Resources()
 	var notes []string
-	if scene.Plan, err = engine.Place(scene.Allocation, wanted, scene.Usage); errors.Is(err, engine.ErrBusy) {
+	scene.Plan, err = engine.Place(scene.Allocation, wanted, scene.Usage)
+	if errors.Is(err, engine.ErrBusy) {
 		notes, scene.Usage = []string{"would wait for running steps now; this is the plan for the idle job"}, engine.Usage{}
 		scene.Plan, err = engine.Place(scene.Allocation, wanted, scene.Usage)
 	}

@@ -1,24 +1,29 @@
-// Package launcher is the glaunch program: it reads the command line, finds the job, and runs the step or has it run.
+// Package launcher is the glaunch program: it reads the command line, decides the route, and runs the step or has it run.
 package launcher
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
-	"syscall"
+	"sync"
 
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/handover"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/protocol/rpc"
+	"glaunch/launcher/internal/route"
 	"glaunch/launcher/internal/step"
+	"glaunch/launcher/internal/sys/log"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/streams"
 	"glaunch/launcher/internal/sys/text"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 const usageStatus = 255
@@ -30,10 +35,11 @@ type launcher struct {
 	console        *text.Console
 	stdout, stderr *streams.File
 	supervisor     *process.Supervisor
-	job            *job.Job
-	runner         *step.Runner
-	signals        *signalRelay
-	watchdog       watchdog
+	plugins        []step.Plugin
+
+	route.Route
+	serveCalls func() // as an agent would, if this process forks the tasks
+	watchdog   watchdog
 }
 
 // Main is the glaunch program. It takes the whole command line and returns the exit status.
@@ -43,7 +49,7 @@ func Main(args []string) int {
 	}
 	tameRuntime(args)
 	l := &launcher{
-		name: programName(args[0]), supervisor: process.NewSupervisor(),
+		name: programName(args[0]), supervisor: process.NewSupervisor(), plugins: stepPlugins(), serveCalls: func() {},
 		stdout: streams.Inherit(1, "standard output"), stderr: streams.Inherit(2, "standard error"),
 	}
 	l.stderr.TakeTurns(l.stdout)
@@ -58,123 +64,129 @@ func Main(args []string) int {
 }
 
 func (l *launcher) run(args []string) (status int, err error) {
-	call := handover.Call{Args: args, Env: os.LookupEnv, Supervisor: l.supervisor, Console: l.console}
+	if err := log.Open("launcher"); err != nil {
+		return 0, err
+	}
 	var usage error
-	if l.invocation, usage = options.Parse(args, os.LookupEnv); usage == nil {
+	l.invocation, usage = options.Parse(args, os.LookupEnv)
+	srun := handover.Call{Args: args, Invocation: l.invocation, Env: os.LookupEnv, Supervisor: l.supervisor, Console: l.console}
+	if usage == nil {
 		l.invocation.NotePlugins(os.Environ())
-		call.Invocation, l.console.Quiet = l.invocation, l.invocation.Step.Quiet
-		if reply := l.reply(call); reply != "" {
+		l.console.Quiet = l.invocation.Step.Quiet
+		if reply := l.reply(srun); reply != "" {
 			_, err = l.stdout.Write([]byte(reply))
 			return 0, err
 		}
-		if l.invocation.Step.DryRun != options.NoDryRun {
-			return 0, l.dryRun()
-		}
 	}
-	if l.name == "srun" {
-		if err := call.PassOn(); err != nil {
-			return 0, err
-		}
+	if l.Route, err = l.decide(usage); err != nil {
+		return 0, err
+	}
+	slog.Debug("route", "executor", l.Executor)
+	switch {
+	case l.Job == nil && l.isDryRun():
+		return 0, l.dryRunForSrun()
+	case l.Job == nil:
+		return srun.Run(l.Route)
+	}
+	site := &l.Job.Site
+	l.invocation.ApplySite(options.SiteDefaults{
+		Prolog: site.SrunProlog, Epilog: site.SrunEpilog, AppendOutput: site.AppendOutput, OOMKillStep: site.OOMKillStep, VerboseBinding: site.VerboseBinding,
+	})
+	for _, warning := range l.Warnings {
+		l.console.Warning(warning)
+	}
+	request := step.NewRequest(l.invocation)
+	if err := step.Check(l.plugins, request, os.LookupEnv); err != nil {
+		return 0, err
+	}
+	if l.isDryRun() {
+		return 0, l.dryRun()
+	}
+	return l.launch(request)
+}
+
+func (l *launcher) isDryRun() bool {
+	return l.invocation != nil && l.invocation.Step.DryRun != options.NoDryRun
+}
+
+// decide differs for a dry run only in starting no agents, and in taking the command line as glaunch's own.
+func (l *launcher) decide(usage error) (route.Route, error) {
+	reach := job.Launch
+	if l.isDryRun() {
+		reach = job.Look
+	}
+	call := &route.Call{
+		Invocation: l.invocation, Env: os.LookupEnv, AsSrun: l.name == "srun" && !l.isDryRun(), Rules: routeRules(),
+		Find:     func() (*job.Job, error) { return job.Find(os.LookupEnv, l.supervisor, reach) },
+		FindSrun: func() (string, error) { return slurm.FindSrun(os.LookupEnv) },
+	}
+	if chosen, passed := call.PassOn(); passed {
+		return chosen, nil
 	}
 	if usage != nil {
-		return 0, usage
+		return route.Route{}, usage
 	}
-	reasons, err := call.Reasons()
-	if err == nil && len(reasons) == 0 {
-		reasons, err = l.findJob(call)
-	}
-	switch {
-	case err != nil:
-		return 0, err
-	case len(reasons) > 0:
-		return 0, call.Run(reasons)
-	}
-	return l.launch()
+	return call.Decide()
 }
 
-// findJob returns the reasons for a hand-over that only the job shows.
-func (l *launcher) findJob(call handover.Call) (reasons []string, err error) {
-	if l.job, err = job.Find(os.LookupEnv, l.supervisor, job.Launch); err == nil && l.job.Kind == job.Slurm {
-		reasons, err = call.WidthReasons(&l.job.Allocation)
-	}
+func (l *launcher) launch(request *step.Request) (status int, err error) {
+	books, err := l.Job.OpenLedger()
 	if err != nil {
-		return nil, err
-	}
-	return append(reasons, call.SiteReasons(&l.job.Site)...), l.applySiteDefaults(call.Args)
-}
-
-func (l *launcher) launch() (status int, err error) {
-	if err := l.checkInvocation(); err != nil {
 		return 0, err
 	}
-	if l.runner, err = l.newRunner(); err != nil {
-		return 0, err
-	}
-	if l.signals, err = relaySignals(l.supervisor, l.invocation.Step); err != nil {
+	runner := l.newRunner(books)
+	signals, err := l.catchSignals()
+	if err != nil {
 		return 0, err
 	}
 	defer l.watchdog.dismiss()
-	if l.invocation.Step.Farm.List != "" {
-		return l.runFarm()
+	if request.Farm.List != "" {
+		return l.runFarm(runner, books, signals)
 	}
-	if err := l.checkCommands(); err != nil {
+	if err := l.checkCommands(&runner.Caller); err != nil {
 		return 0, err
 	}
-	signals := make(chan syscall.Signal, 16)
-	defer l.signals.queue(signals)()
-	result, err := l.runner.Run(context.Background(), step.NewRequest(l.invocation),
+	result, err := runner.Run(context.Background(), request,
 		step.Streams{Input: os.Stdin, Output: l.stdout, Error: l.stderr, Console: l.console, Signals: signals})
 	return result.Status, err
 }
 
-func (l *launcher) newRunner() (*step.Runner, error) {
-	books, err := l.job.OpenLedger()
-	if err != nil {
-		return nil, err
-	}
-	caller := step.ReadCaller(l.supervisor)
-	if caller.Dir == step.RemovedDir && l.job.Agents != nil {
-		caller.Dir, _ = os.Readlink("/proc/self/cwd") // by which the nodes say that it is gone
-	}
-	return &step.Runner{
+func (l *launcher) newRunner(books step.Ledger) *step.Runner {
+	runner := &step.Runner{
 		Setting: step.Setting{
-			JobID: l.job.ID, Site: l.job.Site, Variables: l.job.Variables, Rehearsal: l.job.Kind == job.Rehearsal,
-			AsSrun: l.name == "srun", Caller: caller,
+			JobID: l.Job.ID, Site: l.Job.Site, Variables: l.Job.Variables, Rehearsal: l.Job.Rehearsed, InSlurmJob: l.Job.InSlurm,
+			AsSrun: l.name == "srun", Caller: step.ReadCaller(l.supervisor),
 		},
-		Ledger: books, Nodes: l.nodes(), Supervisor: l.supervisor, OnLarge: widenRuntime, OnLong: l.settleIn,
-	}, nil
+		Ledger: books, Nodes: l.Job.Agents, Supervisor: l.supervisor, Plugins: l.plugins, OnLarge: widenRuntime, OnLong: l.settleIn,
+	}
+	if l.Executor == route.Launcher {
+		runner.Nodes = l.playNodes()
+	} else if runner.Caller.Dir == step.RemovedDir {
+		runner.Caller.Dir, _ = os.Readlink("/proc/self/cwd") // by which the nodes say that it is gone
+	}
+	return runner
 }
 
-// nodes is the agents if the job has any, and otherwise this process.
-func (l *launcher) nodes() step.Nodes {
-	if l.job.Agents != nil {
-		return l.job.Agents
+// playNodes makes this process the one that forks the tasks.
+func (l *launcher) playNodes() node.Local {
+	host := node.Host{StateDir: l.Job.StateDir, Rehearsed: l.Job.Rehearsed}
+	if l.Job.InSlurm {
+		host.Site = &l.Job.Site
 	}
-	host := node.Host{StateDir: l.job.StateDir, Rehearsed: l.job.Kind == job.Rehearsal, Memory: node.OwnMemory(os.DirFS("/"))}
-	if l.job.Kind == job.Slurm {
-		host.Memory = node.SlurmMemory(os.DirFS("/"), &l.job.Site)
-	}
-	return &node.Local{Runner: node.NewRunner(l.supervisor, host), Job: l.job.Allocation}
-}
-
-// checkInvocation keeps a command meant for a cluster from computing on a login node.
-func (l *launcher) checkInvocation() error {
-	if asked := l.invocation.NeedsAllocation; len(asked) > 0 && (l.job.Kind == job.Machine || l.job.Kind == job.Hosts) {
-		return fmt.Errorf("%s asks for an allocation, but glaunch only runs steps inside one and this is no Slurm job; "+
-			"use sbatch or salloc, or leave it out to run right here", strings.Join(asked, ", "))
-	}
-	for _, warning := range append(l.job.Warnings, l.invocation.Warnings...) {
-		l.console.Warning(warning)
-	}
-	return step.CheckMPI(os.LookupEnv)
+	nodes := node.Local{Runner: node.NewRunner(l.supervisor, host, nodePlugins(&host)), Job: l.Job.Allocation}
+	l.serveCalls = sync.OnceFunc(func() {
+		if listener, _ := rpc.LauncherSocket(os.Getpid()).Take(); listener != nil { // only glaunchctl depends on it
+			go wire.Secret{}.Serve(listener, rpc.Handler(nodes.Serve).Serve)
+		}
+	})
+	return nodes
 }
 
 // checkCommands looks for the programs on this node before the step queues, if SLURM_TEST_EXEC asks for it.
-func (l *launcher) checkCommands() error {
+func (l *launcher) checkCommands(caller *step.Caller) error {
 	if _, asked := os.LookupEnv("SLURM_TEST_EXEC"); !asked {
 		return nil
 	}
-	caller := &l.runner.Caller
 	for _, component := range l.invocation.Components {
 		if component.MultiProg != nil {
 			continue

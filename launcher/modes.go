@@ -10,8 +10,10 @@ import (
 	"glaunch/launcher/internal/agent/coordinator"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/handover"
-	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/plugins/prolog"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/sys/log"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -23,21 +25,26 @@ func serveMode(args []string) (status int, served bool) {
 		fmt.Println(slurm.WrapperProbe)
 	case len(args) == 0:
 		return 0, false
-	case args[0] == coordinator.Mode:
+	case args[0] == protocol.CoordinatorMode:
 		widenRuntime()
+		openLog("coordinator", nil)
 		err = coordinator.Run()
-	case args[0] == agent.ShimMode:
+	case args[0] == protocol.ShimMode:
 		narrowRuntime()
+		openLog("shim", args[1:])
 		status, err = agent.RunShim()
-	case args[0] == agent.Mode:
+	case args[0] == protocol.AgentMode:
 		widenRuntime()
-		err = agent.Run()
+		openLog("agent", nil)
+		err = agent.Run(nodePlugins)
 	case args[0] == handover.Mode:
 		narrowRuntime()
+		openLog("reservation", nil)
 		err = handover.Hold()
-	case args[0] == node.PrologMode && len(args) > 3:
-		status = node.RunPrologs(args[1:3], args[3:])
+	case args[0] == prolog.Mode && len(args) > 3:
+		status = prolog.Run(args[1:3], args[3:])
 	case args[0] == watchdogMode && len(args) == 3:
+		openLog("watchdog", nil)
 		err = cleanUpAfter(args[1], args[2])
 	case args[0] == "--glaunch-man-page":
 		_, err = os.Stdout.WriteString(options.ManPage())
@@ -51,4 +58,12 @@ func serveMode(args []string) (status int, served bool) {
 		return 1, true
 	}
 	return status, true
+}
+
+// openLog takes the folder from an argument, if there is one. A daemon that cannot keep a log does without.
+func openLog(role string, folder []string) {
+	if len(folder) > 0 {
+		_ = os.Setenv(log.Variable, folder[0])
+	}
+	_ = log.Open(role)
 }

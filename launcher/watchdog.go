@@ -11,11 +11,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/ledger/file"
+	"glaunch/launcher/internal/plugins/mpi"
 	"glaunch/launcher/internal/sys/process"
-	"glaunch/pmi/node"
 )
 
 const watchdogMode = "--glaunch-watchdog"
@@ -26,14 +25,12 @@ type watchdog struct {
 }
 
 // settleIn starts what only a longer step needs. Without a watchdog, the job's next step does the cleaning.
-func (l *launcher) settleIn(mpiJob string) {
+func (l *launcher) settleIn(key process.StepKey) {
 	l.watchdog.once.Do(func() {
 		widenRuntime()
-		if l.job.Agents == nil {
-			probe.Serve(l.supervisor)
-		}
-		if l.job.StateDir != "" { // a ledger's server sees the launcher's link end
-			l.watchdog.running, _ = l.supervisor.StartWatchdog([]string{"glaunch", watchdogMode, strconv.Itoa(os.Getpid()), mpiJob})
+		l.serveCalls()
+		if l.Job.StateDir != "" { // a ledger's server sees the launcher's link end
+			l.watchdog.running, _ = l.supervisor.StartWatchdog([]string{"glaunch", watchdogMode, strconv.Itoa(os.Getpid()), strconv.FormatUint(uint64(key), 10)})
 		}
 	})
 }
@@ -44,14 +41,15 @@ func (w *watchdog) dismiss() {
 	}
 }
 
-func cleanUpAfter(launcherPID, mpiJob string) error {
+func cleanUpAfter(launcherPID, stepKey string) error {
 	supervisor := process.NewSupervisor()
 	_ = supervisor.Notify(func(syscall.Signal) {}, unix.SIGTERM, unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2)
 	// The lifeline can close a moment before the ledger's lock does. A new parent means that both have.
 	for strconv.Itoa(os.Getppid()) == launcherPID {
 		time.Sleep(time.Millisecond)
 	}
-	defer node.Scrub(mpiJob)
+	key, _ := strconv.ParseUint(stepKey, 10, 64) // settleIn wrote it
+	defer mpi.Scrub(process.StepKey(key))
 	found, err := job.Find(os.LookupEnv, supervisor, job.Attach)
 	if err != nil {
 		return err

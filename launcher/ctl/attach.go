@@ -9,6 +9,7 @@ import (
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -34,12 +35,15 @@ func attachTo(env slurm.Env, visiting bool) (attached, error) {
 	if err != nil {
 		return attached{}, err
 	}
-	return attached{id: found.ID, allocation: found.Allocation, board: books, probe: found.Probe, rehearsal: found.Kind == job.Rehearsal}, nil
+	return attached{id: found.ID, allocation: found.Usable(), board: books, probe: found.Probe, callNode: found.CallNode, rehearsal: found.Rehearsed}, nil
 }
+
+// withItems has the items that run in farms' leases as steps.
+func (a *attached) withItems() ledger.Inspector { return ledger.WithItems(a.board, a.callNode) }
 
 // noSteps stands for the ledger of a job that has none yet.
 type noSteps struct{}
 
 func (noSteps) Steps() ([]ledger.Step, error)     { return nil, nil }
 func (noSteps) History() ([]ledger.Record, error) { return nil, nil }
-func (noSteps) Signal(int, ledger.Signal) error   { return job.ErrNoSteps }
+func (noSteps) Signal(int, protocol.Signal) error { return job.ErrNoSteps }

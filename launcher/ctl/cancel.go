@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/go-multierror"
 	"github.com/urfave/cli/v2"
 
-	"glaunch/launcher/internal/inspect/diagnosis"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -37,7 +37,7 @@ func cancelCommand(attach attacher) *cli.Command {
 			if err != nil {
 				return err
 			}
-			return signalSteps(diagnosis.WithItems(job.board, job.probe), ids, signal)
+			return signalSteps(job.withItems(), ids, signal)
 		},
 	}
 }
@@ -47,7 +47,7 @@ func signalSteps(board ledger.Inspector, ids []int, signal syscall.Signal) error
 	var failures *multierror.Error
 	slices.Sort(ids)
 	for _, id := range slices.Backward(slices.Compact(ids)) {
-		failures = multierror.Append(failures, board.Signal(id, ledger.Signal{Number: signal}))
+		failures = multierror.Append(failures, board.Signal(id, protocol.UserCancel(signal)))
 	}
 	return failures.ErrorOrNil()
 }

@@ -25,6 +25,7 @@ type attached struct {
 	allocation engine.Allocation
 	board      ledger.Inspector
 	probe      diagnosis.Prober
+	callNode   ledger.CallNode
 	rehearsal  bool
 }
 

@@ -18,6 +18,7 @@ import (
 	"glaunch/engine/idset"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 )
 
 type fakeBoard struct {
@@ -36,7 +37,7 @@ func (b *fakeBoard) Steps() ([]ledger.Step, error) {
 	return b.steps, nil
 }
 
-func (b *fakeBoard) Signal(id int, signal ledger.Signal) error {
+func (b *fakeBoard) Signal(id int, signal protocol.Signal) error {
 	if id > 9 {
 		return fmt.Errorf("no step %d", id)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"glaunch/launcher/internal/inspect/timeline"
 	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -24,7 +25,7 @@ func historyCommand(attach attacher) *cli.Command {
 			&cli.BoolFlag{Name: "json", Usage: "print an array with an object for each step, or each job with --summary", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "summary", Usage: "print only how busy the job was", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "svg", Usage: "draw the steps on their nodes over time, as an SVG picture", DisableDefaultText: true},
-			&cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read `FILE`, written through " + history.Variable + ", instead of this job's history"},
+			&cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read `FILE`, written through " + protocol.HistoryVariable + ", instead of this job's history"},
 		},
 		Before: noArguments,
 		Action: func(c *cli.Context) error {

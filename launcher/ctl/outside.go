@@ -97,7 +97,7 @@ func isTerminal(fd int) bool {
 
 // lacksJob tells whether a command has looked at an idle machine of a cluster, where the user most likely meant a job.
 func lacksJob(env slurm.Env, found attached) bool {
-	if found.board == nil || job.KindOf(env) != job.Machine {
+	if found.board == nil || !job.IsOutside(env) {
 		return false
 	}
 	steps, err := found.board.Steps()

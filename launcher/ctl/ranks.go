@@ -52,7 +52,7 @@ func chooseSteps(c *cli.Context, attach attacher) (job attached, chosen []diagno
 	if job, err = attach(); err != nil {
 		return job, nil, err
 	}
-	steps, err := job.board.Steps()
+	steps, err := job.withItems().Steps()
 	if err != nil || !c.Args().Present() {
 		return job, job.visibleSteps(steps), err
 	}
@@ -62,7 +62,7 @@ func chooseSteps(c *cli.Context, attach attacher) (job attached, chosen []diagno
 	}
 	switch at := slices.IndexFunc(steps, func(step ledger.Step) bool { return step.ID == id }); {
 	case at < 0:
-		chosen = slices.DeleteFunc(job.withItems(job.visibleSteps(steps)), func(step diagnosis.Step) bool { return step.ID != id })
+		chosen = job.visibleSteps(slices.DeleteFunc(steps, func(step ledger.Step) bool { return step.Within == nil || *step.Within != id }))
 		if len(chosen) > 0 {
 			return job, chosen, nil
 		}
@@ -76,13 +76,6 @@ func chooseSteps(c *cli.Context, attach attacher) (job attached, chosen []diagno
 	}
 }
 
-// withItems puts the items that run in a farm's leases in place of those.
-func (job *attached) withItems(steps []diagnosis.Step) []diagnosis.Step {
-	isLease := func(step diagnosis.Step) bool { return step.Lease }
-	leases := slices.DeleteFunc(slices.Clone(steps), func(step diagnosis.Step) bool { return !step.Lease })
-	return slices.DeleteFunc(slices.Concat(steps, diagnosis.Look(job.probe, leases, probe.Request{}).Steps), isLease)
-}
-
 func hasRanks(step *ledger.Step) bool {
 	return !step.HandedOver && (step.State == ledger.Running || step.State == ledger.Orphaned)
 }
@@ -90,7 +83,7 @@ func hasRanks(step *ledger.Step) bool {
 func (job *attached) visibleSteps(steps []ledger.Step) (visible []diagnosis.Step) {
 	for index := range steps {
 		if step := &steps[index]; hasRanks(step) {
-			next := diagnosis.Step{ID: step.ID, Key: step.Key, Tasks: step.Tasks, Rehearsed: job.rehearsal, Lease: step.Lease}
+			next := diagnosis.Step{ID: step.ID, Key: step.Key, Tasks: step.Tasks, Rehearsed: job.rehearsal, Item: step.Within != nil}
 			for _, holding := range step.Holdings {
 				next.Nodes = append(next.Nodes, holding.Node)
 			}

@@ -35,7 +35,6 @@ func stacksCommand(attach attacher) *cli.Command {
 			if err != nil {
 				return err
 			}
-			steps = job.withItems(steps)
 			if len(steps) == 0 {
 				return errors.New("no step is running")
 			} else if len(steps) > 1 {

@@ -18,8 +18,8 @@ import (
 
 	"glaunch/launcher/internal/inspect/diagnosis"
 	"glaunch/launcher/internal/inspect/probe"
-	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -104,7 +104,7 @@ func (v *topView) run(ctx context.Context, interval time.Duration, count uint) e
 }
 
 func (v *topView) look() (err error) {
-	if v.steps, err = v.job.board.Steps(); err != nil {
+	if v.steps, err = v.job.withItems().Steps(); err != nil {
 		return err
 	}
 	request := probe.Request{GPUs: time.Since(v.gpusSeen) >= gpuInterval}

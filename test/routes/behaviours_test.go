@@ -70,15 +70,15 @@ func signals() []harness.Case {
 		{"signal-kill", `start_tasks; kill -KILL $launcher; wait $launcher; echo $?`, "137"},
 		// A node opens its tasks' input before it forks them, so a FIFO holds rank 1 at its start.
 		{"signal-while-a-task-starts", `
-			touch in.0 in.1
-			JUST_BEFORE='rm in.0 in.1; mkfifo in.1 in.0' step --input=in.%t sleep 600 & launcher=$!
-			await test -p in.0; exec 8>in.0
+			mkfifo in.0 in.1
+			step --input=in.%t sleep 600 & launcher=$!
+			exec 8>in.0
 			kill -USR1 $launcher; sleep 0.1; exec 9<>in.1
 			ended`, "138"},
 		// A lost SIGTERM would show as the SIGKILL that follows it.
 		{"signal-at-any-time-of-the-start", `
-			for delay in 0 0.002 0.005 0.015; do
-				JUST_BEFORE="(sleep $delay; kill -TERM \$\$) &" step sleep 600; echo $?
+			for delay in 0.002 0.004 0.007 0.012 0.03; do
+				step sleep 600 & sleep $delay; kill -TERM $!; wait $!; echo $?
 			done | sort -u`, "143"},
 	}
 }

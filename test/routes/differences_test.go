@@ -22,8 +22,6 @@ func differences() []difference {
 		{"signal-while-a-task-starts", "srun", nothingToTest, "it needs an input for each task"},
 		{"time-limit", "srun", nothingToTest, "the real srun's shortest limit is a minute"},
 		{"cancel-while-waiting", "leased-item", nothingToTest, "an item that waits for a lease is not yet a step"},
-		{"dry-run-starts-nothing", "leased-item", nothingToTest, "a dry run leases nothing"},
-		{"dry-run-foretells", "leased-item", nothingToTest, "a dry run leases nothing"},
 		{"dry-run-foretells", "srun", nothingToTest, "Slurm picks the CPUs"},
 		{"job-usr1", "machine rehearsal ssh", nothingToTest, "there is no Slurm job to signal"},
 		{"job-term", "machine rehearsal ssh", nothingToTest, "there is no Slurm job to signal"},

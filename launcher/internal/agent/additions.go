@@ -66,7 +66,8 @@ func (a additions) apply(env []string) []string {
 		value, set := process.Getenv(env, added.name)
 		unchanged := set == added.wasGiven && value == added.given
 		if unchanged || set && strings.Contains(inherited, checksum(added.name+"="+value)) {
-			if env = append(env, added.setting); added.setting != "TMPDIR=/tmp" {
+			env = append(env, added.setting)
+			if added.setting != "TMPDIR=/tmp" {
 				sums = append(sums, checksum(added.setting))
 			}
 		}

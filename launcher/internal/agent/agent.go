@@ -1,97 +1,105 @@
+// Package agent is the daemon on each of a job's nodes. It runs the steps that launchers give it, and passes on the node table.
 package agent
 
 // This file is an agent's life: it serves links until it retires, and then finishes what it has begun.
 
 import (
+	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/protocol/rpc"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/wire"
 )
 
+// Plugins returns the node halves of the plugins for a host.
+type Plugins func(*node.Host) []node.Plugin
+
+// Prepare is node.Runner's method, or one that only plays the tasks.
+type Prepare func(*protocol.Step, *protocol.Part, *engine.Node, protocol.EventHandler) (node.Prepared, error)
+
 type agent struct {
-	config     Config
+	config     protocol.AgentConfig
 	name       string
 	address    string // see ownAddress
 	stateDir   string
 	supervisor *process.Supervisor
-	answers    chan *wire.Link // the coordinator's ends of ledger links
+	plugins    Plugins
+	callBacks  chan *wire.Link // from the coordinator
+	unlinked   chan struct{}   // closed, by unlink, when the coordinator is lost
+	unlink     func()
 	done       chan struct{}
 
 	// These are set by the enrolment, before any launcher knows of the agent.
-	seat      *net.UnixListener
-	hardware  engine.Node
-	home      Home
-	runner    atomic.Pointer[struct{ Runner }]
-	additions additions
-	ledger    *file.Ledger // at the job's home
+	rendezvous *net.UnixListener
+	hardware   engine.Node
+	runner     atomic.Pointer[node.Runner]
+	prepare    Prepare
+	additions  additions
+	ledger     *file.Ledger // on the ledger's host
 
-	unusable  atomic.Pointer[[]string]
-	noting    sync.Mutex
 	aborted   atomic.Bool
-	followers sync.Map // the links of those who follow the job's signals
+	followers sync.Map   // the links of those who follow the job's signals
+	fetching  sync.Mutex // lets launchers that start together share one table
 
 	mutex       sync.Mutex
 	coordinator *wire.Link
-	roster      *Roster // as long as it is current
-	askers      map[int]chan Answer
-	lastQuery   int
+	table       *protocol.NodeTable // the latest, which may be stale
+	generation  uint64              // that the coordinator's table is known to have reached
 	busy        int
 	enrolled    bool
 	retired     bool // takes no more steps, and ends once it is not busy
 }
 
-func newAgent(config Config, hardware engine.Node, stateDir string, supervisor *process.Supervisor) *agent {
+func newAgent(config protocol.AgentConfig, hardware engine.Node, stateDir string, supervisor *process.Supervisor, plugins Plugins) *agent {
+	unlinked := make(chan struct{})
 	return &agent{
-		config: config, name: hardware.Name, hardware: hardware, address: ownAddress(), stateDir: stateDir, supervisor: supervisor,
-		answers: make(chan *wire.Link), done: make(chan struct{}), askers: map[int]chan Answer{},
+		config: config, name: hardware.Name, hardware: hardware, address: ownAddress(), stateDir: stateDir, supervisor: supervisor, plugins: plugins,
+		callBacks: make(chan *wire.Link), done: make(chan struct{}), unlinked: unlinked, unlink: sync.OnceFunc(func() { close(unlinked) }),
 	}
 }
 
 func (a *agent) handle(link *wire.Link) {
-	why, ok := welcome(link, a.name)
+	service, ok := rpc.Accept(link, a.name)
 	if !ok {
 		return
 	}
-	if why == forAnswer {
-		a.offerAnswer(link)
+	if service == protocol.CallingBack {
+		a.takeCallBack(link)
 		return
 	}
 	defer link.Close()
-	if why == forControl {
+	switch service {
+	case protocol.Control:
 		a.followCoordinator(link)
-		return
-	}
-	if why == forSignals {
+	case protocol.JobSignals:
 		a.tellSignals(link)
-		return
+	default:
+		a.work(service, link)
 	}
+}
+
+// work is what a retired agent stays for.
+func (a *agent) work(service protocol.Service, link *wire.Link) {
 	if !a.beginWork() {
 		return
 	}
 	defer a.endWork()
-	switch why {
-	case forStep:
+	switch service {
+	case protocol.RunStep:
 		a.hostStep(link)
-	case forFarm:
-		a.hostWorker(link)
-	case forSweep:
-		a.sweep(link)
-	case forProbe:
-		a.probe(link)
-	case forRoster:
-		answerQuery(link, a.ask)
-	case forLedger:
+	case protocol.GetTable:
+		rpc.Answer(link, a.lookUp)
+	case protocol.UseLedger:
 		a.serveLedger(link)
+	default:
+		a.ownNode(link).Serve(service, link)
 	}
 }
 
@@ -108,19 +116,21 @@ func (a *agent) beginWork() bool {
 func (a *agent) endWork() {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	if a.busy--; a.retired && a.busy == 0 {
+	a.busy--
+	if a.retired && a.busy == 0 {
 		close(a.done)
 	}
 }
 
 func (a *agent) retire() {
-	a.tellCoordinator(Notice{Retired: true})
+	slog.Debug("retiring", "node", a.name)
+	a.tellCoordinator(protocol.Retired)
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if !a.retired && a.busy == 0 {
 		close(a.done)
 	}
-	a.retired, a.roster = true, nil
+	a.retired, a.table = true, nil
 }
 
 func (a *agent) isRetired() bool {
@@ -133,22 +143,31 @@ func (a *agent) isRetired() bool {
 func (a *agent) dismiss() {
 	a.mutex.Lock()
 	wanted := a.enrolled
-	if a.mutex.Unlock(); !wanted {
+	a.mutex.Unlock()
+	if !wanted {
 		a.retire()
 	}
 }
 
 // hear retires on SIGTERM: if the job is ending, Slurm waits for the agent, and if not, the next step starts another.
-func (a *agent) hear(number syscall.Signal, cause node.Cause) {
+func (a *agent) hear(signal protocol.Signal) {
+	slog.Debug("the job's signal", "signal", signal)
 	for link := range a.followers.Range {
-		link.(*wire.Link).Send(&number)
+		link.(*wire.Link).Send(&signal)
 	}
-	if number == unix.SIGTERM {
+	if signal.Ends() {
 		a.retire()
 	}
 	if runner := a.runner.Load(); runner != nil {
-		runner.Hear(number, cause)
+		runner.Hear(signal)
 	}
+}
+
+func (a *agent) tellSignals(link *wire.Link) {
+	rpc.Reply(link, nil)
+	a.followers.Store(link, true)
+	defer a.followers.Delete(link)
+	link.Finish()
 }
 
 // abort ends the tasks and tells nobody, so that their launchers blame the agent and not them.
@@ -156,22 +175,5 @@ func (a *agent) abort() {
 	a.aborted.Store(true)
 	if runner := a.runner.Load(); runner != nil {
 		runner.KillAll()
-	}
-}
-
-func (a *agent) sweep(link *wire.Link) {
-	var step process.Tracker
-	if link.Receive(&step) == nil {
-		accept(link, verdictOf(a.runner.Load().Sweep(step)))
-		link.Finish()
-	}
-}
-
-func (a *agent) probe(link *wire.Link) {
-	var request probe.Request
-	if link.Receive(&request) == nil {
-		reply := probe.Answer(a.supervisor, request)
-		accept(link, &reply)
-		link.Finish()
 	}
 }

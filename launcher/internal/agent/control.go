@@ -1,212 +1,128 @@
 package agent
 
-// This file is the link between an agent and its coordinator, at both ends.
+// This file is the agent's end of the link from its coordinator.
 
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
-	"glaunch/engine"
+	"glaunch/launcher/internal/agent/client"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/ledger/file"
+	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/protocol/rpc"
 	"glaunch/launcher/internal/sys/statedir"
 	"glaunch/launcher/internal/sys/wire"
 )
 
-// Enrolment makes an agent one of the job's.
-type Enrolment struct {
-	Allocation slurm.NodeAllocation
-	Site       slurm.Site
-	Home       string   // holds unless the node remembers another
-	Env        []string // that srun was given, if it started the agent
-}
-
-// Enrolled answers an Enrolment.
-type Enrolled struct {
-	Rival    *Roster // another coordinator serves the job, and nothing else is set
-	Failure  string
-	Hardware engine.Node
-	Home     Home // with StateDir and Mounts as they are on this node
-}
-
-// Directive goes from the coordinator to an agent. One thing in it is set.
-type Directive struct {
-	Stale    bool    // the roster has changed
-	Answer   *Answer // to the Query with that ID
-	ID       int
-	Unusable *[]string // for the ledger, at its home
-}
-
-// Notice goes from an agent to the coordinator. One thing in it is set.
-type Notice struct {
-	Retired bool
-	Query   *Query
-	ID      int
-	Caller  bool // a launcher waits for the ledger
-}
-
-// Enrol opens the control link to a new agent.
-func (r *Roster) Enrol(member *Member, here string, enrolment *Enrolment) (*wire.Link, Enrolled, error) {
-	var answer Enrolled
-	link, err := r.dial(member, here, forControl, enrolment, &answer)
-	if err == nil && answer.Failure != "" {
-		link.Close()
-		err = errors.New(member.Name + ": " + answer.Failure)
-	}
-	return link, answer, err
-}
-
-// AnswerCaller dials back for a launcher that waits for the ledger, so that the
-// coordinator's host, often behind a firewall, needs no open port.
-func (r *Roster) AnswerCaller(member *Member, here string) (*wire.Link, error) {
-	return r.dial(member, here, forAnswer, nil, nil)
-}
-
 func (a *agent) followCoordinator(link *wire.Link) {
-	var enrolment Enrolment
+	var enrolment protocol.Enrolment
 	if link.Receive(&enrolment) != nil {
 		return
 	}
-	answer, err := a.enrol(link, &enrolment)
-	answer.Failure = verdictOf(err).Text
 	defer a.loseCoordinator()
-	if accept(link, &answer); err != nil || answer.Rival != nil {
+	reply, err := a.enrol(&enrolment)
+	if err != nil {
+		rpc.Refuse(link, fmt.Errorf("%s: %w", a.name, err))
+		return
+	}
+	if reply.Rival != nil {
+		rpc.Reply(link, &reply)
 		link.Finish()
 		return
 	}
-	go a.config.Secret.Serve(a.seat, a.handle)
+	a.mutex.Lock()
+	rpc.Reply(link, &reply)
+	a.coordinator = link
+	a.mutex.Unlock()
+	go a.config.Secret.Serve(a.rendezvous, a.handle)
 	for {
-		var directive Directive
-		if link.Receive(&directive) != nil {
+		var request protocol.ControlRequest
+		if link.Receive(&request) != nil {
 			return
 		}
-		a.obey(directive)
+		a.obey(request)
 	}
 }
 
-func (a *agent) enrol(link *wire.Link, enrolment *Enrolment) (answer Enrolled, err error) {
+func (a *agent) enrol(enrolment *protocol.Enrolment) (reply protocol.Enrolled, err error) {
 	a.mutex.Lock()
 	a.enrolled = true
 	a.mutex.Unlock()
-	if answer.Rival, err = a.takeSeat(); answer.Rival != nil || err != nil {
-		return answer, err
+	reply.Rival, err = a.takeRendezvous()
+	if reply.Rival != nil || err != nil {
+		return reply, err
 	}
 	a.hardware = slurm.ReadGRESConf(os.LookupEnv).Complete(enrolment.Allocation).Apply(a.hardware)
-	a.home = Home{Host: rememberHome(a.stateDir, enrolment.Home), StateDir: a.stateDir, Mounts: Mounts()}
-	a.settle(enrolment)
-	if a.home.Host == a.name {
-		if a.ledger, err = file.Open(a.stateDir, a.sweeper()); err != nil {
-			return answer, err
-		}
+	reply.Hardware = a.hardware
+	reply.Ledger = protocol.LedgerHost{Name: statedir.Folder(a.stateDir).RememberLedgerHost(enrolment.LedgerHost), StateDir: a.stateDir, Mounts: protocol.Mounts()}
+	if reply.Ledger.Name == a.name {
+		a.ledger, err = file.Open(a.stateDir, a.cleanUp)
 	}
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	a.coordinator = link
-	return Enrolled{Hardware: a.hardware, Home: a.home}, nil
+	if a.prepare == nil {
+		a.startRunner(enrolment)
+	}
+	return reply, err
 }
 
-// takeSeat waits for a predecessor, which lets go as soon as it has lost its coordinator.
-func (a *agent) takeSeat() (rival *Roster, err error) {
+func (a *agent) startRunner(enrolment *protocol.Enrolment) {
+	host := node.Host{StateDir: a.stateDir}
+	if enrolment.Env != nil {
+		host.Echo, host.Site = node.EchoWindow, &enrolment.Site
+		a.additions = findAdditions(enrolment.Env, os.Environ(), enrolment.Site.TaskProlog != "")
+	}
+	runner := node.NewRunner(a.supervisor, host, a.plugins(&host))
+	a.prepare = runner.Prepare
+	a.runner.Store(runner)
+}
+
+// takeRendezvous waits for a predecessor, which lets go as soon as it has lost its coordinator.
+func (a *agent) takeRendezvous() (rival *protocol.NodeTable, err error) {
 	const patience = 10 * time.Second
-	seat := agentSeat(a.config.Scope, a.name)
+	socket := client.AgentSocket(a.config.Scope, a.name)
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		if a.seat, err = seat.Take(); a.seat != nil || err != nil {
+		a.rendezvous, err = socket.Take()
+		if a.rendezvous != nil || err != nil {
 			return nil, err
 		}
-		if rival, err = askSeat(seat, Query{}); err != nil || rival != nil && !bytes.Equal(rival.Secret.Key, a.config.Secret.Key) {
+		rival, err = client.AskAt(socket, protocol.TableRequest{})
+		if err != nil || rival != nil && !bytes.Equal(rival.Secret.Key, a.config.Secret.Key) {
 			return rival, err
 		}
 	}
 	return nil, errors.New("an earlier agent does not make way")
 }
 
-// rememberHome keeps the ledger where it is when a later coordinator runs on another host.
-func rememberHome(stateDir, proposed string) string {
-	if remembered := RememberedHome(stateDir); remembered != "" {
-		return remembered
-	}
-	_ = os.Symlink(proposed, statedir.Folder(stateDir).Path(statedir.Home)) // written in one move
-	return proposed
-}
-
-// RememberedHome returns the host of the ledger as a node's state folder has it, or "".
-func RememberedHome(stateDir string) string {
-	host, _ := os.Readlink(statedir.Folder(stateDir).Path(statedir.Home))
-	return host
-}
-
-func (a *agent) obey(directive Directive) {
-	if directive.Unusable != nil && a.ledger != nil {
-		a.unusable.Store(directive.Unusable)
-		go a.noteUnusable()
+func (a *agent) obey(request protocol.ControlRequest) {
+	if request.Health != nil && a.ledger != nil {
+		// Apart from the link, since a stopped launcher may hold the ledger's lock. If it fails, the next booking brings the news.
+		go func() { _ = a.ledger.SetHealth(*request.Health) }()
 	}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	if directive.Stale {
-		a.roster = nil
-	}
-	if asker := a.askers[directive.ID]; asker != nil && directive.Answer != nil {
-		delete(a.askers, directive.ID)
-		asker <- *directive.Answer
-		if a.roster = directive.Answer.Roster; a.roster != nil && a.roster.lacksAgents() {
-			a.roster = nil // so that the next query starts them
-		}
-	}
+	a.generation = request.Generation
 }
 
-// noteUnusable runs apart from the link, since a stopped launcher may hold the ledger's lock.
-func (a *agent) noteUnusable() {
-	a.noting.Lock()
-	defer a.noting.Unlock()
-	_ = a.ledger.SetDown(*a.unusable.Load()) // a step that lands there all the same is placed again
-}
-
-func (r *Roster) lacksAgents() bool {
-	for index := range r.Members {
-		if r.Members[index].Status == Absent {
-			return true
-		}
-	}
-	return false
-}
-
-// ask is the agent's Directory. Without a coordinator it has no roster.
-func (a *agent) ask(query Query) (*Roster, error) {
-	a.mutex.Lock()
-	if roster := a.roster; a.coordinator == nil || roster != nil && len(query.Lost) == 0 {
-		a.mutex.Unlock()
-		return roster, nil
-	}
-	answer := make(chan Answer, 1)
-	a.lastQuery++
-	a.askers[a.lastQuery] = answer
-	a.coordinator.Send(&Notice{Query: &query, ID: a.lastQuery})
-	a.mutex.Unlock()
-	return (<-answer).results()
-}
-
-func (a *agent) tellCoordinator(news Notice) (told bool) {
+func (a *agent) tellCoordinator(event protocol.ControlEvent) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if a.coordinator != nil {
-		a.coordinator.Send(&news)
+		a.coordinator.Send(&event)
 	}
-	return a.coordinator != nil
 }
 
 // loseCoordinator makes way for a successor. The running steps need no coordinator, and go on.
 func (a *agent) loseCoordinator() {
-	if a.seat != nil {
-		_ = a.seat.Close()
+	if a.rendezvous != nil {
+		_ = a.rendezvous.Close()
 	}
 	a.mutex.Lock()
-	a.coordinator, a.roster = nil, nil
-	for id, asker := range a.askers {
-		delete(a.askers, id)
-		close(asker)
-	}
+	a.coordinator = nil
 	a.mutex.Unlock()
+	a.unlink()
 	a.retire()
 }

@@ -6,104 +6,112 @@ import (
 	"cmp"
 
 	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/protocol/rpc"
 	"glaunch/launcher/internal/sys/codec"
 	"glaunch/launcher/internal/sys/wire"
 )
 
 type hostedStep struct {
-	*agent
-	link     *wire.Link
-	outputs  credit
-	orphaned chan struct{} // the launcher is gone
-	ended    chan struct{}
+	stream    *rpc.Stream[protocol.Event, protocol.Request]
+	pieceSize int
+	tasks     node.Prepared
+	replied   chan struct{} // no event may come before the reply
+	ended     chan struct{}
 }
 
 func (a *agent) hostStep(link *wire.Link) {
-	var given assignment
-	if link.Receive(&given) != nil {
+	var given protocol.Assignment
+	var step protocol.Step
+	if link.Receive(&given) != nil || codec.Decode(given.Step, &step) != nil {
 		return
 	}
-	h := &hostedStep{agent: a, link: link, outputs: make(credit, window), orphaned: make(chan struct{}), ended: make(chan struct{})}
-	ready := make(chan struct{})
-	tasks, err := h.prepare(&given, func(news node.Report) { <-ready; h.report(news) })
-	accept(link, verdictOf(err))
-	if close(ready); err != nil {
-		link.Finish()
+	h := &hostedStep{pieceSize: rpc.PieceSize(step.Layout.Parts), replied: make(chan struct{}), ended: make(chan struct{})}
+	h.stream = rpc.NewStream[protocol.Event](link, func(input *protocol.Request) { h.tasks.Send(*input) })
+	tasks, err := a.admit(link, &step, &given.Part, h.send)
+	if err != nil {
+		rpc.Refuse(link, err)
+		close(h.replied)
 		return
 	}
-	if given.AtOnce && !link.HasHungUp() { // a dead launcher's step may have been swept before it was here to find
-		tasks.Send(node.Order{Kind: node.Start})
+	rpc.Reply(link, nil)
+	close(h.replied)
+	h.tasks = tasks
+	if given.AtOnce && !link.HasHungUp() { // a dead launcher's step may have been cleaned up before it was here to find
+		tasks.Send(protocol.Request{Kind: protocol.Start})
 	}
-	h.obey(tasks)
-	link.Close()
-	close(h.orphaned)
+	h.obey()
+}
+
+// obey passes on the launcher's requests until it hangs up, and returns when the tasks have ended.
+func (h *hostedStep) obey() {
+	for {
+		request, err := h.stream.Receive()
+		if err != nil {
+			break
+		}
+		h.tasks.Send(*request)
+	}
+	h.stream.Close()
 	select {
 	case <-h.ended:
 	default:
-		tasks.LoseLauncher()
+		h.tasks.LoseLauncher()
 		<-h.ended
 	}
 }
 
-func (h *hostedStep) prepare(given *assignment, report node.Reporter) (node.Prepared, error) {
-	var step node.Step
-	if err := codec.Decode(given.Step, &step); err != nil {
-		return nil, err
+func (h *hostedStep) send(event protocol.Event) {
+	<-h.replied
+	if event.Kind == protocol.Ended {
+		close(h.ended)
 	}
-	h.localize(&step, cmp.Or(h.link.PeerAddress(), h.address))
-	tasks, err := h.runner.Load().Prepare(&step, &given.Part, &h.hardware, report)
-	if err == nil && h.isRetired() { // asked last, so that a step either hears the job's SIGTERM or does not start
-		tasks.Send(node.Order{Kind: node.Kill})
-		return nil, errRetired
+	if event.Kind != protocol.Output {
+		h.stream.Send(&event)
+		return
+	}
+	for rest := event.Data; len(rest) > 0; {
+		event.Data, rest = rpc.FirstPiece(rest, h.pieceSize)
+		event.Continues = len(rest) > 0 && event.Data[len(event.Data)-1] != '\n'
+		if err := h.stream.SendPiece(&event); err != nil {
+			return
+		}
+	}
+}
+
+// admit takes in a step that came over a link.
+func (a *agent) admit(link *wire.Link, step *protocol.Step, part *protocol.Part, onEvent protocol.EventHandler) (node.Prepared, error) {
+	if !a.hardware.CPUs.Contains(part.Plan.CPUs) || !a.hardware.GPUs.Contains(part.Plan.GPUs) {
+		return nil, protocol.Errorf(protocol.ErrUnavailable, "%s differs from what the step was placed on", a.name)
+	}
+	a.localize(step, cmp.Or(link.PeerAddress(), a.address))
+	tasks, err := a.prepare(step, part, &a.hardware, func(event protocol.Event) {
+		if a.aborted.Load() { // the launcher is to blame the agent, and not the tasks
+			link.Close()
+		}
+		onEvent(event)
+	})
+	if err == nil && a.isRetired() { // asked last, so that a step either hears the job's SIGTERM or does not start
+		tasks.Send(protocol.Killing().Request())
+		return nil, protocol.Errorf(protocol.ErrRetired, "the agent on %s is ending", a.name)
 	}
 	return tasks, err
 }
 
+// ownNode is this node for the services of plugins, which may run steps for the link's caller.
+func (a *agent) ownNode(link *wire.Link) node.Local {
+	return node.Local{Runner: a.runner.Load(), Admit: func(step *protocol.Step, part *protocol.Part, onEvent protocol.EventHandler) (protocol.Handle, error) {
+		return a.admit(link, step, part, onEvent)
+	}}
+}
+
 // localize replaces what the caller's environment says of the caller's node, as Slurm's daemon would.
-func (a *agent) localize(step *node.Step, launcherAddress string) {
+func (a *agent) localize(step *protocol.Step, launcherAddress string) {
 	for index := range step.Programs {
 		program := &step.Programs[index]
-		if program.Env = withUsableTMPDIR(a.additions.apply(program.Env)); launcherAddress != unknownAddress {
+		program.Env = withUsableTMPDIR(a.additions.apply(program.Env))
+		if launcherAddress != protocol.UnknownAddress {
 			program.Env = append(program.Env, "SLURM_LAUNCH_NODE_IPADDR="+launcherAddress)
 		}
-	}
-}
-
-func (h *hostedStep) report(news node.Report) {
-	if news.Kind == node.Ended {
-		close(h.ended)
-	}
-	if !h.aborted.Load() && (news.Kind != node.Output || h.outputs.take(h.orphaned)) {
-		h.link.Send(&upward{&news})
-	}
-}
-
-// obey passes on the launcher's orders until it hangs up.
-func (h *hostedStep) obey(tasks node.Prepared) {
-	var inputs chan node.Order
-	for {
-		var message downward
-		switch err := h.link.Receive(&message); {
-		case err != nil:
-			return
-		case message.Order == nil:
-			h.outputs.giveBack()
-		case message.Order.Kind != node.Input:
-			tasks.Send(*message.Order)
-		default:
-			if inputs == nil {
-				inputs = make(chan node.Order, window)
-				defer close(inputs)
-				go h.feed(tasks, inputs)
-			}
-			inputs <- *message.Order
-		}
-	}
-}
-
-func (h *hostedStep) feed(tasks node.Prepared, inputs <-chan node.Order) {
-	for input := range inputs {
-		tasks.Send(input)
-		h.link.Send(&upward{})
 	}
 }

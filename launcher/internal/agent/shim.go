@@ -11,13 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
-)
-
-// The first arguments that make glaunch a shim or an agent.
-const (
-	ShimMode = "--glaunch-shim"
-	Mode     = "--glaunch-agent"
 )
 
 const shimDescriptor = 3 // the agent reads the shim's signals here, a byte each
@@ -53,7 +48,7 @@ func RunShim() (status int, err error) {
 	}
 	supervisor.ReserveThreads(2)
 	exit, err := supervisor.Run(process.Command{
-		Path: self, Args: []string{self, Mode}, Env: os.Environ(), Dir: "/", Files: []int{0, 1, 2, shimDescriptor: signals[0]}, Outlives: true,
+		Path: self, Args: []string{self, protocol.AgentMode}, Env: os.Environ(), Dir: "/", Files: []int{0, 1, 2, shimDescriptor: signals[0]}, Outlives: true,
 	}, 0)
 	if err != nil {
 		return 1, fmt.Errorf("cannot start the agent: %w", err)

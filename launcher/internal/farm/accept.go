@@ -15,7 +15,8 @@ const feedLength = 64 // items between the reader and the backlog
 // source is an accepted list, and the items of it that are to run.
 type source struct {
 	list  *items.List
-	tasks chan *task
+	tasks chan *task // nil for one that has succeeded before
+	err   error      // why the list ended early, once tasks is closed
 }
 
 // accept returns no source if the farm was stopped meanwhile.
@@ -43,14 +44,14 @@ func (f *farm) accept() (accepted *source, err error) {
 		f.catalog.warn(f.log.Warnings...)
 	}
 	entries, err := f.awaitFirst(l.All())
-	if err != nil || locked(f, f.stopped) {
+	if err != nil || f.starting.Err() != nil {
 		return nil, err
 	}
 	if err := outputs.begin(f.log); err != nil {
 		return nil, err
 	}
 	f.sayWarnings()
-	accepted = &source{l, make(chan *task, feedLength)}
+	accepted = &source{list: l, tasks: make(chan *task, feedLength)}
 	go f.feed(entries, outputs, done, accepted) // not waited for: a read from a silent pipe cannot be interrupted
 	return accepted, nil
 }
@@ -77,7 +78,8 @@ func (f *farm) surveyItems(l *items.List, outputs *outputFiles) error {
 	if err := outputs.checkFixed(); err != nil {
 		return err
 	}
-	if f.mixed = len(f.catalog.template.Open) > 0; !f.mixed {
+	f.mixed = len(f.catalog.template.Open) > 0
+	if !f.mixed {
 		if _, err := f.catalog.of(items.Item{}); err != nil {
 			return err
 		}
@@ -103,9 +105,7 @@ func (f *farm) surveyItems(l *items.List, outputs *outputFiles) error {
 		}
 		total++
 	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	f.tally.total, f.mixed = total, len(f.catalog.shapes) > 1
+	f.total, f.mixed = total, len(f.catalog.shapes) > 1
 	return nil
 }
 
@@ -149,14 +149,13 @@ func (f *farm) feed(entries iter.Seq2[items.Item, error], outputs *outputFiles, 
 			t = &task{Item: item}
 			t.variant, err = f.catalog.of(item)
 		}
-		skipped := err == nil && done != nil && done.Take(item)
-		if !f.noteItem(skipped, err) {
+		if err != nil {
+			to.err = err
 			return
 		}
-		if skipped {
-			continue
-		}
-		if t.request.TimeLimit > 0 {
+		if doneBefore := done != nil && done.Take(item); doneBefore {
+			t = nil
+		} else if t.request.TimeLimit > 0 {
 			watchClock()
 		}
 		select {
@@ -165,20 +164,4 @@ func (f *farm) feed(entries iter.Seq2[items.Item, error], outputs *outputFiles, 
 			return
 		}
 	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	f.tally.total = f.tally.read
-}
-
-func (f *farm) noteItem(skipped bool, err error) (goOn bool) {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if err != nil {
-		f.listErr = err
-		return false
-	}
-	if f.tally.read++; skipped {
-		f.tally.skipped++
-	}
-	return true
 }

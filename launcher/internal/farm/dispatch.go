@@ -1,6 +1,6 @@
-// Choosing the items that start next. All of this runs under the farm's lock.
-
 package farm
+
+// This file chooses the items that start next.
 
 import (
 	"fmt"
@@ -10,42 +10,41 @@ import (
 	"glaunch/engine"
 )
 
-// mostBlocked bounds the shapes that one look tries in vain.
+// mostBlocked bounds the shapes that one dispatch tries in vain.
 const mostBlocked = 32
 
-func (f *farm) dispatch() {
+// dispatch follows the events that bring items or room.
+func (s *scheduler) dispatch() {
+	if !s.due {
+		return
+	}
+	s.due = false
+	if !s.stopped() && !s.mixed {
+		s.leaseIfItPays()
+	}
 	switch {
-	case f.stopped():
-	case f.mixed:
-		f.dispatchMixed()
-	case f.leases.active || f.startLeasing():
-		f.dispatchLeased()
+	case s.stopped():
+	case s.mixed:
+		s.dispatchMixed()
+	case s.pool != nil:
+		s.pool.Want(s.demand())
+		s.pool.Fill(s.nextFor)
 	default:
-		f.dispatchAlike(mostSteps)
-	}
-	if f.backlog.bytes < readAhead/2 && f.paused || f.finished() { // not sooner, or the reader would wake for every item
-		nudge(f.wake)
-	}
-}
-
-func nudge(channel chan struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
+		s.dispatchAlike(mostSteps)
 	}
 }
 
 // dispatchAlike keeps as many items going as fit the idle job. The ledger places them, and queues them behind other steps.
-func (f *farm) dispatchAlike(mostWaiting int) {
-	for f.backlog.items > 0 && f.unbooked < mostWaiting {
-		s := f.backlog.shapes[0]
-		if f.dropLate(s, 0) {
-			continue
-		}
-		if !s.hasRoomFor(len(f.steps)+1, f.Allocation) || !f.affords(s) {
+func (s *scheduler) dispatchAlike(mostWaiting int) {
+	for s.backlog.items > 0 && s.unbooked < mostWaiting {
+		switch alike := s.backlog.shapes[0]; {
+		case s.isLate(alike.waiting[0]):
+			s.leave(alike, 0)
+		case alike.hasRoomFor(len(s.ordinary)+1, s.allocation) && s.affords(alike):
+			s.startStep(s.backlog.take(alike, 0), nil)
+		default:
 			return
 		}
-		f.startStep(f.backlog.take(s, 0), nil)
 	}
 }
 
@@ -54,81 +53,94 @@ func (f *farm) dispatchAlike(mostWaiting int) {
 //
 // On 8 cores, with items of 6, 5, 1, 1, 1, ... cores: the 6 starts, and the 1s stream through the two cores
 // beside it. When the 6 ends, the 5 is next, and waits for nothing but the 1s that are running then.
-func (f *farm) dispatchMixed() {
-	for blocked := 0; blocked < min(len(f.backlog.shapes), mostBlocked); {
-		s := f.backlog.shapes[blocked]
-		if f.dropLate(s, 0) {
+func (s *scheduler) dispatchMixed() {
+	for blocked := 0; blocked < min(len(s.backlog.shapes), mostBlocked); {
+		alike := s.backlog.shapes[blocked]
+		if s.isLate(alike.waiting[0]) {
+			s.leave(alike, 0)
 			continue
 		}
-		plan, err := engine.Place(f.Allocation, s.requests, f.heldBefore(s.waiting[0].Number))
+		plan, err := engine.Place(s.allocation, alike.requests, s.heldBefore(alike.waiting[0].Number))
 		if err != nil {
 			blocked++
 			continue
 		}
-		if now, err := engine.Place(f.Allocation, s.requests, f.heldBefore(everyItem)); err == nil {
+		if now, err := engine.Place(s.allocation, alike.requests, s.heldBefore(everyItem)); err == nil {
 			plan = now
-		} else if s.overlaps {
+		} else if alike.overlaps {
 			return // the ledger would not make it wait
 		}
-		if !f.affords(s) {
+		if !s.affords(alike) {
 			return
 		}
-		f.startStep(f.backlog.take(s, 0), addHoldings(nil, plan))
+		s.startStep(s.backlog.take(alike, 0), engine.AddHoldings(nil, plan))
 	}
 }
 
 const everyItem = 1 << 62
 
-func (f *farm) heldBefore(number int) (usage engine.Usage) {
-	for a := range f.steps {
-		if a.Number < number {
-			usage.Held = append(usage.Held, a.holdings...)
+func (s *scheduler) heldBefore(number int) (usage engine.Usage) {
+	for r := range s.ordinary {
+		if r.Number < number {
+			usage.Held = append(usage.Held, r.holdings...)
 		}
 	}
 	return usage
 }
 
+func (s *scheduler) startStep(t *task, holdings []engine.Holding) {
+	r, next := s.newRun(t)
+	r.holdings, s.ordinary[r] = holdings, true
+	s.used += t.shape.share
+	s.unbooked++
+	avoid := s.nodesToAvoid(t)
+	s.steps.start(next, placement{avoid: avoid, latest: s.latestStart(t), queued: s.mixed || avoid != nil, width: max(len(s.ordinary), t.shape.width)})
+}
+
 // affords tells whether the launcher has the descriptors and processes for one more item, and says once if not.
-func (f *farm) affords(s *shape) bool {
+func (s *scheduler) affords(alike *shape) bool {
+	used, width := s.used, len(s.ordinary)
+	if s.pool != nil {
+		used += s.pool.Share()
+	}
 	switch {
-	case len(f.steps) == 0 || f.used+s.share <= f.budget && len(f.steps) < mostSteps:
+	case width == 0 || used+alike.share <= s.budget && width < mostSteps:
 		return true
-	case len(f.steps) < mostSteps:
-		f.noteNarrowing(len(f.steps), s.limit+" allows no more")
+	case width < mostSteps:
+		s.onNarrowed(width, alike.limit+" allows no more")
 	default:
-		f.noteNarrowing(len(f.steps), "these cannot run in leased cores, and one launcher follows no more steps")
+		s.onNarrowed(width, "these cannot run in leased cores, and one launcher follows no more steps")
 	}
 	return false
 }
 
-func (f *farm) noteNarrowing(width int, cause string) {
-	if !f.narrowed {
-		f.narrowed = true
-		f.Console.Warning(fmt.Sprintf("only %d items run at once: %s", width, cause))
+func (s *scheduler) onNarrowed(width int, cause string) {
+	if !s.toldNarrow {
+		s.toldNarrow = true
+		s.console.Warning(fmt.Sprintf("only %d items run at once: %s", width, cause))
 	}
 }
 
-// dropLate leaves an item for the next job if its time limit ends after this one does.
-func (f *farm) dropLate(s *shape, at int) bool {
-	latest := f.latestStart(s.waiting[at])
-	if latest.IsZero() || time.Now().Before(latest) {
-		return false
-	}
-	f.tally.leave(f.backlog.take(s, at).Item)
-	return true
+// isLate tells whether an item's time limit would end after the job does.
+func (s *scheduler) isLate(t *task) bool {
+	latest := s.latestStart(t)
+	return !latest.IsZero() && !time.Now().Before(latest)
 }
 
-func (f *farm) latestStart(t *task) time.Time {
-	if limit := t.request.TimeLimit; limit > 0 && !f.jobEnd.IsZero() {
-		return f.jobEnd.Add(-limit)
+// leave keeps an item for the next job.
+func (s *scheduler) leave(alike *shape, at int) { s.tally.leave(s.backlog.take(alike, at).Item) }
+
+func (s *scheduler) latestStart(t *task) time.Time {
+	if limit := t.request.TimeLimit; limit > 0 && !s.jobEnd.IsZero() {
+		return s.jobEnd.Add(-limit)
 	}
 	return time.Time{}
 }
 
 // nodesToAvoid keeps an item off sick nodes, and a retry off those where it failed, as far as that leaves it a place.
-func (f *farm) nodesToAvoid(t *task) []string {
-	for _, nodes := range slices.CompactFunc(f.health.avoided(t), slices.Equal) {
-		if t.shape.canAvoid(nodes, f.Allocation) {
+func (s *scheduler) nodesToAvoid(t *task) []string {
+	for _, nodes := range slices.CompactFunc(s.health.avoided(t), slices.Equal) {
+		if t.shape.canAvoid(nodes, s.allocation) {
 			return nodes
 		}
 	}

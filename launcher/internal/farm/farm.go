@@ -1,19 +1,24 @@
 // Package farm runs one step for each line of a list (--each) or row of a table (--table).
 package farm
 
+// This file is the event loop, and the work before and after it that can block.
+
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
-	"sync"
 	"time"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/farm/attempt"
 	"glaunch/launcher/internal/farm/items"
+	"glaunch/launcher/internal/farm/lease"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/step"
+	"glaunch/launcher/internal/sys/mailbox"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -31,188 +36,222 @@ type Config struct {
 	Stdin, Stdout, Stderr *os.File
 	Console               *text.Console
 	Setting               step.Setting
-	Signals               <-chan Signal
-	SignalLag             time.Duration // how much sooner than the farm a task can get the job's signal
-	Launch                Launch
-	Local                 bool              // Launch forks the tasks from this process
-	Processes             int               // that it may still start, if Local
-	JobEnd                func() time.Time  // zero if unknown
-	Announce              func(ledger.Farm) // shows what is pending
-	Leasing               *Leasing          // nil runs every item as an ordinary step
+	Plugins               []step.Plugin          // which check each item's options
+	Signals               <-chan protocol.Signal // the launcher's and the job's
+	SignalLag             time.Duration          // how much sooner than the farm a task can get the job's signal
+	Runner                attempt.Runner
+	Ledger                lease.Ledger
+	Nodes                 lease.Nodes      // nil runs every item as an ordinary step
+	Local                 bool             // the tasks are forked from this process
+	Processes             int              // that it may still start, if Local
+	JobEnd                func() time.Time // zero if unknown
 }
 
 type farm struct {
 	Config
-	options                  options.Farm
-	filler                   *filler
-	catalog                  *catalog
-	screen                   *screen
-	log                      *items.Log // nil without --joblog
-	mixed                    bool       // the items differ in their resources
-	workers                  workers
-	starting                 context.Context // ends when no more items may start
-	cancelStarts             context.CancelFunc
-	wake                     chan struct{}
-	jobRecord                history.Record // what the history says of the job
-	leaseWarning, waitNotice sync.Once
+	options options.Farm
+	filler  *attempt.Filler
+	catalog *catalog
+	screen  *screen
+	log     *items.Log // nil without --joblog
+	total   int        // of the items, or unknownTotal
+	mixed   bool       // the items differ in their resources
 
-	mutex sync.Mutex
-	stops
-	tally     tally
-	backlog   backlog
-	health    health
-	leases    leases
-	probation probation
-	steps     map[*attempt]bool // the attempts that are ordinary steps
-	unbooked  int               // of those
-	running   int               // attempts of both kinds whose step has not ended
-	// used and budget are shares of the launcher's descriptors and processes.
-	used, budget float64
-	narrowed     bool
-	jobEnd       time.Time
-	paused       bool // the backlog is full
-	listEnded    bool
-	listErr      error
-	newItems     int // that the list has gained during the run
+	scheduler *scheduler // only for the functions that are posted to events
+	events    *mailbox.Mailbox
+	source    *source         // the loop's too
+	starting  context.Context // ends when no more items may start
+	finished  chan struct{}   // closed when no item runs or will
+	closed    chan struct{}   // closed when the loop has ended
 }
 
 func newFarm(config Config) *farm {
-	f := &farm{
-		Config: config, options: config.Invocation.Step.Farm, filler: newFiller(config.Invocation), budget: 1,
-		workers: make(workers), wake: make(chan struct{}, 1), steps: map[*attempt]bool{}, health: health{nodes: map[string]*node{}},
-	}
+	f := &farm{Config: config, options: config.Invocation.Step.Farm, filler: attempt.NewFiller(config.Invocation), total: unknownTotal}
 	f.catalog = &catalog{
-		common: config.Invocation, template: config.Invocation.Template, marks: &f.filler.Marks, allocation: config.Allocation, limits: readLimits(&config),
+		template: config.Invocation.Template, marks: &f.filler.Marks, allocation: config.Allocation, limits: readLimits(&config),
+		check: func(request *step.Request) error {
+			return step.Check(config.Plugins, request, config.Setting.Caller.Lookup)
+		},
 		variants: map[string]*variant{}, shapes: map[string]*shape{},
 	}
-	f.starting, f.cancelStarts = context.WithCancel(context.Background())
-	f.screen, f.tally.total = newScreen(config.Stdout, config.Stderr), unknownTotal
+	f.screen = newScreen(config.Stdout, config.Stderr)
 	f.Console = config.Console.To(f.screen)
 	return f
 }
 
 // Run works through the items and returns the exit status. Its error is one that kept the farm from starting.
-// The work has a goroutine of its own, so that no blocked file keeps a signal from ending the farm.
 func Run(config Config) (status int, err error) {
 	f := newFarm(config)
-	defer f.cancelStarts()
+	f.events, f.finished, f.closed = mailbox.New(), make(chan struct{}), make(chan struct{})
+	defer close(f.closed)
+	s := &scheduler{
+		options: f.options, allocation: f.Allocation, console: f.Console, signalLag: f.SignalLag, local: f.Local, budget: 1,
+		steps:  &stepExecutor{farm: f, goroutines: make(attempt.Goroutines), booked: map[int]chan protocol.Signal{}},
+		writer: &writer{f, mailbox.New(), mailbox.New()},
+		tally:  tally{counts: counts{total: unknownTotal}}, health: health{nodes: map[string]*node{}}, runs: map[int]*run{}, ordinary: map[*run]bool{},
+	}
+	f.scheduler = s
+	f.starting, s.cancelStarts = context.WithCancel(context.Background())
+	defer s.cancelStarts()
+	defer close(s.steps.goroutines)
+	switch wish := f.Setting.Caller.Getenv(leaseVariable); {
+	case wish != "" && wish != "always" && wish != "never":
+		return 0, fmt.Errorf("%s is %.40q; set it to always or never, or unset it", leaseVariable, wish)
+	case wish != "never" && f.Nodes != nil:
+		s.newPool, s.leasesAtOnce = f.newPool, wish == "always"
+	}
+	go s.writer.printing.Serve(f.closed)
+	go s.writer.logging.Serve(f.closed)
 	done := make(chan error, 1)
 	go func() { done <- f.run() }()
-	var patience <-chan time.Time
-	for wasIdle := false; ; {
+	err = f.loop(done)
+	return s.status(), err
+}
+
+// loop blocks on nothing but its events, so no file or reader can keep a signal from ending the farm.
+func (f *farm) loop(done <-chan error) error {
+	s := f.scheduler
+	var patience, logDue <-chan time.Time
+	for wasIdle, wasFinished := false, false; ; {
+		var tasks <-chan *task
+		if f.source != nil && s.wantsItems() {
+			tasks = f.source.tasks
+		}
 		select {
-		case err := <-done:
-			return locked(f, f.status), err
+		case <-f.events.Ready:
+			f.events.Run()
+		case t, more := <-tasks:
+			f.takeItems(t, more)
 		case signal := <-f.Signals:
-			if f.hear(signal) && patience == nil {
-				patience = time.Tick(lastWords / 2)
-			}
+			s.onSignal(signal)
+		case <-logDue:
+			logDue = nil
+			s.logUpTo(time.Now().Add(-f.SignalLag))
 		case <-patience:
-			isIdle := locked(f, func() bool { return f.running == 0 })
-			if wasIdle && isIdle {
-				return locked(f, f.status), nil
+			if wasIdle && s.running == 0 {
+				return nil
 			}
-			wasIdle = isIdle
+			wasIdle = s.running == 0
+		case err := <-done:
+			return err
+		}
+		s.dispatch()
+		if s.ending && patience == nil {
+			patience = time.Tick(lastWords / 2)
+		}
+		if len(s.pendingLog.held) > 0 && logDue == nil {
+			logDue = time.After(f.SignalLag / 2)
+		}
+		if s.finished() && !wasFinished {
+			wasFinished = true
+			close(f.finished)
 		}
 	}
 }
 
-func locked[T any](f *farm, read func() T) T {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	return read()
+// takeItems takes all that are ready, so that one dispatch serves many.
+func (f *farm) takeItems(t *task, more bool) {
+	for ready := len(f.source.tasks); more; ready-- {
+		f.scheduler.onItem(t)
+		if ready == 0 {
+			return
+		}
+		t, more = <-f.source.tasks
+	}
+	f.scheduler.onListEnd(f.source.err)
+}
+
+// ask runs a function in the loop, and waits for its answer. That is zero once the loop has ended.
+func ask[T any](f *farm, question func(*scheduler) T) (none T) {
+	answer := make(chan T, 1)
+	f.events.Post(func() { answer <- question(f.scheduler) })
+	select {
+	case got := <-answer:
+		return got
+	case <-f.closed:
+		return none
+	}
+}
+
+// tell is ask without an answer.
+func (f *farm) tell(news func(*scheduler)) {
+	ask(f, func(s *scheduler) any { news(s); return nil })
+}
+
+// fail stops the farm, unless err is nil.
+func (f *farm) fail(err error) {
+	if err != nil {
+		f.events.Post(func() { f.scheduler.onFault(err) })
+	}
 }
 
 func (f *farm) run() error {
-	source, err := f.accept()
-	if err != nil || source == nil {
+	accepted, err := f.accept()
+	if err != nil || accepted == nil {
 		return err
 	}
-	defer source.list.Close()
-	f.work(source)
-	f.endProbation()
+	defer accepted.list.Close()
+	f.tell(func(s *scheduler) { f.source, s.tally.total, s.mixed = accepted, f.total, f.mixed })
+	f.follow()
+	time.Sleep(ask(f, (*scheduler).lastWait))
+	f.tell(func(s *scheduler) { s.logUpTo(time.Now()) })
+	f.scheduler.writer.flush()
 	if f.log != nil {
 		f.fail(f.log.Close())
 	}
-	f.checkForChanges(source.list)
-
-	f.mutex.Lock()
-	if !f.Console.Quiet || f.status() != 0 {
-		f.summarize()
-	}
-	f.mutex.Unlock()
+	f.checkForChanges(accepted.list)
+	f.tell(func(s *scheduler) { s.summarize(f.log) })
 	f.Console.Flush(text.MessageLimit)
 	return nil
 }
 
-// work moves the items into the backlog, from which each attempt that ends starts the next.
-func (f *farm) work(source *source) {
+// follow shows the farm's progress until no item runs any more, and then returns its leases.
+func (f *farm) follow() {
 	if !f.Console.Quiet {
 		defer inBackground(f.showProgress)()
 	}
-	defer close(f.workers)
-	defer f.announcePending()()
-	defer f.finishLeases()
-	for tasks := source.tasks; ; {
-		select {
-		case t, more := <-tasks:
-			f.mutex.Lock()
-			f.takeIn(t, more, source)
-		case <-f.wake:
-			f.mutex.Lock()
-		}
-		f.paused = f.backlog.bytes >= readAhead
-		if tasks = source.tasks; f.paused || f.listEnded || f.stopped() {
-			tasks = nil
-		}
-		finished := f.finished()
-		f.mutex.Unlock()
-		if finished {
-			return
-		}
+	defer inBackground(f.announcePending)()
+	select {
+	case <-f.finished:
+	case <-f.closed:
+	}
+	if pool := ask(f, func(s *scheduler) *lease.Pool { return s.pool }); pool != nil {
+		pool.Close()
 	}
 }
 
-// takeIn adds all the tasks that are ready, so that the lock is taken once for many.
-func (f *farm) takeIn(t *task, more bool, source *source) {
-	for ready := len(source.tasks); more; ready-- {
-		if f.backlog.add(t); ready == 0 {
-			break
-		}
-		t, more = <-source.tasks
+func (f *farm) newPool(usual *variant) *lease.Pool {
+	s, alike := f.scheduler, usual.shape
+	config := lease.Config{
+		Ledger: f.Ledger, Nodes: f.Nodes, Allocation: f.Allocation, Setting: f.Setting, Console: f.Console, Filler: f.filler,
+		Request: &usual.request, Resources: alike.requests, Tasks: alike.tasks,
+		Cost:       lease.Cost{Block: f.catalog.limits.shareOfLink(), Limit: alike.limit},
+		OnEnded:    func(ended []attempt.Ended) { f.events.Post(func() { s.onEnded(ended) }) },
+		OnRoom:     func() { f.events.Post(func() { s.due = true }) },
+		OnRound:    func(shutOut bool) { f.events.Post(func() { s.onRound(shutOut) }) },
+		OnNarrowed: func(width int, cause string) { f.events.Post(func() { s.onNarrowed(width, cause) }) },
+		OnFault:    f.fail,
 	}
-	f.listEnded = !more
-	f.dispatch()
-}
-
-func (f *farm) finished() bool {
-	return len(f.steps) == 0 && f.leases.attempts == 0 && (f.stopped() || f.listEnded && f.backlog.items == 0)
-}
-
-// pending counts the items that have yet to start, as far as they are known.
-func (f *farm) pending() int {
-	if f.stopped() {
-		return 0
+	if f.Local {
+		config.Cost = lease.Cost{Slot: alike.share, MostSlots: mostSteps, Limit: alike.limit}
 	}
-	return f.backlog.items + max(f.tally.total-f.tally.read, 0)
+	return lease.NewPool(config)
 }
 
-// announcePending keeps glaunchctl steps up to date until stop is called. A farm that is over at once never shows.
-func (f *farm) announcePending() (stop func()) {
-	return inBackground(func(stopping <-chan struct{}) {
-		first := &f.Invocation.Components[0]
-		told := ledger.Farm{Name: f.Invocation.Step.Name, Command: first.Command}
-		for wait, more := firstNotice, true; more; wait = min(2*wait, time.Second) {
-			items := 0
-			if more = pause(wait, stopping); more {
-				items = locked(f, f.pending)
-			}
-			if items != told.Items {
-				told.Items = items
-				f.Announce(told)
-			}
+// announcePending keeps glaunchctl steps up to date. A farm that is over at once never shows.
+func (f *farm) announcePending(stopping <-chan struct{}) {
+	told := ledger.Farm{Name: f.Invocation.Step.Name, Command: f.Invocation.Components[0].Command}
+	for wait, more := firstNotice, true; more; wait = min(2*wait, time.Second) {
+		pending := 0
+		more = pause(wait, stopping)
+		if more {
+			pending = ask(f, (*scheduler).pending)
 		}
-	})
+		if pending != told.Items {
+			told.Items = pending
+			_ = f.Ledger.Announce(told) // only glaunchctl steps depends on it
+		}
+	}
 }
 
 // inBackground runs work until stop is called, which waits for it.
@@ -230,16 +269,14 @@ func inBackground(work func(stopping <-chan struct{})) (stop func()) {
 
 // watchClock learns when the job ends before it returns, and again from time to time.
 func (f *farm) watchClock() {
-	ask := func() {
+	learn := func() {
 		end := f.JobEnd()
-		f.mutex.Lock()
-		defer f.mutex.Unlock()
-		f.jobEnd = cmp.Or(end, f.jobEnd)
+		f.tell(func(s *scheduler) { s.jobEnd = cmp.Or(end, s.jobEnd) })
 	}
-	ask()
+	learn()
 	go func() {
 		for pause(clockPause, f.starting.Done()) {
-			ask()
+			learn()
 		}
 	}()
 }
@@ -250,10 +287,8 @@ func (f *farm) checkForChanges(l *items.List) {
 		return
 	}
 	count, err := l.CountNew()
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if f.newItems = count; count == 0 {
+	if count == 0 {
 		f.Console.Warning(l.Name() + " has changed; the farm ran it as it was at the start")
 	}
-	f.listErr = cmp.Or(f.listErr, err)
+	f.tell(func(s *scheduler) { s.newItems, s.listErr = count, cmp.Or(s.listErr, err) })
 }

@@ -16,14 +16,14 @@ import (
 	"testing/synctest"
 	"time"
 
-	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/step"
 )
 
 func TestAsManyItemsRunAtOnceAsFitAndNoMore(t *testing.T) {
 	const width = 5
 	var first sync.WaitGroup
 	first.Add(width)
-	b := each(t, width, "", strings.Repeat("a\n", 500), func(r run) Outcome {
+	b := each(t, width, "", strings.Repeat("a\n", 500), func(r fakeStep) step.Result {
 		if r.Item.Number <= width {
 			first.Done()
 			first.Wait()
@@ -31,21 +31,21 @@ func TestAsManyItemsRunAtOnceAsFitAndNoMore(t *testing.T) {
 		return exit(0)
 	})
 	var launching, excess atomic.Int32
-	b.Launch = func(ctx context.Context, launched Step) (Outcome, error) {
+	b.Runner = runFunc(func(ctx context.Context, request *step.Request, ties step.Streams) (step.Result, error) {
 		if launching.Add(1) > width {
 			excess.Add(1)
 		}
 		defer launching.Add(-1)
-		return b.launch(ctx, launched)
-	}
+		return b.Run(ctx, request, ties)
+	})
 	if got := b.run(); got.status != 0 || len(got.ran) != 500 || excess.Load() > 0 || got.stderr != "glaunch: 500 items: 500 succeeded\n" {
 		t.Errorf("status %d, %d ran, %d too many: %s", got.status, len(got.ran), excess.Load(), got.stderr)
 	}
 }
 
 func TestOutputStaysWholeAndLeavesNoFile(t *testing.T) {
-	const size = 3 * mostPerStream
-	b := each(t, 3, "", "a\nb\nc\nd\ne\n", func(r run) Outcome {
+	const size = 3 * (256 << 10)
+	b := each(t, 3, "", "a\nb\nc\nd\ne\n", func(r fakeStep) step.Result {
 		for range size / 768 {
 			must(r.Stdout.Write(bytes.Repeat([]byte(r.Item.Line), 768)))
 		}
@@ -71,7 +71,7 @@ func TestSummaryNamesTheFailures(t *testing.T) {
 }
 
 func TestMessagesEscapeTheLineAndStartTheirOwn(t *testing.T) {
-	each(t, 1, "", "\x1b[2J\n", func(r run) Outcome { return exit(must(io.WriteString(r.Stderr, "oh"))) }).run().
+	each(t, 1, "", "\x1b[2J\n", func(r fakeStep) step.Result { return exit(must(io.WriteString(r.Stderr, "oh"))) }).run().
 		expect(t, 2, "\x1b[2J", "oh\nglaunch: error: item 1 (\"\\x1b[2J\") failed")
 }
 
@@ -85,7 +85,7 @@ func TestQuietSpeaksOnlyOfFailure(t *testing.T) {
 
 func TestRetriesPrintTheLastStdoutAndEveryStderr(t *testing.T) {
 	tries := map[string]int{}
-	got := each(t, 1, "--retries=2", "2\n9\n", func(r run) Outcome {
+	got := each(t, 1, "--retries=2", "2\n9\n", func(r fakeStep) step.Result {
 		tries[r.Item.Line]++
 		must(fmt.Fprintf(io.MultiWriter(r.Stdout, r.Stderr), "%s.%d\n", r.Item.Line, tries[r.Item.Line]))
 		return exit(must(strconv.Atoi(r.Item.Line)) - tries[r.Item.Line])
@@ -130,7 +130,7 @@ func TestAListThatChangesRunsAsItWas(t *testing.T) {
 	for edited, want := range map[string]int{"": 0, long[:len(long)/2+1]: WorkRemains, long + "new\n": WorkRemains} {
 		var edit sync.Once
 		var b *bed
-		b = each(t, 2, "", long, func(r run) Outcome {
+		b = each(t, 2, "", long, func(r fakeStep) step.Result {
 			edit.Do(func() { _ = os.WriteFile(b.Invocation.Step.Farm.List, []byte(edited), 0o600) })
 			return exit(999 - len(r.Item.Line))
 		})
@@ -180,7 +180,9 @@ func TestARefusedFarmChangesNothing(t *testing.T) {
 
 func TestStepThatCannotBeBookedIsReportedOnce(t *testing.T) {
 	b := each(t, 4, "", numbers(100), succeed)
-	b.Launch = func(context.Context, Step) (Outcome, error) { return Outcome{}, errors.New("gave up") }
+	b.Runner = runFunc(func(context.Context, *step.Request, step.Streams) (step.Result, error) {
+		return step.Result{}, errors.New("gave up")
+	})
 	if got := b.run(); got.status != 1 || got.stderr != "glaunch: error: gave up\n" {
 		t.Errorf("status %d, saying %q", got.status, got.stderr)
 	}
@@ -196,8 +198,8 @@ func TestLostOutputFailsTheFarmAndIsNotLogged(t *testing.T) {
 }
 
 func TestFailedSpillFailsTheFarm(t *testing.T) {
-	b := each(t, 1, "", "a\nb\n", func(r run) Outcome {
-		_, _ = r.Stdout.Write(make([]byte, mostPerStream+1))
+	b := each(t, 1, "", "a\nb\n", func(r fakeStep) step.Result {
+		_, _ = r.Stdout.Write(make([]byte, 1<<20))
 		return exit(0)
 	})
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
@@ -207,10 +209,10 @@ func TestFailedSpillFailsTheFarm(t *testing.T) {
 func TestAFarmNarrowsWhenItemsCannotStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var running atomic.Int32
-		got := each(t, 16, "", numbers(100), func(run) Outcome {
+		got := each(t, 16, "", numbers(100), func(fakeStep) step.Result {
 			defer running.Add(-1)
 			if running.Add(1) > 5 {
-				return failedFor(Starved)
+				return starve()
 			}
 			time.Sleep(time.Second)
 			return exit(0)
@@ -218,7 +220,7 @@ func TestAFarmNarrowsWhenItemsCannotStart(t *testing.T) {
 		if got.expect(t, 0, "*", "100 succeeded"); strings.Count(got.stderr, "run at once") != 1 || len(got.ran) > 150 {
 			t.Errorf("%d attempts: %s", len(got.ran), got.stderr)
 		}
-		each(t, 2, "", "a\n", func(run) Outcome { return failedFor(Starved) }).run().expect(t, 1, "a a", "(no-resources)")
+		each(t, 2, "", "a\n", func(fakeStep) step.Result { return starve() }).run().expect(t, 1, "a a", "(no-resources)")
 	})
 }
 
@@ -257,11 +259,9 @@ func TestUsualMistakesGetAWarning(t *testing.T) {
 
 func TestPendingItemsAreAnnounced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := each(t, 2, "", numbers(5), func(run) Outcome { time.Sleep(time.Minute); return exit(0) })
-		var told []int
-		b.Announce = func(pending ledger.Farm) { told = append(told, pending.Items) }
-		if b.run(); fmt.Sprint(told) != "[3 1 0]" {
-			t.Errorf("announced %v", told)
+		b := each(t, 2, "", numbers(5), func(fakeStep) step.Result { time.Sleep(time.Minute); return exit(0) })
+		if b.run(); fmt.Sprint(b.ledger.announced) != "[3 1 0]" {
+			t.Errorf("announced %v", b.ledger.announced)
 		}
 	})
 }

@@ -4,11 +4,11 @@ package farm
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/step"
@@ -101,7 +101,7 @@ func (o *outputFiles) sort(c *step.Component, route streams.Route) error {
 		return nil
 	}
 	keep := c.Append || o.options.Resume || o.options.Shard.Count > 1 && !namesTheJob(route.File)
-	switch ownFolder := o.filler.Dir && o.filler.Fill(c.Dir, first) != o.filler.Fill(c.Dir, second) && !filepath.IsAbs(path); {
+	switch ownFolder := o.filler.TypedDir && o.filler.Fill(c.Dir, first) != o.filler.Fill(c.Dir, second) && !filepath.IsAbs(path); {
 	case route.File.PerTask() && ownFolder:
 		return nil
 	case route.File.PerTask() && !keep:
@@ -124,13 +124,7 @@ func namesTheJob(name streams.Pattern) bool {
 }
 
 func (o *outputFiles) path(name streams.Pattern, item items.Item, stepID int) string {
-	return o.farm.path(o.request, name, item, stepID)
-}
-
-func (f *farm) path(request *step.Request, name streams.Pattern, item items.Item, stepID int) string {
-	named := step.Request{}
-	named.Name = f.filler.name(*request, item)
-	return name.MapText(func(text string) string { return f.filler.Fill(text, item) }).Expand(f.Setting.FileNames(&named, stepID))
+	return o.filler.Path(&o.Setting, o.request, name, item, stepID)
 }
 
 func (o *outputFiles) refuseGuarded(path string) error {
@@ -171,7 +165,7 @@ func (o *outputFiles) begin(log *items.Log) error {
 		return err == nil && !info.Mode().IsRegular() && !info.IsDir()
 	})
 	for _, file := range files {
-		if err := writeTo(streams.Target{Path: file.Path, Append: true}, nil); err != nil {
+		if err := streams.WriteFile(streams.Target{Path: file.Path, Append: true}, nil); err != nil {
 			return err
 		}
 	}
@@ -181,30 +175,12 @@ func (o *outputFiles) begin(log *items.Log) error {
 		}
 	}
 	for _, file := range files {
-		if err := writeTo(file, nil); err != nil {
+		if err := streams.WriteFile(file, nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func writeTo(target streams.Target, data []byte) error {
-	file, err := streams.Create(target)
-	if err != nil {
-		return err
-	}
-	if len(data) > 0 {
-		_, err = file.Write(data)
-	}
-	return errors.Join(err, file.Close())
-}
-
-// writeFile writes to a leased item's -o or -e file, which no data opens. A wide farm could not keep them all open.
-func (f *farm) writeFile(a *attempt, to stream, data []byte) error {
-	c := &a.request.Components[0]
-	name := c.Stdout.File
-	if to == errorFile {
-		name = c.Stderr.File
-	}
-	return writeTo(streams.Target{Path: f.path(&a.request, name, a.Item, a.StepID), Append: c.Append || len(data) > 0}, data)
-}
+// hasCut tells whether items that differ can fill a text alike.
+func hasCut(text string) bool { return strings.Contains(text, "{:") }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"glaunch/launcher/internal/farm/attempt"
 	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/streams"
@@ -12,7 +13,7 @@ import (
 
 func filled(t testing.TB, options, line string) step.Request {
 	invocation := parse(t, "--each LIST "+options+" app", "", func(name string) (string, bool) { return "in {}", name == "SLURM_WORKING_DIR" })
-	return newFiller(invocation).fill(newItemRequest(invocation), items.Item{Number: 7, Line: line}, 2)
+	return *attempt.NewFiller(invocation).Request(&attempt.Attempt{Request: new(attempt.NewRequest(invocation)), Item: items.Item{Number: 7, Line: line}, Try: 2})
 }
 
 func fileOf(t testing.TB, line, pattern string) string {

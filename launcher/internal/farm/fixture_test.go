@@ -9,14 +9,18 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
-	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/step"
+	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -65,30 +69,44 @@ func cluster(nodes, cores int) engine.Allocation {
 	return job
 }
 
-// run is a fake step.
-type run struct {
-	Step
-	node string
+// fakeStep is what a test's program gets.
+type fakeStep struct {
+	Item           items.Item
+	Request        *step.Request
+	Stdout, Stderr io.Writer
+	Signals        <-chan protocol.Signal
+	node           string
+	slot           *protocol.Booking // in a lease
+}
+
+func toLauncher(number syscall.Signal) protocol.Signal { return protocol.LauncherSignal(number, nil) }
+
+func toJob(number syscall.Signal) protocol.Signal {
+	return protocol.JobSignal(number, protocol.FromShim)
 }
 
 // program stands in for a step's tasks.
-type program func(run) Outcome
+type program func(fakeStep) step.Result
 
-func exit(status int) Outcome {
-	outcome := Outcome{Reason: Exited}
-	outcome.Status = status
-	return outcome
+func ending(status int, cause protocol.Ending) step.Result {
+	return step.Result{Outcome: protocol.Outcome{Status: status, Ending: cause}}
 }
 
-func succeed(run) Outcome { return exit(0) }
+func exit(status int) step.Result { return ending(status, "") }
+
+func starve() step.Result {
+	return step.Result{Outcome: protocol.Outcome{Status: 1}, Errno: syscall.EAGAIN}
+}
+
+func succeed(fakeStep) step.Result { return exit(0) }
 
 // exitWithLine fails the lines that are numbers.
-func exitWithLine(r run) Outcome {
+func exitWithLine(r fakeStep) step.Result {
 	status, _ := strconv.Atoi(r.Item.Line)
 	return exit(status)
 }
 
-func echo(r run) Outcome {
+func echo(r fakeStep) step.Result {
 	_, _ = io.WriteString(r.Stdout, r.Item.Line+"\n")
 	return exit(0)
 }
@@ -99,7 +117,7 @@ type bed struct {
 	t       testing.TB
 	ledger  *fakeLedger
 	program program
-	signals chan Signal
+	signals chan protocol.Signal
 	mutex   sync.Mutex
 	ran     []string
 }
@@ -110,10 +128,10 @@ func parse(t testing.TB, line, list string, getenv func(string) (string, bool)) 
 }
 
 func newBed(t testing.TB, job engine.Allocation, line, list string, tasks program) *bed {
-	b := &bed{t: t, ledger: newFakeLedger(), program: tasks, signals: make(chan Signal)}
+	b := &bed{t: t, ledger: newFakeLedger(), program: tasks, signals: make(chan protocol.Signal)}
 	b.Config = Config{
 		Invocation: parse(t, line, list, func(string) (string, bool) { return "", false }), Allocation: job,
-		Signals: b.signals, Launch: b.launch, JobEnd: func() time.Time { return time.Time{} }, Announce: func(ledger.Farm) {},
+		Signals: b.signals, Runner: b, Ledger: b.ledger, JobEnd: func() time.Time { return time.Time{} },
 	}
 	return b
 }
@@ -123,34 +141,53 @@ func each(t testing.TB, cores int, more, list string, tasks program) *bed {
 	return newBed(t, cluster(1, cores), "-n1 -c1 --each LIST "+more+" app", list, tasks)
 }
 
-func (b *bed) launch(ctx context.Context, launched Step) (Outcome, error) {
-	booking, err := b.ledger.Book(ctx, ledger.BookingRequest{Allocation: b.Allocation, Requests: launched.Request.Resources()}, nil)
+func (b *bed) Run(ctx context.Context, request *step.Request, ties step.Streams) (step.Result, error) {
+	booking, err := b.ledger.Book(ctx, protocol.BookingRequest{Allocation: b.Allocation, Requests: request.Resources()}, nil)
 	if err != nil {
-		return Outcome{}, err
+		return step.Result{}, err
 	}
-	defer func() { _ = b.ledger.Release(booking.StepID, ledger.Outcome{}) }()
-	if !launched.Booked(booking.Plan) {
-		return Outcome{}, ctx.Err()
+	defer func() { _ = b.ledger.Release(booking.StepID, protocol.Outcome{}) }()
+	if err := ties.OnBooked(&booking.Plan); err != nil {
+		return step.Result{}, err
 	}
-	return b.start(launched, booking.StepID, booking.Plan), nil
+	return b.start(request, ties, booking, nil), nil
 }
 
-func (b *bed) start(launched Step, stepID int, plan engine.Plan) Outcome {
+func (b *bed) RunBooked(_ context.Context, request *step.Request, booking protocol.Booking, _ process.StepKey, ties step.Streams) (step.Result, error) {
+	return b.start(request, ties, booking, &booking), nil
+}
+
+// runFunc is a runner that never gets a lease.
+type runFunc func(context.Context, *step.Request, step.Streams) (step.Result, error)
+
+func (f runFunc) Run(ctx context.Context, request *step.Request, ties step.Streams) (step.Result, error) {
+	return f(ctx, request, ties)
+}
+
+func (runFunc) RunBooked(context.Context, *step.Request, protocol.Booking, process.StepKey, step.Streams) (step.Result, error) {
+	panic("leased")
+}
+
+func (b *bed) start(request *step.Request, ties step.Streams, booking protocol.Booking, slot *protocol.Booking) step.Result {
+	variables, node := request.Components[0].Variables, booking.Plan.Nodes[0].Node
+	number, _ := process.Getenv(variables, "GLAUNCH_ITEM")
+	item := items.Item{Number: must(strconv.Atoi(number))}
+	item.Line, _ = process.Getenv(variables, "GLAUNCH_ITEM_LINE")
 	b.mutex.Lock()
-	b.ran = append(b.ran, launched.Item.Line)
+	b.ran = append(b.ran, item.Line)
 	b.mutex.Unlock()
-	outcome := b.program(run{launched, plan.Nodes[0].Node})
-	outcome.StepID, outcome.Nodes = stepID, []string{plan.Nodes[0].Node}
-	return outcome
+	result := b.program(fakeStep{item, request, ties.Output, ties.Error, ties.Signals, node, slot})
+	result.StepID, result.Nodes, result.Started = booking.StepID, []string{node}, true
+	return result
 }
 
-type result struct {
+type farmResult struct {
 	status         int
 	stdout, stderr string
 	ran            []string // sorted
 }
 
-func (b *bed) run() (got result) {
+func (b *bed) run() (got farmResult) {
 	stdout, stderr := fileWith(b.t, ""), fileWith(b.t, "")
 	if b.Stdout == nil {
 		b.Stdout = writable(b.t, stdout)
@@ -168,10 +205,10 @@ func (b *bed) run() (got result) {
 	}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	return result{status, contents(stdout), contents(stderr), slices.Sorted(slices.Values(b.ran))}
+	return farmResult{status, contents(stdout), contents(stderr), slices.Sorted(slices.Values(b.ran))}
 }
 
-func (r result) expect(t *testing.T, status int, ran, message string) {
+func (r farmResult) expect(t *testing.T, status int, ran, message string) {
 	t.Helper()
 	if r.status != status || ran != "*" && strings.Join(r.ran, " ") != ran || !strings.Contains(r.stderr, message) {
 		t.Errorf("status %d after %.300q, saying:\n%.2000s\nwant %d after %q, saying %q", r.status, strings.Join(r.ran, " "), r.stderr, status, ran, message)

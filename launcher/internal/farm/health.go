@@ -4,25 +4,22 @@ package farm
 
 import (
 	"slices"
-	"time"
 )
 
 const (
 	// proofsOfSickness is how many items must fail on a node and then succeed elsewhere, with no success on it meanwhile.
 	proofsOfSickness = 3
-	mostRemembered   = 4096 // failures on one node that can still be forgiven
+	mostRemembered   = 4096 // failures on one node that can still be refunded
 )
 
 // node is the farm's experience with one node since an item last succeeded there.
 type node struct {
-	name    string
-	running int
-	failed  []*task // once for each attempt
-	proofs  int
-	sick    bool
-	lost    bool // and the user has been told
-
-	unreachable time.Time // when a lease on it last failed
+	name     string
+	running  int
+	failed   []*task // once for each attempt
+	proofs   int
+	sick     bool
+	toldLost bool
 }
 
 // health holds the nodes that have run an item.
@@ -69,13 +66,13 @@ func (h *health) noteSuccess(t *task, on []*node) {
 	}
 }
 
-// convict marks the node sick if that is proven now, and returns the items whose attempts on it are forgiven.
-func (n *node) convict() (forgiven []*task) {
+// markSickIfProven returns the items whose attempts on it are to be refunded.
+func (n *node) markSickIfProven() (refunded []*task) {
 	if n.sick || n.proofs < proofsOfSickness || n.running > 0 {
 		return nil
 	}
-	n.sick, forgiven, n.failed = true, n.failed, nil
-	return forgiven
+	n.sick, refunded, n.failed = true, n.failed, nil
+	return refunded
 }
 
 // avoided lists the nodes that an item should keep away from, as choices from the best to the least that will do.

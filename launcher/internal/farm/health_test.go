@@ -7,6 +7,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/step"
 )
 
 // bothWays runs a test on ordinary steps and on leases, on a clock of its own.
@@ -20,7 +23,7 @@ func bothWays(t *testing.T, test func(t *testing.T, prepare func(*bed) *bed)) {
 }
 
 func sickOn(nodes ...string) program {
-	return func(r run) Outcome {
+	return func(r fakeStep) step.Result {
 		if slices.Contains(nodes, r.node) {
 			time.Sleep(time.Millisecond)
 			return exit(9)
@@ -46,7 +49,7 @@ func TestSickNodesAreLeftOutAndCostNoRetries(t *testing.T) {
 
 func TestANodeThatFallsSickLaterIsLeftOut(t *testing.T) {
 	bothWays(t, func(t *testing.T, prepare func(*bed) *bed) {
-		got := prepare(newBed(t, cluster(3, 2), "-n1 -c1 --retries=1 --each LIST app", numbers(900), func(r run) Outcome {
+		got := prepare(newBed(t, cluster(3, 2), "-n1 -c1 --retries=1 --each LIST app", numbers(900), func(r fakeStep) step.Result {
 			if r.Item.Number < 300 {
 				return sickOn()(r)
 			}
@@ -60,7 +63,7 @@ func TestBadItemsMakeNoNodeSickAndMoveWithEachRetry(t *testing.T) {
 	bothWays(t, func(t *testing.T, prepare func(*bed) *bed) {
 		var mutex sync.Mutex
 		visited := map[int][]string{}
-		got := prepare(newBed(t, cluster(3, 2), "-n1 -c1 --retries=2 --each LIST app", numbers(400), func(r run) Outcome {
+		got := prepare(newBed(t, cluster(3, 2), "-n1 -c1 --retries=2 --each LIST app", numbers(400), func(r fakeStep) step.Result {
 			if time.Sleep(10 * time.Millisecond); r.Item.Number/20%5 != 4 {
 				return exit(0)
 			}
@@ -94,9 +97,9 @@ func TestWithoutRetriesTheSickNodeIsNamed(t *testing.T) {
 
 func TestALostNodeCostsNoRetriesButNotForEver(t *testing.T) {
 	tries := 0
-	got := each(t, 1, "", "a\nb\n", func(r run) Outcome {
+	got := each(t, 1, "", "a\nb\n", func(r fakeStep) step.Result {
 		if tries++; tries <= 2 || r.Item.Line == "b" {
-			return failedFor(NodeLost)
+			return ending(1, protocol.NodeLost)
 		}
 		return exit(0)
 	}).run()

@@ -9,11 +9,13 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 )
 
 // fakeLedger keeps bookings in memory. A waiter claims its nodes in the idle job, and later steps keep off those.
 type fakeLedger struct {
-	Slot // for the calls that do nothing
+	ledger.Ledger // for the calls that no farm makes
+	announced     []int
 
 	mutex    sync.Mutex
 	changed  chan struct{}
@@ -30,7 +32,7 @@ func newFakeLedger() *fakeLedger {
 	return &fakeLedger{changed: make(chan struct{}), onNode: map[string]map[int]engine.Holding{}, nodesOf: map[int][]string{}}
 }
 
-func (l *fakeLedger) Book(ctx context.Context, wanted ledger.BookingRequest, _ func(string)) (ledger.Booking, error) {
+func (l *fakeLedger) Book(ctx context.Context, wanted protocol.BookingRequest, _ func(string)) (protocol.Booking, error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	claim := new([]string)
@@ -41,7 +43,7 @@ func (l *fakeLedger) Book(ctx context.Context, wanted ledger.BookingRequest, _ f
 			return l.grant(plan, wanted.Lease), nil
 		}
 		if !errors.Is(err, engine.ErrBusy) || wanted.Patience != nil {
-			return ledger.Booking{}, err
+			return protocol.Booking{}, err
 		}
 		if *claim == nil {
 			for _, placed := range must(engine.Place(wanted.Allocation, wanted.Requests, engine.Usage{})).Nodes {
@@ -50,7 +52,7 @@ func (l *fakeLedger) Book(ctx context.Context, wanted ledger.BookingRequest, _ f
 			l.waiters = append(l.waiters, claim)
 		}
 		if err := l.await(ctx); err != nil {
-			return ledger.Booking{}, err
+			return protocol.Booking{}, err
 		}
 	}
 }
@@ -94,7 +96,7 @@ func (l *fakeLedger) usage(job engine.Allocation, own *[]string) engine.Usage {
 	return usage
 }
 
-func (l *fakeLedger) grant(plan engine.Plan, lease bool) ledger.Booking {
+func (l *fakeLedger) grant(plan engine.Plan, lease bool) protocol.Booking {
 	id := l.nextID
 	if l.nextID, l.nextNode = id+1, plan.NextNode; lease {
 		l.leases++
@@ -105,10 +107,10 @@ func (l *fakeLedger) grant(plan engine.Plan, lease bool) ledger.Booking {
 		}
 		l.onNode[placed.Node][id], l.nodesOf[id] = placed.Holding, append(l.nodesOf[id], placed.Node)
 	}
-	return ledger.Booking{StepID: id, Plan: plan}
+	return protocol.Booking{StepID: id, Plan: plan}
 }
 
-func (l *fakeLedger) Release(stepID int, _ ledger.Outcome) error {
+func (l *fakeLedger) Release(stepID int, _ protocol.Outcome) error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	for _, name := range l.nodesOf[stepID] {
@@ -161,4 +163,9 @@ func (l *fakeLedger) Wanted() (nodes []string, err error) {
 	return nodes, nil
 }
 
-func (l *fakeLedger) Announce(ledger.Farm) error { return nil }
+func (l *fakeLedger) Announce(farm ledger.Farm) error {
+	l.announced = append(l.announced, farm.Items)
+	return nil
+}
+
+func (l *fakeLedger) Listen(int, func(protocol.Signal)) error { return nil }

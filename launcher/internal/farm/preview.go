@@ -22,9 +22,8 @@ const (
 // Preview checks a farm as Run would, and changes nothing. It returns the first item's step, and the first commands as lines.
 func Preview(config Config) (first *options.Invocation, lines []string, err error) {
 	f := newFarm(config)
-	defer f.cancelStarts()
 	defer f.Console.Flush(text.MessageLimit)
-	entries, err := f.firstItems()
+	entries, skipped, err := f.firstItems()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -33,34 +32,35 @@ func Preview(config Config) (first *options.Invocation, lines []string, err erro
 		if err != nil {
 			return nil, nil, err
 		}
-		lines = append(lines, fmt.Sprintf("item %d: %s", item.Number, shellWords(f.filler.command(found.request, item))))
+		lines = append(lines, fmt.Sprintf("item %d: %s", item.Number, text.CommandLine(f.filler.CommandOf(&found.request, item))))
 	}
-	if more := f.tally.total - f.tally.skipped - len(entries); more > 0 {
+	if more := f.total - skipped - len(entries); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
-	if f.tally.skipped > 0 {
-		lines = append(lines, text.Count(f.tally.skipped, "item")+" done before")
+	if skipped > 0 {
+		lines = append(lines, text.Count(skipped, "item")+" done before")
 	}
-	if f.sayWarnings(); len(entries) == 0 {
+	f.sayWarnings()
+	if len(entries) == 0 {
 		return config.Invocation, lines, nil
 	}
 	first, err = f.catalog.template.Fill(f.filler.FillAll(f.catalog.template.Open, entries[0]))
 	return first, lines, err
 }
 
-func (f *farm) firstItems() (first []items.Item, err error) {
+func (f *farm) firstItems() (first []items.Item, skipped int, err error) {
 	if isNamedPipe(f.options.List) && !f.options.Table { // whose writer waits for the real run
-		return nil, nil
+		return nil, 0, nil
 	}
 	l, _, err := f.survey()
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer l.Close()
 	done := items.NewSet(f.filler.Numbered)
 	if f.options.Resume {
 		if err := items.PeekLog(items.LogPath(f.options), done); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
 	entries := l.All()
@@ -70,16 +70,16 @@ func (f *farm) firstItems() (first []items.Item, err error) {
 	for item, err := range entries {
 		switch {
 		case err != nil:
-			return nil, err
+			return nil, 0, err
 		case done.Take(item):
-			f.tally.skipped++
+			skipped++
 		case len(first) < shownCommands:
 			first = append(first, item)
 		case l.Streamed():
-			return first, nil
+			return first, skipped, nil
 		}
 	}
-	return first, nil
+	return first, skipped, nil
 }
 
 // whileFlowing ends a piped list where its writer pauses.
@@ -112,16 +112,4 @@ func whileFlowing(entries iter.Seq2[items.Item, error]) iter.Seq2[items.Item, er
 func isNamedPipe(path string) bool {
 	info, err := os.Stat(path)
 	return path != "-" && err == nil && info.Mode()&os.ModeNamedPipe != 0 && !strings.HasPrefix(path, "/dev/")
-}
-
-// shellWords shows where a command's words end.
-func shellWords(words []string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
-	shown := make([]string, len(words))
-	for index, word := range words {
-		if shown[index] = word; word == "" || strings.Trim(word, plain) != "" {
-			shown[index] = "'" + strings.ReplaceAll(text.Printable(word), "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(shown, " ")
 }

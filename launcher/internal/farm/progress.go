@@ -22,7 +22,7 @@ const (
 func (f *farm) showProgress(stopping <-chan struct{}) {
 	start := time.Now()
 	now := func() progress {
-		return progress{locked(f, func() counts { return f.tally.counts }), time.Since(start)}
+		return progress{ask(f, func(s *scheduler) counts { return s.tally.counts }), time.Since(start)}
 	}
 	if f.screen.columns() > 0 {
 		drawProgress(f.screen, now, stopping)
@@ -72,10 +72,10 @@ func (p progress) text() string {
 		return line + ", " + text.Clock(p.elapsed) + " so far"
 	}
 	perSecond := float64(p.ran()) / p.elapsed.Seconds()
-	return line + ", " + rate(perSecond) + ", " + p.outlook(perSecond)
+	return line + ", " + rate(perSecond) + ", " + p.estimate(perSecond)
 }
 
-func (p progress) outlook(perSecond float64) string {
+func (p progress) estimate(perSecond float64) string {
 	switch {
 	case p.total == unknownTotal:
 		return text.Clock(p.elapsed) + " so far"

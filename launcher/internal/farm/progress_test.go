@@ -7,6 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"glaunch/launcher/internal/step"
+
 	"github.com/creack/pty"
 )
 
@@ -31,7 +33,7 @@ func TestProgressText(t *testing.T) {
 
 func TestLogGetsFewLinesInADay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		got := each(t, 1, "", strings.Repeat("a\n", 24), func(run) Outcome {
+		got := each(t, 1, "", strings.Repeat("a\n", 24), func(fakeStep) step.Result {
 			time.Sleep(time.Hour) // on the test's own clock
 			return exit(0)
 		}).run()
@@ -60,7 +62,7 @@ func TestBarMakesWayForOutput(t *testing.T) {
 	}
 	defer func() { _ = master.Close() }()
 	var seen strings.Builder
-	b := each(t, 1, "", "a\nb\n", func(r run) Outcome {
+	b := each(t, 1, "", "a\nb\n", func(r fakeStep) step.Result {
 		for !strings.Contains(seen.String(), []string{"0/2", "1/2"}[r.Item.Number-1]) {
 			must(io.CopyN(&seen, master, 1))
 		}

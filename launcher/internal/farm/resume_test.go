@@ -5,9 +5,11 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"glaunch/launcher/internal/step"
 )
 
-func resumed(t *testing.T, log, list string, more ...string) result {
+func resumed(t *testing.T, log, list string, more ...string) farmResult {
 	return each(t, 1, "--resume --joblog="+log+" "+strings.Join(more, " "), list, exitWithLine).run()
 }
 
@@ -95,7 +97,7 @@ func TestOtherFilesAreNotOverwritten(t *testing.T) {
 
 func TestSecondFarmIsLockedOut(t *testing.T) {
 	for _, log := range []string{fileWith(t, ""), fileWith(t, contents("testdata/version-1.log"))} {
-		each(t, 1, "--resume --joblog="+log, "a\n", func(run) Outcome {
+		each(t, 1, "--resume --joblog="+log, "a\n", func(fakeStep) step.Result {
 			resumed(t, log, "b\n").expect(t, 1, "", "another farm")
 			return exit(0)
 		}).run().expect(t, 0, "a", "")

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"glaunch/launcher/internal/farm/attempt"
+
 	"golang.org/x/term"
 )
 
@@ -37,23 +39,23 @@ func (s *screen) columns() int {
 }
 
 // print writes an item's stdout and then its stderr, with nothing in between.
-func (s *screen) print(held *output) error {
-	if held.stdout.Empty() && held.stderr.Empty() {
-		return held.stdout.Err
+func (s *screen) print(held *attempt.Output) error {
+	if held.Stdout.Empty() && held.Stderr.Empty() {
+		return held.Stdout.Err
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if !held.stderr.Empty() {
+	if !held.Stderr.Empty() {
 		defer s.drawBar(s.eraseBar())
-		s.midLine = held.stderr.EndsMidLine()
+		s.midLine = held.Stderr.EndsMidLine()
 	} else if s.joined {
 		defer s.drawBar(s.eraseBar())
-		s.midLine = held.stdout.EndsMidLine()
+		s.midLine = held.Stdout.EndsMidLine()
 	}
-	if err := held.stdout.CopyTo(s.stdout); err != nil {
+	if err := held.Stdout.CopyTo(s.stdout); err != nil {
 		return err
 	}
-	return held.stderr.CopyTo(s.stderr)
+	return held.Stderr.CopyTo(s.stderr)
 }
 
 // Write takes the console's messages.
@@ -89,7 +91,8 @@ func (s *screen) drawBar(bar string) {
 }
 
 func (s *screen) eraseBar() (erased string) {
-	if erased = s.bar; erased != "" {
+	erased = s.bar
+	if erased != "" {
 		s.writeAtLineStart("\r" + strings.Repeat(" ", utf8.RuneCountInString(erased)) + "\r")
 		s.bar = ""
 	}

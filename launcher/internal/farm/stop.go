@@ -5,23 +5,18 @@ package farm
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"glaunch/launcher/internal/farm/items"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/text"
 )
 
 // WorkRemains is the status of a farm that has left items for another run: EX_TEMPFAIL.
 const WorkRemains = 75
-
-// Signal is one that the launcher got, or that Slurm sent to the job's tasks.
-type Signal struct {
-	Number  syscall.Signal
-	FromJob bool
-}
 
 // stops are the causes for which no more items start.
 type stops struct {
@@ -35,118 +30,99 @@ func (s *stops) stopped() bool { return s.interruption() != 0 || s.halted || s.e
 
 func (s *stops) interruption() syscall.Signal { return cmp.Or(s.endedBy, s.drainedBy) }
 
-func (f *farm) fail(err error) {
-	if err == nil {
-		return
-	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	f.err = cmp.Or(f.err, err)
-	f.stopStarting()
+func (s *scheduler) onFault(err error) {
+	s.err = cmp.Or(s.err, err)
+	s.stopStarting()
 }
 
 // stopStarting calls off the attempts that wait for their resources.
-func (f *farm) stopStarting() {
-	f.cancelStarts()
-	f.leases.recallAll()
-	nudge(f.wake)
+func (s *scheduler) stopStarting() {
+	s.cancelStarts()
+	if s.pool != nil {
+		s.pool.Stop()
+	}
 }
 
-// hear passes the launcher's signals on to the running items. The job's have reached them already.
-func (f *farm) hear(signal Signal) (ending bool) {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if f.noteSignal(signal); !signal.FromJob {
-		for a := range f.steps {
-			if a.on != nil {
-				offer(a.signals, signal.Number)
-			}
+// onSignal passes the launcher's signals on to the running items. The job's have reached them already.
+func (s *scheduler) onSignal(signal protocol.Signal) {
+	drains, before := signal.Number == s.options.Drain, s.interruption()
+	s.ending = s.ending || signal.Ends()
+	if drains {
+		s.drainedBy = signal.Number
+	} else if signal.Ends() {
+		s.endedBy = cmp.Or(s.endedBy, signal.Number)
+	}
+	if before == 0 && s.interruption() != 0 {
+		s.stopStarting()
+	}
+	if signal.IsJobs() {
+		if (drains || signal.Ends()) && s.pendingLog.stopped.IsZero() {
+			s.pendingLog.stopped = time.Now()
 		}
-		f.leases.signal(signal.Number)
+		return
 	}
-	return f.ending
-}
-
-// offer drops a signal of which more are pending, as the kernel does.
-func offer(signals chan<- syscall.Signal, number syscall.Signal) {
-	select {
-	case signals <- number:
-	default:
-	}
-}
-
-func (f *farm) noteSignal(signal Signal) {
-	ends := signal.Number == unix.SIGTERM
-	if !signal.FromJob {
-		ends = slices.Contains([]syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT}, signal.Number) &&
-			!slices.Contains(f.Invocation.Step.IgnoredSignals, signal.Number)
-	}
-	before := f.interruption()
-	if f.ending = f.ending || ends; signal.Number == f.options.Drain {
-		f.drainedBy = signal.Number
-	} else if ends {
-		f.endedBy = cmp.Or(f.endedBy, signal.Number)
-	}
-	if signal.FromJob && (ends || signal.Number == f.options.Drain) && f.probation.stopped.IsZero() {
-		f.probation.stopped = time.Now()
-	}
-	if before == 0 && f.interruption() != 0 {
-		f.stopStarting()
+	s.steps.signal(signal)
+	if s.pool != nil {
+		s.pool.Signal(signal)
 	}
 }
 
 // status tells "stopped" from "work remains" from "items failed", in that order.
-func (f *farm) status() int {
-	t, highest := &f.tally, f.tally.highestStatus()
-	if highest == WorkRemains && (f.options.Drain != 0 || !f.jobEnd.IsZero()) {
+func (s *scheduler) status() int {
+	t, highest := &s.tally, s.tally.highestStatus()
+	if highest == WorkRemains && (s.options.Drain != 0 || !s.jobEnd.IsZero()) {
 		highest = 1 // or a script that requeues itself would never stop
 	}
 	switch {
-	case f.endedBy != 0:
-		return 128 + int(f.endedBy)
-	case f.err != nil || f.listErr != nil || f.halted:
+	case s.endedBy != 0:
+		return 128 + int(s.endedBy)
+	case s.err != nil || s.listErr != nil || s.halted:
 		return max(highest, 1)
-	case !t.complete() || f.newItems > 0:
+	case !t.complete() || s.newItems > 0:
 		return WorkRemains
 	}
 	return highest
 }
 
-func (f *farm) summarize() {
-	t := &f.tally
-	for _, line := range t.failures() {
-		f.Console.Error(line)
+func (s *scheduler) summarize(log *items.Log) {
+	if s.console.Quiet && s.status() == 0 {
+		return
 	}
-	if err := cmp.Or(f.err, f.listErr); err != nil {
-		if f.Console.Error(err.Error()); t.ran() == 0 {
+	t := &s.tally
+	for _, line := range t.failures() {
+		s.console.Error(line)
+	}
+	if err := cmp.Or(s.err, s.listErr); err != nil {
+		s.console.Error(err.Error())
+		if t.ran() == 0 {
 			return
 		}
 	}
-	if hint := f.health.blamed(t.failed); hint != "" && f.options.Retries == 0 {
-		f.Console.Print(fmt.Sprintf("every item that failed ran on %s, where none has succeeded since; with --retries they would move to other nodes", hint))
+	if hint := s.health.blamed(t.failed); hint != "" && s.options.Retries == 0 {
+		s.console.Print(fmt.Sprintf("every item that failed ran on %s, where none has succeeded since; with --retries they would move to other nodes", hint))
 	}
-	if cause := f.cause(); cause != "" {
-		f.Console.Print(cause)
+	if cause := s.cause(); cause != "" {
+		s.console.Print(cause)
 	}
-	f.Console.Print(t.String())
-	if f.log != nil && (t.succeeded+t.skipped != t.total || f.newItems > 0) {
-		f.Console.Print(fmt.Sprintf("with --resume, the same command runs only what has not succeeded in %q", f.log.Path))
+	s.console.Print(t.String())
+	if log != nil && (t.succeeded+t.skipped != t.total || s.newItems > 0) {
+		s.console.Print(fmt.Sprintf("with --resume, the same command runs only what has not succeeded in %q", log.Path))
 	}
 }
 
-func (f *farm) cause() string {
-	t := &f.tally
+func (s *scheduler) cause() string {
+	t := &s.tally
 	switch {
-	case f.endedBy != 0:
-		return "stopped by " + unix.SignalName(f.endedBy)
-	case t.complete() && f.newItems > 0:
-		return fmt.Sprintf("work remains: the list has changed since the start, and has %s", text.Count(f.newItems, "new item"))
+	case s.endedBy != 0:
+		return "stopped by " + unix.SignalName(s.endedBy)
+	case t.complete() && s.newItems > 0:
+		return fmt.Sprintf("work remains: the list has changed since the start, and has %s", text.Count(s.newItems, "new item"))
 	case t.complete():
 		return ""
-	case f.halted:
+	case s.halted:
 		return fmt.Sprintf("stopped by --halt, after %s", text.Count(t.failed, "failed item"))
-	case f.drainedBy != 0:
-		return "work remains: drained by " + unix.SignalName(f.drainedBy)
+	case s.drainedBy != 0:
+		return "work remains: drained by " + unix.SignalName(s.drainedBy)
 	case t.left > 0:
 		return fmt.Sprintf("work remains: the job ends too soon for the time limit of %s, starting with %s", text.Count(t.left, "item"), t.firstLeft.Label())
 	}

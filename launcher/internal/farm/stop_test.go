@@ -9,17 +9,20 @@ import (
 	"testing/synctest"
 	"time"
 
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/step"
+
 	"golang.org/x/sys/unix"
 )
 
 // signalAfter sends a signal on a synctest's clock.
-func (b *bed) signalAfter(wait time.Duration, signal Signal) *bed {
+func (b *bed) signalAfter(wait time.Duration, signal protocol.Signal) *bed {
 	time.AfterFunc(wait, func() { b.signals <- signal })
 	return b
 }
 
 // polite takes a minute, and ends early with success at any signal.
-func polite(r run) Outcome {
+func polite(r fakeStep) step.Result {
 	select {
 	case <-r.Signals:
 	case <-time.After(time.Minute):
@@ -30,16 +33,16 @@ func polite(r run) Outcome {
 func TestWhatWasCutShortIsNotDone(t *testing.T) {
 	for _, c := range []struct {
 		options string
-		signal  Signal
+		signal  protocol.Signal
 		status  int
 		message string
 	}{
-		{"", Signal{Number: unix.SIGTERM}, 143, "stopped by SIGTERM"},
-		{"", Signal{unix.SIGTERM, true}, 143, "stopped by SIGTERM"},
-		{"", Signal{Number: unix.SIGINT}, 130, "stopped by SIGINT"},
-		{"--drain=USR1", Signal{Number: unix.SIGUSR1}, WorkRemains, "work remains: drained by SIGUSR1"},
-		{"--drain=USR1", Signal{unix.SIGUSR1, true}, WorkRemains, "work remains"},
-		{"--drain=TERM", Signal{Number: unix.SIGTERM}, WorkRemains, "work remains"},
+		{"", toLauncher(unix.SIGTERM), 143, "stopped by SIGTERM"},
+		{"", toJob(unix.SIGTERM), 143, "stopped by SIGTERM"},
+		{"", toLauncher(unix.SIGINT), 130, "stopped by SIGINT"},
+		{"--drain=USR1", toLauncher(unix.SIGUSR1), WorkRemains, "work remains: drained by SIGUSR1"},
+		{"--drain=USR1", toJob(unix.SIGUSR1), WorkRemains, "work remains"},
+		{"--drain=TERM", toLauncher(unix.SIGTERM), WorkRemains, "work remains"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			log := fileWith(t, "")
@@ -59,7 +62,7 @@ func TestOtherSignalsOnlyReachTheItems(t *testing.T) {
 	for options, number := range map[string]syscall.Signal{"": unix.SIGUSR1, "--drain=USR1": unix.SIGUSR2, "--ignore-signals=TERM": unix.SIGTERM} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
-			each(t, 1, options, "a\nb\n", polite).signalAfter(time.Second, Signal{Number: number}).run().expect(t, 0, "a b", "2 succeeded")
+			each(t, 1, options, "a\nb\n", polite).signalAfter(time.Second, protocol.LauncherSignal(number, []syscall.Signal{unix.SIGTERM})).run().expect(t, 0, "a b", "2 succeeded")
 			if took := time.Since(start); took != 61*time.Second {
 				t.Errorf("%v: the farm took %v", number, took)
 			}
@@ -68,9 +71,9 @@ func TestOtherSignalsOnlyReachTheItems(t *testing.T) {
 }
 
 func TestAnItemCanBeTheFirstToHearOfTheJobsEnd(t *testing.T) {
-	each(t, 1, "--retries=1", "a\nb\n", func(run) Outcome {
+	each(t, 1, "--retries=1", "a\nb\n", func(fakeStep) step.Result {
 		outcome := exit(0)
-		outcome.JobSignals = []syscall.Signal{unix.SIGTERM}
+		outcome.JobSignals = []protocol.Signal{toJob(unix.SIGTERM)}
 		return outcome
 	}).run().expect(t, 143, "a", "0 succeeded, 1 interrupted, 1 not run")
 }
@@ -80,9 +83,9 @@ func TestAnItemThatEndedJustBeforeTheJobsSignalIsNotDone(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			log := fileWith(t, "")
 			options := "--drain=USR1 --resume --joblog=" + log
-			b := each(t, 1, options, list, func(r run) Outcome { time.Sleep(160 * time.Millisecond); return exitWithLine(r) })
+			b := each(t, 1, options, list, func(r fakeStep) step.Result { time.Sleep(160 * time.Millisecond); return exitWithLine(r) })
 			b.SignalLag = 100 * time.Millisecond
-			got := b.signalAfter(333*time.Millisecond, Signal{unix.SIGUSR1, true}).run()
+			got := b.signalAfter(333*time.Millisecond, toJob(unix.SIGUSR1)).run()
 			rest := strings.Fields(list)[1:]
 			if got.expect(t, WorkRemains, "*", fmt.Sprintf("1 succeeded, %d interrupted\n", len(rest))); strings.Count(contents(log), "\tinterrupted\t") != len(rest) {
 				t.Errorf("the log is\n%s", contents(log))
@@ -96,19 +99,19 @@ func TestNoItemFollowsALongOneThatTheJobsSignalHasEnded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := each(t, 1, "", "a\nb\n", polite)
 		b.SignalLag = 100 * time.Millisecond
-		b.signalAfter(time.Minute+50*time.Millisecond, Signal{unix.SIGTERM, true}).run().expect(t, 143, "a", "1 interrupted, 1 not run")
+		b.signalAfter(time.Minute+50*time.Millisecond, toJob(unix.SIGTERM)).run().expect(t, 143, "a", "1 interrupted, 1 not run")
 	})
 }
 
 func TestAnItemThatCatchesItsTimeLimitHasFailed(t *testing.T) {
-	each(t, 1, "", "a\n", func(run) Outcome { return Outcome{Reason: TimeLimit} }).run().expect(t, 143, "a", "failed with status 143 (time-limit)")
+	each(t, 1, "", "a\n", func(fakeStep) step.Result { return ending(0, protocol.TimedOut) }).run().expect(t, 143, "a", "failed with status 143 (time-limit)")
 }
 
 func TestStopCallsOffTheItemsThatWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := each(t, 2, "", "a\nb\n", polite)
 		b.occupy(2)
-		b.signalAfter(time.Second, Signal{Number: unix.SIGHUP}).run().expect(t, 129, "", "2 not run")
+		b.signalAfter(time.Second, toLauncher(unix.SIGHUP)).run().expect(t, 129, "", "2 not run")
 	})
 }
 
@@ -117,9 +120,9 @@ func TestABlockedFarmObeysSignals(t *testing.T) {
 		t.Run(blocked, func(t *testing.T) {
 			t.Parallel()
 			var b *bed
-			b, list := piped(t, "-Q", func(r run) Outcome {
+			b, list := piped(t, "-Q", func(r fakeStep) step.Result {
 				must(r.Stdout.Write(make([]byte, 200<<10)))
-				b.signals <- Signal{Number: unix.SIGTERM}
+				b.signals <- toLauncher(unix.SIGTERM)
 				return exit(0)
 			})
 			if blocked == "output" {
@@ -128,7 +131,7 @@ func TestABlockedFarmObeysSignals(t *testing.T) {
 				b.Stdout = writer
 			}
 			if blocked == "list" {
-				go func() { b.signals <- Signal{Number: unix.SIGTERM} }()
+				go func() { b.signals <- toLauncher(unix.SIGTERM) }()
 			} else {
 				must(list.WriteString("a\n"))
 			}
@@ -148,7 +151,7 @@ func TestHalt(t *testing.T) {
 func TestItemsThatCannotEndInTimeAreLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const table = "minutes,status\n4,0\n30,0\n4,7\n4,0\n1,0\n"
-		b := newBed(t, cluster(1, 1), "-n1 --table LIST -t {minutes} app {status}", table, func(r run) Outcome {
+		b := newBed(t, cluster(1, 1), "-n1 --table LIST -t {minutes} app {status}", table, func(r fakeStep) step.Result {
 			time.Sleep(r.Request.TimeLimit - time.Second)
 			return exit(int(r.Request.Components[0].Command[1][0] - '0'))
 		})

@@ -8,15 +8,17 @@ import (
 	"testing/synctest"
 	"time"
 
+	"glaunch/launcher/internal/step"
+
 	"pgregory.net/rapid"
 )
 
-func printCommand(r run) Outcome {
+func printCommand(r fakeStep) step.Result {
 	must(fmt.Fprintf(r.Stdout, "%q\n", r.Request.Components[0].Command[1:]))
 	return exit(0)
 }
 
-func runTable(t *testing.T, line, table string) result {
+func runTable(t *testing.T, line, table string) farmResult {
 	return newBed(t, cluster(1, 1), "--table LIST "+line, table, printCommand).run()
 }
 
@@ -97,7 +99,7 @@ func schedule(t *testing.T, nodes, cores int, rows [][2]int) (starts []int) {
 	synctest.Test(t, func(t *testing.T) {
 		var mutex sync.Mutex
 		begin := time.Now()
-		newBed(t, cluster(nodes, cores), "--table LIST -n1 -c {cores} app", table, func(r run) Outcome {
+		newBed(t, cluster(nodes, cores), "--table LIST -n1 -c {cores} app", table, func(r fakeStep) step.Result {
 			mutex.Lock()
 			starts[r.Item.Number-1] = int(time.Since(begin) / time.Second)
 			mutex.Unlock()

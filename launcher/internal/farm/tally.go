@@ -9,6 +9,7 @@ import (
 
 	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -34,7 +35,7 @@ func (c counts) complete() bool { return c.ended() == c.total }
 type failure struct {
 	items.Item
 	status int
-	reason Reason
+	ending protocol.Ending
 }
 
 type tally struct {
@@ -50,13 +51,14 @@ func (t *tally) fail(failed failure) {
 	t.failed++
 	t.statuses[uint8(failed.status)]++
 	at, _ := slices.BinarySearchFunc(t.named, failed.Number, func(f failure, number int) int { return f.Number - number })
-	if t.named = slices.Insert(t.named, at, failed); len(t.named) > namedFailures {
+	t.named = slices.Insert(t.named, at, failed)
+	if len(t.named) > namedFailures {
 		t.others, t.named = append(t.others, t.named[namedFailures].Number), t.named[:namedFailures]
 	}
 }
 
-// forgive takes a failure back.
-func (t *tally) forgive(number, status int) {
+// takeBack undoes fail.
+func (t *tally) takeBack(number, status int) {
 	t.failed--
 	t.statuses[uint8(status)]--
 	t.named = slices.DeleteFunc(t.named, func(f failure) bool { return f.Number == number })
@@ -64,7 +66,8 @@ func (t *tally) forgive(number, status int) {
 }
 
 func (t *tally) leave(item items.Item) {
-	if t.left++; t.left == 1 {
+	t.left++
+	if t.left == 1 {
 		t.firstLeft = item
 	}
 }
@@ -105,8 +108,8 @@ func (t *tally) failures() (lines []string) {
 
 func (f failure) String() string {
 	line := fmt.Sprintf("%s failed with status %d", f.Label(), f.status)
-	if f.reason != Exited {
-		line += " (" + string(f.reason) + ")"
+	if cause := reason(f.ending); cause != reason("") {
+		line += " (" + cause + ")"
 	}
 	return line
 }
@@ -118,13 +121,13 @@ func (c counts) String() string {
 	}
 	for _, part := range []struct {
 		count int
-		fate  string
+		what  string
 	}{
 		{c.failed, "failed"}, {c.skipped, "done before"}, {c.interrupted, "interrupted"}, {c.left, "left for the next job"},
 		{c.total - c.ended() - c.interrupted - c.left, "not run"},
 	} {
 		if part.count > 0 {
-			line += fmt.Sprintf(", %d %s", part.count, part.fate)
+			line += fmt.Sprintf(", %d %s", part.count, part.what)
 		}
 	}
 	return line

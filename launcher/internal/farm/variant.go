@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/farm/attempt"
 	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/step"
@@ -33,17 +34,17 @@ type shape struct {
 	share    float64 // of the launcher's descriptors and processes
 	limit    string  // which of them the share is of
 
-	// The rest is under the farm's lock.
+	// The rest is the scheduler's.
 	waiting []*task // by number
 	width   int     // so many are known to fit the idle job side by side
 	full    bool    // and no more do
 	packed  []engine.Holding
-	inJob   int // slots in the idle job, once that has been asked
+	slots   *int // of leases in the idle job, once that has been asked
 }
 
 // catalog reads and checks each variant once.
 type catalog struct {
-	common     *options.Invocation
+	check      func(*step.Request) error
 	template   *options.Template
 	marks      *items.Marks
 	allocation engine.Allocation
@@ -81,13 +82,13 @@ func (c *catalog) read(values []string) (*variant, error) {
 	if len(invocation.NeedsSlurm) > 0 {
 		return nil, errors.New(strings.Join(invocation.NeedsSlurm, "; ") + ", but the real srun runs no farms")
 	}
-	found := &variant{request: newItemRequest(invocation), retries: invocation.Step.Farm.Retries}
+	found := &variant{request: attempt.NewRequest(invocation), retries: invocation.Step.Farm.Retries}
 	for index := range found.request.Components {
 		component := &found.request.Components[index]
 		component.Append = component.Append || c.appends
-		if index < len(c.common.Components) && c.common.Components[index].CPUBind.Verbose { // which may be the site's choice
-			component.CPUBind.Verbose = true
-		}
+	}
+	if err := c.check(&found.request); err != nil {
+		return nil, err
 	}
 	found.shape, err = c.shapeOf(&found.request)
 	return found, err
@@ -143,25 +144,12 @@ func inheritedTasks(request engine.Request, tasks int) []string {
 func (s *shape) hasRoomFor(count int, allocation engine.Allocation) bool {
 	for s.width < count && !s.full {
 		plan, err := engine.Place(allocation, s.requests, engine.Usage{Held: s.packed})
-		if s.full = err != nil || s.width > 0 && plan.Sharing != engine.Booked; !s.full {
-			s.width, s.packed = s.width+1, addHoldings(s.packed, plan)
+		s.full = err != nil || s.width > 0 && plan.Sharing != engine.Booked
+		if !s.full {
+			s.width, s.packed = s.width+1, engine.AddHoldings(s.packed, plan)
 		}
 	}
 	return s.width >= count
-}
-
-// addHoldings keeps one holding for each node.
-func addHoldings(held []engine.Holding, plan engine.Plan) []engine.Holding {
-	for _, placed := range plan.Nodes {
-		at := slices.IndexFunc(held, func(h engine.Holding) bool { return h.Node == placed.Node })
-		if at < 0 {
-			held = append(held, placed.Holding)
-			continue
-		}
-		sum := &held[at]
-		sum.CPUs, sum.GPUs, sum.MemoryMB = sum.CPUs.Union(placed.CPUs), sum.GPUs.Union(placed.GPUs), sum.MemoryMB+placed.MemoryMB
-	}
-	return held
 }
 
 // canAvoid tells whether the step would be the same without the nodes.

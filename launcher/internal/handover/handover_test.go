@@ -1,54 +1,20 @@
 package handover
 
 import (
-	"errors"
-	"slices"
+	"context"
+	"fmt"
 	"strings"
 	"testing"
 
+	"glaunch/engine"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/protocol"
 )
 
-// envIn keeps Slurm's commands out of reach, and the state in a folder of the test's.
-func envIn(t *testing.T) func(settings ...string) slurm.Env {
-	state := t.TempDir()
-	t.Setenv("PATH", t.TempDir())
-	return func(settings ...string) slurm.Env {
-		return func(name string) (string, bool) {
-			for _, setting := range append(slices.Clip(settings), "GLAUNCH_STATE_DIR="+state) {
-				if value, found := strings.CutPrefix(setting, name+"="); found {
-					return value, true
-				}
-			}
-			return "", false
-		}
-	}
-}
-
-func TestWithoutSlurmAStepThatNeedsItIsRefused(t *testing.T) {
-	env := envIn(t)
-	bcast := options.Invocation{NeedsSlurm: []string{"--bcast needs Slurm's daemons"}}
-	for want, c := range map[string]struct {
-		invocation options.Invocation
-		env        slurm.Env
-	}{
-		"daemons, and a rehearsal":           {bcast, env("GLAUNCH_CLUSTER=nodes=1")},
-		"daemons, and this is no Slurm job":  {bcast, env()},
-		"daemons, and there is no real srun": {bcast, env("SLURM_JOB_ID=7")},
-		"--jobid":                            {options.Invocation{Step: options.Step{JobID: "8"}}, env("SLURM_JOB_ID=7")},
-		"unknown option":                     {options.Invocation{Unknown: errors.New("unknown option")}, env()},
-	} {
-		call := Call{Invocation: &c.invocation, Env: c.env}
-		reasons, _ := call.Reasons()
-		if err := call.Run(reasons); len(reasons) == 0 || !strings.Contains(err.Error(), want) {
-			t.Errorf("want %q, got %v", want, err)
-		}
-	}
-}
-
 func TestRequestsAreReadPastPluginOptions(t *testing.T) {
-	env := envIn(t)()
+	env := slurm.Env(func(string) (string, bool) { return "", false })
 	for line, want := range map[string]int{"--container-image=x --uenv=y -N2 true": 1, "--nodes=2 --nodestat=1 true": 1, "--container-image x -N2 true": 0} {
 		args := strings.Fields(line)
 		invocation, err := options.Parse(args, env)
@@ -59,5 +25,51 @@ func TestRequestsAreReadPastPluginOptions(t *testing.T) {
 		if len(got) != want || want > 0 && got[0].MinNodes.Value != 2 {
 			t.Errorf("%s: %+v", line, got)
 		}
+	}
+}
+
+// books grants n2 at once, and keeps the request.
+type books struct {
+	job.Books
+	wanted protocol.BookingRequest
+}
+
+func (b *books) Book(_ context.Context, wanted protocol.BookingRequest, _ func(string)) (protocol.Booking, error) {
+	b.wanted = wanted
+	return protocol.Booking{StepID: 5, Plan: engine.Plan{Nodes: []engine.NodePlan{{Holding: engine.Holding{Node: "n2"}}}}}, nil
+}
+
+func TestSrunIsSentToTheNodesThatWereBooked(t *testing.T) {
+	env := slurm.Env(func(string) (string, bool) { return "", false })
+	for line, want := range map[string]string{
+		"-N1 app": "1 [--nodelist=n2 -N1 app]", "-N1 -w n2 app": "1 [-N1 -w n2 app]", "--overlap -n1 -c1 app": "0 [--overlap -n1 -c1 app]",
+	} {
+		invocation, err := options.Parse(strings.Fields(line), env)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ledger := &books{}
+		child := &srunChild{Call: Call{Args: strings.Fields(line), Invocation: invocation, Env: env}, job: &job.Job{}, books: ledger}
+		args, err := child.book(invocation, requestsOf(invocation))
+		if got := fmt.Sprint(len(ledger.wanted.Requests), args); err != nil || got != want || !ledger.wanted.HandedOver || child.id != 5 {
+			t.Errorf("%s: %s, %v", line, got, err)
+		}
+	}
+}
+
+func TestTheUsersPrologMakesWayForOurs(t *testing.T) {
+	for line, want := range map[string]string{"--prolog=p app": "app", "-n1 --prol p app p": "-n1 app p", "--prolog=q app": "--prolog=q app"} {
+		if got := strings.Join(withoutProlog(strings.Fields(line), "p"), " "); got != want {
+			t.Errorf("%s became %s", line, got)
+		}
+	}
+}
+
+func TestSrunsStatusGivesTheEnding(t *testing.T) {
+	child := &srunChild{}
+	plain, signalled := child.outcome(3), child.outcome(139)
+	child.cancelled.Store(true)
+	if plain.Ending != "" || signalled.Ending != protocol.Signalled || child.outcome(0).Ending != protocol.Cancelled {
+		t.Error(plain, signalled)
 	}
 }

@@ -25,7 +25,7 @@ IFS= read -r glaunch_prolog <%s
 `
 
 // withProlog returns srun's arguments with the script, which exists only in this process's memory.
-func (e *escort) withProlog(args []string, usersProlog string) ([]string, error) {
+func (s *srunChild) withProlog(args []string, usersProlog string) ([]string, error) {
 	questions, asking, err := os.Pipe()
 	answers, answering, err2 := os.Pipe()
 	if err = errors.Join(err, err2); err != nil {
@@ -35,7 +35,7 @@ func (e *escort) withProlog(args []string, usersProlog string) ([]string, error)
 	if err != nil {
 		return nil, err
 	}
-	displaced := cmp.Or(usersProlog, e.job.Site.SrunProlog)
+	displaced := cmp.Or(usersProlog, s.job.Site.SrunProlog)
 	if strings.EqualFold(displaced, "none") {
 		displaced = ""
 	}
@@ -43,7 +43,7 @@ func (e *escort) withProlog(args []string, usersProlog string) ([]string, error)
 	go func() {
 		defer func() { _, _, _ = script.Close(), asking.Close(), answers.Close() }() // and not by the garbage collector
 		for lines := bufio.NewScanner(questions); lines.Scan(); {
-			e.identify(lines.Text())
+			s.identify(lines.Text())
 			_, _ = answering.WriteString(displaced + "\n") // its reading end is ours too
 		}
 	}()
@@ -68,21 +68,21 @@ func withoutProlog(args []string, prolog string) []string {
 }
 
 // identify enters the step's id in the ledger, with what Slurm has given it.
-func (e *escort) identify(step string) {
+func (s *srunChild) identify(step string) {
 	_, number, _ := strings.Cut(step, ".")
 	id, err := strconv.Atoi(number)
-	if err != nil || !e.slurmStep.CompareAndSwap(nil, &step) {
+	if err != nil || !s.slurmStep.CompareAndSwap(nil, &step) {
 		return
 	}
 	as := ledger.SlurmStep{ID: id}
-	client := slurm.Client{Env: e.Env, Supervisor: e.Supervisor}
+	client := slurm.Client{Env: s.Env, Supervisor: s.Supervisor}
 	rows, _ := client.Queue([]string{"Nodes", "NumTasks", "NumCPUs"}, "--steps="+step) // the id is of use even alone
 	for _, row := range rows {
 		tasks, _ := strconv.Atoi(row[1])
 		cpus, _ := strconv.Atoi(row[2])
 		as.Nodes, as.Tasks, as.CPUs = strings.TrimPrefix(as.Nodes+","+row[0], ","), as.Tasks+tasks, as.CPUs+cpus
 	}
-	if err := e.books.Identify(e.id, as); err != nil {
-		e.Console.Warning(err.Error())
+	if err := s.books.Identify(s.id, as); err != nil {
+		s.Console.Warning(err.Error())
 	}
 }

@@ -19,8 +19,8 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/job"
-	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/codec"
 	"glaunch/launcher/internal/sys/lockfile"
 	"glaunch/launcher/internal/sys/process"
@@ -33,7 +33,7 @@ const Mode = "--glaunch-reservation"
 // The holder gets the gate's lock, and says on a pipe why it has failed, or closes it.
 const (
 	gateDescriptor = 3 + iota
-	verdictDescriptor
+	replyDescriptor
 )
 
 // reservation is an order to book all of the job for as long as someone shares the lock on Path.
@@ -110,20 +110,20 @@ func (r reservation) stands() bool {
 }
 
 func (r reservation) startHolder(supervisor *process.Supervisor, gate *os.File) (failure string, err error) {
-	verdict, verdictEnd, err := os.Pipe()
+	reply, replyEnd, err := os.Pipe()
 	if err != nil {
 		return "", err
 	}
-	defer verdict.Close()
-	err = supervisor.StartDaemon(Mode, codec.Encode(nil, &r), gate, verdictEnd)
-	_ = verdictEnd.Close()
-	said, _ := io.ReadAll(verdict)
+	defer reply.Close()
+	err = supervisor.StartDaemon(Mode, codec.Encode(nil, &r), gate, replyEnd)
+	_ = replyEnd.Close()
+	said, _ := io.ReadAll(reply)
 	return string(said), err
 }
 
 // Hold is the detached process that keeps a reservation until its last user has ended.
 func Hold() error {
-	gate, verdict := os.NewFile(gateDescriptor, "gate"), os.NewFile(verdictDescriptor, "verdict")
+	gate, reply := os.NewFile(gateDescriptor, "gate"), os.NewFile(replyDescriptor, "reply")
 	var r reservation
 	input, _ := io.ReadAll(os.Stdin) // a short input does not decode
 	if err := codec.Decode(input, &r); err != nil {
@@ -138,10 +138,10 @@ func Hold() error {
 	}()
 	release, err := r.book(inUse)
 	if err != nil {
-		_, _ = verdict.WriteString(err.Error()) // the starter may have been killed
+		_, _ = reply.WriteString(err.Error()) // the starter may have been killed
 		return err
 	}
-	_, _ = verdict.Close(), gate.Close()
+	_, _ = reply.Close(), gate.Close()
 	lock := <-last
 	release()
 	return lock.Close()
@@ -163,18 +163,18 @@ func (r reservation) book(ctx context.Context) (release func(), err error) {
 	sign, err := lockfile.Publish(r.Path+".held", []byte("held"))
 	return func() {
 		_ = sign.Close()
-		_ = books.Release(booking.StepID, ledger.Outcome{}) // our exit frees it too
+		_ = books.Release(booking.StepID, protocol.Outcome{}) // our exit frees it too
 	}, err
 }
 
 // request is a lease, since the steps within it have their own records.
-func (r reservation) request(job engine.Allocation) ledger.BookingRequest {
+func (r reservation) request(job engine.Allocation) protocol.BookingRequest {
 	job.Nodes = slices.Clone(job.Nodes)
 	for index := range job.Nodes {
 		job.Nodes[index].HetGroup = 0
 	}
 	all := engine.Count{Value: len(job.Nodes)}
-	return ledger.BookingRequest{
+	return protocol.BookingRequest{
 		Allocation: job, Requests: []engine.Request{{MinNodes: all, Tasks: all, Whole: true, GPUs: engine.GPURequest{None: true}}},
 		Name: "reservation", Command: []string{"srun"}, HandedOver: true, Lease: true,
 		Key: process.NewStepKey(), ParentKey: r.ParentKey, Patience: r.Patience,

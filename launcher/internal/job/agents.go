@@ -3,19 +3,20 @@ package job
 // This file finds a job whose tasks agents run.
 
 import (
-	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/agent/coordinator"
+	"glaunch/launcher/internal/agent/client"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/statedir"
 )
 
-// join takes the job from its roster.
-func (s search) join(roster *agent.Roster, directory agent.Directory) (err error) {
-	s.Agents, s.Site, s.StateDir = agent.ClientOf(roster, directory, s.Here), roster.Site, ""
-	if s.Allocation, err = s.Agents.Allocation(); err != nil || !s.Agents.SeesLedger() {
-		return err
+// join takes the job from its node table.
+func (s search) join(table *protocol.NodeTable, source protocol.TableSource) error {
+	s.Agents, s.Site, s.StateDir = client.New(table, source, s.Here), table.Site, ""
+	s.Allocation, s.Health = s.Agents.Allocation()
+	if table.Ledger.Name != s.Here || table.Ledger.Mounts != protocol.Mounts() { // this process cannot open the file
+		return nil
 	}
-	s.StateDir = roster.Home.StateDir
+	s.StateDir = table.Ledger.StateDir
 	if s.reach == Look {
 		return nil
 	}
@@ -23,7 +24,7 @@ func (s search) join(roster *agent.Roster, directory agent.Directory) (err error
 }
 
 // guess serves those who only look at a job that has no agents now.
-func (s search) guess(config coordinator.Config) error {
+func (s search) guess(config protocol.CoordinatorConfig) error {
 	like, err := s.thisNode()
 	if err != nil {
 		return err

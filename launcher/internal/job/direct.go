@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/sys/codec"
 	"glaunch/launcher/internal/sys/lockfile"
@@ -78,10 +77,10 @@ func (f slurmSearch) fallBack(cause error) error {
 		return cause
 	}
 	config := f.describe(facts)
-	if f.StateDir, err = config.Folder.Open(f.Here); err != nil {
+	if f.StateDir, err = config.Run.Open(f.Here); err != nil {
 		return err
 	}
-	if home := agent.RememberedHome(f.StateDir); home != "" && (home != f.Here || f.nested()) {
+	if host := statedir.Folder(f.StateDir).LedgerHost(); host != "" && (host != f.Here || f.nested()) {
 		return cause // the ledger is elsewhere, or the caller sees only its own step's part of the node
 	}
 	found, err := f.thisNode()
@@ -92,7 +91,8 @@ func (f slurmSearch) fallBack(cause error) error {
 	f.Allocation.Nodes = []engine.Node{facts.Nodes[0].Apply(found)}
 	decision := direct{Site: f.Site, Job: f.Allocation, Seen: engine.Holding{CPUs: found.CPUs, GPUs: found.GPUs}, Made: time.Now()}
 	_, err = slurm.FindSrun(f.env)
-	if decision.TriedSrun = err == nil; !facts.Over && (facts.Confirmed || agent.RememberedHome(f.StateDir) != "") {
+	decision.TriedSrun = err == nil
+	if !facts.Over && (facts.Confirmed || statedir.Folder(f.StateDir).LedgerHost() != "") {
 		decision.Warning = "the tasks are forked from the script, where the job's signals do not reach them: " + cause.Error()
 		f.Warnings = append(f.Warnings, decision.Warning)
 	}

@@ -13,9 +13,9 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
-	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/agent/coordinator"
+	"glaunch/launcher/internal/agent/client"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/lockfile"
 	"glaunch/launcher/internal/sys/statedir"
 	"glaunch/launcher/internal/sys/text"
@@ -32,7 +32,8 @@ const (
 func (s search) findHosts() (err error) {
 	s.Here = s.env.NodeName()
 	scope := s.env.Get(hostsJobVariable)
-	if s.ID = s.env.Get("GLAUNCH_JOB_ID"); scope == "" || s.ID == "" {
+	s.ID = s.env.Get("GLAUNCH_JOB_ID")
+	if scope == "" || s.ID == "" {
 		hosts, err := s.hosts()
 		if err != nil {
 			return err
@@ -41,24 +42,27 @@ func (s search) findHosts() (err error) {
 		s.ID, scope = madeUpID(seed), fmt.Sprintf("hosts-%x", seed)
 	}
 	s.Variables = append(s.Variables, hostsJobVariable+"="+scope)
-	folder := agent.Folder{Base: s.stateBase(), Run: scope}
+	folder := statedir.Run{Base: s.stateBase(), Name: scope}
 	if err := s.enter(scope + "." + s.Here); err != nil {
 		return err
 	}
-	seats := scope + " " + s.stateBase()
-	configure := func() (coordinator.Config, error) { return s.configureHosts(seats, folder) }
-	directory := coordinator.EnsureAgents(seats, s.Here, s.supervisor, configure)
-	var roster *agent.Roster
+	sockets := scope + " " + s.stateBase()
+	configure := func() (protocol.CoordinatorConfig, error) { return s.configureHosts(sockets, folder) }
+	source := client.Ensure(sockets, s.Here, s.supervisor, configure)
+	var table *protocol.NodeTable
 	if s.reach < Launch {
-		roster, err = agent.Lookup(seats, s.Here, agent.Query{})
-	} else if s.users, err = lockfile.Lock(statedir.Folder(s.StateDir).Path(statedir.Launchers), lockfile.Shared); err == nil {
-		roster, err = directory(agent.Query{})
+		table, err = client.Lookup(sockets, s.Here)(protocol.TableRequest{})
+	} else {
+		s.users, err = lockfile.Lock(statedir.Folder(s.StateDir).Path(statedir.Launchers), lockfile.Shared)
+		if err == nil {
+			table, err = source(protocol.TableRequest{})
+		}
 	}
 	if err != nil {
 		return err
 	}
-	if roster != nil {
-		return s.join(roster, directory)
+	if table != nil {
+		return s.join(table, source)
 	}
 	config, err := configure()
 	if err != nil {
@@ -67,9 +71,9 @@ func (s search) findHosts() (err error) {
 	return s.guess(config)
 }
 
-func (s search) configureHosts(scope string, folder agent.Folder) (coordinator.Config, error) {
-	config := coordinator.Config{
-		Scope: scope, Here: s.Here, Folder: folder, Facts: slurm.Facts{Site: s.Site}, Shell: os.Getppid(),
+func (s search) configureHosts(scope string, folder statedir.Run) (protocol.CoordinatorConfig, error) {
+	config := protocol.CoordinatorConfig{
+		Scope: scope, Here: s.Here, Run: folder, Facts: slurm.Facts{Site: s.Site}, Shell: os.Getppid(),
 		Job: engine.Allocation{Name: "the host file", Defaults: engine.SiteDefaults{WholeStepsTakeGPUs: true}},
 		SSH: append(strings.Fields(cmp.Or(strings.TrimSpace(s.env.Get(sshVariable)), "ssh")),
 			"-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "-o", "ServerAliveInterval=15"),
@@ -118,7 +122,8 @@ func readHosts(input io.Reader) (hosts []string, err error) {
 
 func hostsOnLine(line string) ([]string, error) {
 	line, _, _ = strings.Cut(line, "#")
-	if line = strings.TrimSpace(line); line == "" {
+	line = strings.TrimSpace(line)
+	if line == "" {
 		return nil, nil
 	}
 	names, err := hostlist.Expand(line)

@@ -3,65 +3,45 @@ package job
 
 import (
 	"errors"
+	"fmt"
 	"hash/fnv"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/agent"
+	"glaunch/engine/hostlist"
+	"glaunch/launcher/internal/agent/client"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/file"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/protocol/rpc"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/statedir"
 )
 
-const (
-	clusterVariable  = "GLAUNCH_CLUSTER"
-	hostFileVariable = "GLAUNCH_HOSTFILE"
-)
-
-// Kind is where a job's nodes come from.
-type Kind int
-
-// The kinds of job.
-const (
-	Machine   Kind = iota // this machine
-	Rehearsal             // GLAUNCH_CLUSTER, with this machine playing every node
-	Slurm
-	Hosts // GLAUNCH_HOSTFILE, over ssh
-)
-
-// KindOf tells which kind the environment names.
-func KindOf(env slurm.Env) Kind {
-	switch {
-	case env.Get(clusterVariable) != "":
-		return Rehearsal
-	case env.JobID() != "":
-		return Slurm
-	case env.Get(hostFileVariable) != "":
-		return Hosts
-	}
-	return Machine
-}
-
 // Job is an allocation and the means to use it.
 type Job struct {
-	ID         string // made up outside Slurm
-	Kind       Kind
-	Allocation engine.Allocation
+	ID         string            // made up outside Slurm
+	Allocation engine.Allocation // with the nodes that are down; its name never changes
+	Health     protocol.Health
 	Here       string // this machine's name
 	Site       slurm.Site
+	InSlurm    bool // Slurm confines it, signals it and ends it
+	Rehearsed  bool // this machine plays its nodes
 	// Agents is nil where the launcher forks the tasks, and where none run and none were started.
-	Agents *agent.Client
+	Agents *client.Client
 	// StateDir has the ledger, unless that is behind Agents.
 	StateDir string
 	// Variables are NAME=value settings that let a nested glaunch find this job from any directory.
 	Variables []string
 	Warnings  []string
 
+	env        slurm.Env
 	supervisor *process.Supervisor
 	users      *os.File // keeps a job over ssh alive
 }
@@ -82,17 +62,17 @@ var ErrNoSteps = errors.New("no step of glaunch's has run in this job")
 
 type search struct {
 	*Job
-	env   slurm.Env
 	reach Reach
 }
 
 // Find finds the job that the environment names.
 func Find(env slurm.Env, supervisor *process.Supervisor, reach Reach) (*Job, error) {
-	s := search{&Job{Kind: KindOf(env), Site: slurm.Site{KillWait: slurm.DefaultKillWait}, supervisor: supervisor}, env, reach}
+	kind := kindOf(env)
+	s := search{&Job{Site: slurm.Site{KillWait: slurm.DefaultKillWait}, InSlurm: kind == slurmJob, Rehearsed: kind == rehearsal, env: env, supervisor: supervisor}, reach}
 	if base := env.Get(statedir.Variable); base != "" && !filepath.IsAbs(base) {
 		s.Variables = []string{statedir.Variable + "=" + s.stateBase()}
 	}
-	find := [...]func() error{Machine: s.findMachine, Rehearsal: s.findRehearsal, Slurm: s.findSlurm, Hosts: s.findHosts}[s.Kind]
+	find := [...]func() error{thisMachine: s.findMachine, rehearsal: s.findRehearsal, slurmJob: s.findSlurm, hostFile: s.findHosts}[kind]
 	if err := find(); err != nil {
 		return nil, err
 	}
@@ -114,10 +94,11 @@ func (s search) enter(scope string) (err error) {
 // nested tells whether this process descends from one of glaunch's tasks, and so sees only a part of the job.
 func (s search) nested() bool { return s.env.Get("GLAUNCH_CPUS") != "" }
 
-// Books is a ledger with its inspector.
+// Books is all of a ledger's methods.
 type Books interface {
 	ledger.Ledger
 	ledger.Inspector
+	ledger.Lessor
 }
 
 // OpenLedger opens the file if this process sees it, and otherwise links to whoever does.
@@ -125,12 +106,12 @@ func (j *Job) OpenLedger() (Books, error) {
 	if j.StateDir == "" {
 		return j.Agents.Ledger()
 	}
-	return file.Open(j.StateDir, j.sweep)
+	return file.Open(j.StateDir, j.cleanUp)
 }
 
-func (j *Job) sweep(key process.StepKey, nodes []string) error {
+func (j *Job) cleanUp(key process.StepKey, nodes []string) error {
 	if j.Agents != nil {
-		return j.Agents.Sweep(key, nodes)
+		return j.Agents.CleanUp(key, nodes)
 	}
 	return process.Tracker{Key: key}.Sweep()
 }
@@ -147,10 +128,23 @@ func (j *Job) Usage() (engine.Usage, error) {
 	return books.Usage()
 }
 
+// CallNode makes a call to whoever forks the tasks of a launcher's step on a node.
+func (j *Job) CallNode(launcher int, node string, service protocol.Service, request, reply any) error {
+	const patience = 5 * time.Second
+	if j.Agents == nil {
+		return rpc.CallLauncher(launcher, patience, service, request, reply)
+	}
+	link, err := j.Agents.Open(node, service, request, reply)
+	if err == nil {
+		link.Close()
+	}
+	return err
+}
+
 // Probe looks at a step's processes on a node.
 func (j *Job) Probe(node string, request probe.Request) (probe.Reply, error) {
 	if j.Agents != nil {
-		return j.Agents.Probe(node, request)
+		return probe.Through(j.Agents.Open)(node, request)
 	}
 	return probe.Answer(j.supervisor, request), nil
 }
@@ -172,4 +166,14 @@ func digest(parts ...[]byte) uint64 {
 		_, _ = hash.Write([]byte{0})
 	}
 	return hash.Sum64()
+}
+
+// Usable returns the job without the nodes that are down, for showing it.
+func (j *Job) Usable() engine.Allocation {
+	usable := j.Allocation
+	usable.Nodes = slices.DeleteFunc(slices.Clone(usable.Nodes), func(n engine.Node) bool { return j.Health.IsDown(n.Name) })
+	if len(usable.Nodes) < len(j.Allocation.Nodes) {
+		usable.Name += fmt.Sprintf(" (without %s: %s)", hostlist.Compress(j.Health.Down), j.Health.Trouble)
+	}
+	return usable
 }

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"testing"
 
-	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 var supervisor = sync.OnceValue(process.NewSupervisor)
@@ -43,7 +43,7 @@ func TestAMadeUpIDIsNoSlurmJob(t *testing.T) {
 	env := envIn(t)
 	outer := mustOpen(t, env())
 	inner := mustOpen(t, env("SLURM_JOB_ID="+outer.ID, "GLAUNCH_JOB_ID="+outer.ID))
-	if inner.Kind != Machine || inner.StateDir != outer.StateDir {
+	if inner.InSlurm || inner.StateDir != outer.StateDir {
 		t.Errorf("%+v", inner)
 	}
 }
@@ -127,7 +127,7 @@ func TestOnlyACallerInsideAOneNodeJobForksWithoutSrun(t *testing.T) {
 }
 
 func TestAReusedIDInheritsNoState(t *testing.T) {
-	earlier := agent.Folder{Base: t.TempDir(), Run: "job-7.0", Stamp: "100"}
+	earlier := statedir.Run{Base: t.TempDir(), Name: "job-7.0", Stamp: "100"}
 	dir, err := earlier.Open("n1")
 	if err != nil || os.WriteFile(dir+"/ledger", nil, 0o600) != nil {
 		t.Fatal(err)

@@ -8,9 +8,10 @@ import (
 	"sync"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/agent"
-	"glaunch/launcher/internal/agent/coordinator"
+	"glaunch/launcher/internal/agent/client"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // slurmSearch asks the controller at most once.
@@ -36,12 +37,12 @@ func (s search) findSlurm() error {
 
 func (s search) findLeader(leader string) error {
 	f := slurmSearch{s, leader, sync.OnceValues(func() (slurm.Facts, error) { return slurm.Ask(s.env, s.supervisor, leader) })}
-	roster, err := agent.Lookup(f.scope(), s.Here, agent.Query{})
-	if roster == nil && err == nil {
+	table, err := client.Lookup(f.scope(), s.Here)(protocol.TableRequest{})
+	if table == nil && err == nil {
 		if s.reach < Attach {
 			return f.findWithoutAgents()
 		}
-		roster, err = coordinator.EnsureAgents(f.scope(), s.Here, s.supervisor, f.configureUnlessDirect)(agent.Query{})
+		table, err = client.Ensure(f.scope(), s.Here, s.supervisor, f.configureUnlessDirect)(protocol.TableRequest{})
 	}
 	switch {
 	case errors.Is(err, errDirect):
@@ -57,47 +58,47 @@ func (s search) findLeader(leader string) error {
 	case err != nil:
 		return f.fallBack(err)
 	}
-	return s.join(roster, coordinator.EnsureAgents(f.scope(), s.Here, s.supervisor, f.configureAnew))
+	return s.join(table, client.Ensure(f.scope(), s.Here, s.supervisor, f.configureAnew))
 }
 
 func (f slurmSearch) scope() string { return "job-" + f.leader }
 
-func (f slurmSearch) folder(run slurm.Run) agent.Folder {
-	return agent.Folder{Base: f.stateBase(), Run: f.scope() + "." + strconv.Itoa(run.Restarts), Stamp: run.Submitted}
+func (f slurmSearch) folder(run slurm.Run) statedir.Run {
+	return statedir.Run{Base: f.stateBase(), Name: f.scope() + "." + strconv.Itoa(run.Restarts), Stamp: run.Submitted}
 }
 
-func (f slurmSearch) describe(facts slurm.Facts) coordinator.Config {
-	return coordinator.Config{
-		Scope: f.scope(), Here: f.Here, Folder: f.folder(facts.Run), Facts: facts,
+func (f slurmSearch) describe(facts slurm.Facts) protocol.CoordinatorConfig {
+	return protocol.CoordinatorConfig{
+		Scope: f.scope(), Here: f.Here, Run: f.folder(facts.Run), Facts: facts,
 		Job: engine.Allocation{
 			Name: "job " + f.ID, ThreadsPerCore: facts.ThreadsPerCore, EnforceBinding: facts.EnforceBinding, Defaults: facts.Site.Placement,
 		},
 	}
 }
 
-func (f slurmSearch) configure(facts slurm.Facts, err error) (coordinator.Config, error) {
+func (f slurmSearch) configure(facts slurm.Facts, err error) (protocol.CoordinatorConfig, error) {
 	config := f.describe(facts)
 	switch {
 	case err != nil:
 	case facts.Leader != f.leader:
 		err = otherLeaderError{facts.Leader}
 	case facts.Over:
-		err = coordinator.Over(config.Job.Name)
+		err = protocol.JobIsOver(config.Job.Name)
 	default:
 		config.Srun, err = slurm.FindSrun(f.env)
 	}
 	return config, err
 }
 
-func (f slurmSearch) configureUnlessDirect() (coordinator.Config, error) {
+func (f slurmSearch) configureUnlessDirect() (protocol.CoordinatorConfig, error) {
 	if f.recallDirect() {
-		return coordinator.Config{}, errDirect
+		return protocol.CoordinatorConfig{}, errDirect
 	}
 	return f.configure(f.facts())
 }
 
 // configureAnew is for a launcher that outlives the coordinator, since the job may have changed.
-func (f slurmSearch) configureAnew() (coordinator.Config, error) {
+func (f slurmSearch) configureAnew() (protocol.CoordinatorConfig, error) {
 	return f.configure(slurm.Ask(f.env, f.supervisor, f.leader))
 }
 
@@ -114,11 +115,12 @@ func (f slurmSearch) findWithoutAgents() error {
 		return otherLeaderError{facts.Leader}
 	}
 	config := f.describe(facts)
-	dir, stale := config.Folder.Path(f.Here), config.Folder.IsStale(f.Here)
-	if isHome := !stale && (agent.RememberedHome(dir) == f.Here || hasForked(dir)); !isHome && f.reach != Look {
+	dir, stale := config.Run.Path(f.Here), config.Run.IsStale(f.Here)
+	if hasLedger := !stale && (statedir.Folder(dir).LedgerHost() == f.Here || hasForked(dir)); !hasLedger && f.reach != Look {
 		return ErrNoSteps
 	}
-	if f.StateDir = dir; stale {
+	f.StateDir = dir
+	if stale {
 		f.StateDir += ".unused"
 	}
 	return f.guess(config)

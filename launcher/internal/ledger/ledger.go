@@ -4,11 +4,11 @@ package ledger
 
 import (
 	"context"
-	"syscall"
 	"time"
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -17,44 +17,19 @@ import (
 type Ledger interface {
 	// Book waits until the step has all its resources, and gives up when ctx ends.
 	// It calls waiting once, with the reason, if that takes more than a few seconds.
-	Book(ctx context.Context, step BookingRequest, waiting func(reason string)) (Booking, error)
+	Book(ctx context.Context, step protocol.BookingRequest, waiting func(reason string)) (protocol.Booking, error)
 	// Rebook gives up the resources of a step none of whose tasks started, and books it again ahead of
 	// the waiters. It keeps its id and its listener. After an error it is no longer booked.
-	Rebook(ctx context.Context, stepID int, step BookingRequest, waiting func(reason string)) (Booking, error)
+	Rebook(ctx context.Context, stepID int, step protocol.BookingRequest, waiting func(reason string)) (protocol.Booking, error)
 	// Listen passes on the signals meant for a booked step, those sent earlier too, until its release.
 	// A second call replaces deliver.
-	Listen(stepID int, deliver func(Signal)) error
+	Listen(stepID int, deliver func(protocol.Signal)) error
 	// Identify tells what the real srun made of a step that was handed over. No later step gets that id.
 	Identify(stepID int, as SlurmStep) error
 	// Release frees a step's resources and adds it to the history.
-	Release(stepID int, outcome Outcome) error
+	Release(stepID int, outcome protocol.Outcome) error
 	// Usage tells what is booked now, and changes nothing. It leaves nothing free on a node that is down.
 	Usage() (engine.Usage, error)
-}
-
-// BookingRequest is a step that wants to run.
-type BookingRequest struct {
-	Allocation engine.Allocation // with the nodes that are down
-	Requests   []engine.Request
-	Name       string
-	Command    []string
-	Key        process.StepKey // carried by all of the step's processes
-	ParentKey  process.StepKey // of the step that this launcher runs in, or 0
-	// Patience is how long the step may wait; nil means for ever.
-	Patience  *time.Duration
-	TimeLimit time.Duration // only shown
-	// HistoryFile gets the step's record too: the value of history.Variable, if any.
-	HistoryFile string
-	// HandedOver marks a step of the real srun. With no Requests it is only listed, and holds nothing.
-	HandedOver bool
-	// Lease marks a block in which a farm runs items of its own. It leaves no record in the history.
-	Lease bool
-}
-
-// Booking is a step that may start.
-type Booking struct {
-	StepID int
-	Plan   engine.Plan
 }
 
 // SlurmStep is a step as Slurm knows it.
@@ -63,30 +38,13 @@ type SlurmStep struct {
 	Nodes           string
 }
 
-// Outcome is how a step ended.
-type Outcome struct {
-	Status int
-	Ending history.Ending
-	history.Usage
-}
-
-// Signal is meant for a step's tasks.
-type Signal struct {
-	Number syscall.Signal
-	// Plain asks only for its delivery: no SIGKILL is to follow.
-	Plain bool
-	// ForItem narrows a signal for a lease to the item in it whose step id is Item.
-	ForItem bool
-	Item    int
-}
-
-// Sweeper ends every process that carries the key on the named nodes, and returns when they are gone.
-type Sweeper func(key process.StepKey, nodes []string) error
+// CleanUp ends every process that carries the key on the named nodes, and returns when they are gone.
+type CleanUp func(key process.StepKey, nodes []string) error
 
 // Delivery is a signal with its number among those sent to a step, counted from 1.
 // It stays in the ledger, so that it is neither lost nor repeated when a link breaks.
 type Delivery struct {
-	Signal Signal
+	Signal protocol.Signal
 	Serial int
 }
 
@@ -128,7 +86,7 @@ type Inspector interface {
 	Steps() ([]Step, error)
 	// Signal sends a signal to a running step's launcher, or ends a waiting step.
 	// SIGKILL also ends the step's processes by itself, since the launcher may be stopped.
-	Signal(stepID int, signal Signal) error
+	Signal(stepID int, signal protocol.Signal) error
 	// History lists the ended steps, in the order of their ends.
 	History() ([]Record, error)
 }
@@ -161,6 +119,7 @@ type Step struct {
 	HandedOver bool
 	Slurm      *SlurmStep // once a step that was handed over is identified
 	Lease      bool
+	Within     *int // the lease that it runs in, for an item
 	TimeLimit  time.Duration
 	// Holdings is what the step has or, while it waits, what it would take in an idle job.
 	Holdings  []engine.Holding

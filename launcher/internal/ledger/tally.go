@@ -87,3 +87,12 @@ func Without(all, taken engine.Holding) engine.Holding {
 		MemoryMB: max(0, all.MemoryMB-taken.MemoryMB),
 	}
 }
+
+// NodeNames names the nodes of holdings.
+func NodeNames(holdings []engine.Holding) []string {
+	names := make([]string, len(holdings))
+	for index := range holdings {
+		names[index] = holdings[index].Node
+	}
+	return names
+}

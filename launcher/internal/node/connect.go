@@ -11,16 +11,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/streams"
 )
 
-// taskEnds is both sides of a task's descriptors.
+// taskEnds is both sides of a task's streams.
 type taskEnds struct {
-	files   []int               // the task's side of its streams
-	extra   []process.Placement // and of PMI
-	outputs []*output           // our side; the last carries standard error
-	env     []string            // what PMI adds to the task's variables
+	files   []int     // the task's side
+	outputs []*output // ours; the last carries standard error
 }
 
 func (e *taskEnds) closeTaskSide() {
@@ -29,21 +28,14 @@ func (e *taskEnds) closeTaskSide() {
 			_ = unix.Close(fd)
 		}
 	}
-	for _, placed := range e.extra {
-		_ = unix.Close(placed.FD)
-	}
 }
 
-func (s *starter) connect(task *engine.Task) (ends *taskEnds, err error) {
-	ends = &taskEnds{files: make([]int, 0, 3)}
-	connectStreams := s.connectStreams
+func (s *starter) connect(task *engine.Task) (*taskEnds, error) {
+	ends := &taskEnds{files: make([]int, 0, 3)}
 	if s.hasTerminal(task) {
-		connectStreams = s.connectTerminal
+		return ends, s.connectTerminal(task, ends)
 	}
-	if err = connectStreams(task, ends); err == nil {
-		ends.env, ends.extra, err = s.pmi.attach(task.Rank)
-	}
-	return ends, err
+	return ends, s.connectStreams(task, ends)
 }
 
 // sink is where a task's stream goes: to a file of the node's, to the launcher, or nowhere.
@@ -53,7 +45,7 @@ type sink struct {
 	discarded   bool
 }
 
-func (s *starter) sinkOf(task *engine.Task, stream *Stream) sink {
+func (s *starter) sinkOf(task *engine.Task, stream *protocol.Stream) sink {
 	switch {
 	case !stream.Takes(task.Rank):
 		return sink{discarded: true}
@@ -64,18 +56,18 @@ func (s *starter) sinkOf(task *engine.Task, stream *Stream) sink {
 }
 
 func (s *starter) connectStreams(task *engine.Task, ends *taskEnds) error {
-	program := &s.step.Programs[task.Component]
+	program := &s.Step.Programs[task.Component]
 	input, err := s.openInput(task, &program.Input)
 	if err != nil {
 		return err
 	}
 	ends.files = append(ends.files, input)
 	open, label := openPipe, ""
-	if s.step.Framing == streams.AtOnce {
+	if s.Step.Framing == streams.AtOnce {
 		open = openPlainTerminal // the C library buffers what it writes to a pipe
 	}
 	if program.Label {
-		label = fmt.Sprintf("%*d: ", len(strconv.Itoa(s.step.Layout.Tasks-1)), task.Rank)
+		label = fmt.Sprintf("%*d: ", len(strconv.Itoa(s.Step.Layout.Tasks-1)), task.Rank)
 	}
 	output, errors := s.sinkOf(task, &program.Output), s.sinkOf(task, &program.Error)
 	if err := s.connectOutput(output, label, open, ends); err != nil {
@@ -88,7 +80,7 @@ func (s *starter) connectStreams(task *engine.Task, ends *taskEnds) error {
 	return s.connectOutput(errors, label, openPipe, ends)
 }
 
-func (s *starter) openInput(task *engine.Task, stream *Stream) (int, error) {
+func (s *starter) openInput(task *engine.Task, stream *protocol.Stream) (int, error) {
 	switch {
 	case !stream.Takes(task.Rank):
 		return process.Null, nil
@@ -109,7 +101,7 @@ func (s *starter) openInput(task *engine.Task, stream *Stream) (int, error) {
 }
 
 func (s *starter) connectOutput(to sink, label string, open func() (int, int, error), ends *taskEnds) error {
-	if to.discarded && s.step.Stall == 0 { // otherwise what is written still shows that the task lives
+	if to.discarded && !s.watchesOutput {
 		ends.files = append(ends.files, process.Null)
 		return nil
 	}
@@ -128,8 +120,8 @@ func (s *starter) connectTerminal(task *engine.Task, ends *taskEnds) error {
 		return err
 	}
 	ends.files = append(ends.files, terminal, terminal, terminal)
-	ends.outputs = append(ends.outputs, s.outputs.prepare(master, s.sinkOf(task, &s.step.Programs[task.Component].Output), ""))
-	return s.inputs.addTerminal(master, *s.step.Terminal)
+	ends.outputs = append(ends.outputs, s.outputs.prepare(master, s.sinkOf(task, &s.Step.Programs[task.Component].Output), ""))
+	return s.inputs.addTerminal(master, *s.Step.Terminal)
 }
 
 func openPipe() (reader, writer int, err error) {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/streams"
 )
 
@@ -28,7 +29,7 @@ func (i *inputs) addPipe(fd int) {
 	i.pipes = append(i.pipes, fd)
 }
 
-func (i *inputs) addTerminal(master int, size WindowSize) error {
+func (i *inputs) addTerminal(master int, size protocol.WindowSize) error {
 	fd, err := unix.FcntlInt(uintptr(master), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -40,7 +41,7 @@ func (i *inputs) addTerminal(master int, size WindowSize) error {
 	return nil
 }
 
-func (i *inputs) resize(size WindowSize) {
+func (i *inputs) resize(size protocol.WindowSize) {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
 	if connection, err := i.terminal.SyscallConn(); err == nil {

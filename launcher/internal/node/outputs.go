@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/streams"
 )
 
@@ -19,9 +20,10 @@ const (
 
 // output is our end of one stream of one task.
 type output struct {
-	fd      int
-	lines   streams.Lines
-	widened bool
+	fd               int
+	lines            streams.Lines
+	widened          bool
+	rank, descriptor int
 }
 
 // outputs holds one piece of output at a time, so a slow reader slows the tasks and costs no memory.
@@ -38,7 +40,11 @@ type outputs struct {
 }
 
 func newOutputs(tasks *Tasks) *outputs {
-	return &outputs{tasks: tasks, open: map[*output]bool{}, files: map[string]*streams.File{}, buffer: make([]byte, firstBuffer)}
+	o := &outputs{tasks: tasks, open: map[*output]bool{}, files: map[string]*streams.File{}, buffer: make([]byte, firstBuffer)}
+	if tasks.Host.Rehearsed { // the nodes are all in this one process
+		o.framer.Peers = tasks.Step.Layout.Parts - 1
+	}
+	return o
 }
 
 // openFile opens a file once, however many tasks write to it.
@@ -46,7 +52,7 @@ func (o *outputs) openFile(path string, keep bool) error {
 	if o.files[path] != nil {
 		return nil
 	}
-	target := streams.Target{Path: path, Append: keep, Umask: o.tasks.step.Umask, MaxBytes: o.tasks.step.MaxFileBytes}
+	target := streams.Target{Path: path, Append: keep, Umask: o.tasks.Step.Umask, MaxBytes: o.tasks.Step.MaxFileBytes}
 	file, err := unlessEnded(o.tasks, path, func() (*streams.File, error) { return streams.Create(target) }, func(late *streams.File) { _ = late.Close() })
 	if err == nil {
 		o.files[path] = file
@@ -56,20 +62,19 @@ func (o *outputs) openFile(path string, keep bool) error {
 
 func (o *outputs) prepare(fd int, to sink, label string) *output {
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_NONBLOCK) // cannot fail on a descriptor just made
-	write := func(data []byte) { o.tasks.report(Report{Kind: Output, Destination: to.destination, Data: data}) }
+	write := func(data []byte) {
+		o.tasks.onEvent(protocol.Event{Kind: protocol.Output, Destination: to.destination, Data: data})
+	}
 	if to.discarded {
 		write = func([]byte) {}
 	} else if to.file != nil {
 		write = func(data []byte) {
 			if _, err := to.file.Write(data); err != nil {
-				o.tasks.fail(1, err.Error())
+				o.tasks.fail(1, err)
 			}
 		}
 	}
-	if o.tasks.step.Stall > 0 {
-		write = o.tasks.usage.counting(write)
-	}
-	return &output{fd: fd, lines: streams.Lines{Label: label, Framing: o.tasks.step.Framing, Write: write}}
+	return &output{fd: fd, lines: streams.Lines{Label: label, Framing: o.tasks.Step.Framing, Write: write}}
 }
 
 // insert adds our own lines to a stream that is not followed yet.
@@ -105,8 +110,14 @@ func (o *outputs) pump(stream *output) {
 }
 
 func (o *outputs) passOn(stream *output, count int) {
-	o.tasks.usage.wrote.Store(true)
+	for _, hooks := range o.tasks.hooks {
+		if hooks.OnOutput != nil {
+			hooks.OnOutput(stream.rank, stream.descriptor, o.buffer[:count])
+		}
+	}
+	o.tasks.writing.Store(true)
 	o.framer.Take(&stream.lines, o.buffer[:count])
+	o.tasks.writing.Store(false)
 }
 
 // adapt spends memory only on tasks that write much.
@@ -115,7 +126,7 @@ func (o *outputs) adapt(stream *output, count int) {
 	if count == len(o.buffer) && count < largestBuffer {
 		o.buffer = make([]byte, 4*count)
 	}
-	if count >= pipeCapacity/2 && !stream.widened && len(o.tasks.part.Plan.Tasks) <= fewStreams {
+	if count >= pipeCapacity/2 && !stream.widened && len(o.tasks.Part.Plan.Tasks) <= fewStreams {
 		stream.widened = true
 		_, _ = unix.FcntlInt(uintptr(stream.fd), unix.F_SETPIPE_SZ, largestBuffer) // only a speed-up
 	}
@@ -138,7 +149,7 @@ func (o *outputs) close() {
 	}
 	for _, file := range o.files {
 		if err := file.Close(); err != nil {
-			o.tasks.fail(1, err.Error())
+			o.tasks.fail(1, err)
 		}
 	}
 }

@@ -1,3 +1,5 @@
+// Package node runs one node's tasks of a step: it starts them, carries their streams, runs the plugins'
+// hooks, and sees that nothing outlives them. The launcher, an agent and a rehearsal all use it.
 package node
 
 // This file takes steps in, and holds what the steps of one process have in common.
@@ -11,6 +13,8 @@ import (
 	"time"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/streams"
 	"glaunch/launcher/internal/sys/text"
@@ -21,16 +25,15 @@ type Host struct {
 	StateDir string
 	// Rehearsed nodes have CPUs and memory that this machine lacks, so their tasks are not bound.
 	Rehearsed bool
-	// Echo is EchoWindow under Slurm's step.
-	Echo   time.Duration
-	Memory MemoryControl
+	Site      *slurm.Site   // nil outside Slurm
+	Echo      time.Duration // EchoWindow where the job's signals arrive
 }
 
 // Runner runs the tasks of any number of steps in this process.
 type Runner struct {
 	Supervisor *process.Supervisor
-	host       Host
-	memory     memoryWatch
+	Host       Host
+	plugins    []Plugin
 
 	mutex    sync.Mutex
 	running  map[*Tasks]bool
@@ -38,54 +41,65 @@ type Runner struct {
 }
 
 // NewRunner makes this process the parent of its tasks' orphans.
-func NewRunner(supervisor *process.Supervisor, host Host) *Runner {
+func NewRunner(supervisor *process.Supervisor, host Host, plugins []Plugin) *Runner {
 	process.AdoptOrphans()
-	return &Runner{Supervisor: supervisor, host: host, memory: memoryWatch{control: host.Memory}, running: map[*Tasks]bool{}}
+	return &Runner{Supervisor: supervisor, Host: host, plugins: plugins, running: map[*Tasks]bool{}}
 }
 
 // Prepared is a step's tasks on a node.
 type Prepared interface {
-	Handle
+	protocol.Handle
 	// LoseLauncher ends them, once their launcher is gone.
 	LoseLauncher()
 }
 
-// Prepare takes a step in, or says why its tasks could not all start. They wait for the Start order.
-func (r *Runner) Prepare(step *Step, part *Part, hardware *engine.Node, report Reporter) (Prepared, error) {
-	t := newTasks(r, step, part, hardware, report)
-	count := len(part.Plan.Tasks)
-	if room := r.Supervisor.RoomForProcesses(step.Limits, count); room < count {
-		return nil, fmt.Errorf("%s: the limit on processes leaves room for %s of %d (%w); raise ulimit -u, or run fewer tasks a node",
-			part.Plan.Node, text.Count(room, "task"), count, syscall.EAGAIN)
+// Prepare takes a step in, or says why its tasks could not all start. They wait for the Start request.
+func (r *Runner) Prepare(step *protocol.Step, part *protocol.Part, hardware *engine.Node, onEvent protocol.EventHandler) (Prepared, error) {
+	t := newTasks(r, step, part, hardware, onEvent)
+	err := t.preparePlugins()
+	if err == nil {
+		err = r.promise(t)
 	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if room := process.RoomForDescriptors(r.promised+t.descriptors) - r.promised; room < t.descriptors {
-		return nil, fmt.Errorf("%s: %s need %d descriptors, but %d are left (%w); raise the hard limit (ulimit -Hn), or run fewer tasks a node",
-			part.Plan.Node, text.Count(count, "task"), t.descriptors, max(room, 0), syscall.EMFILE)
+	if err != nil {
+		t.onEvent = func(protocol.Event) {}
+		t.finish()
+		return nil, t.errorHere(err)
 	}
-	r.promised += t.descriptors
-	r.running[t] = true
 	return t, nil
 }
 
-// descriptorsFor counts our ends of the tasks' streams and files, and what the step needs besides.
-func descriptorsFor(step *Step, part *Part) int {
-	count := 12
-	if step.MPI.Offer != "none" {
-		count += len(part.Plan.Tasks) // each rank's connection
+func (r *Runner) promise(t *Tasks) error {
+	count := len(t.Part.Plan.Tasks)
+	if room := r.Supervisor.RoomForProcesses(t.Step.Limits, count); room < count {
+		return fmt.Errorf("the limit on processes leaves room for %s of %d (%w); raise ulimit -u, or run fewer tasks a node",
+			text.Count(room, "task"), count, syscall.EAGAIN)
 	}
-	for _, task := range part.Plan.Tasks {
-		program := &step.Programs[task.Component]
+	t.descriptors += t.descriptorsForStreams()
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if room := process.RoomForDescriptors(r.promised+t.descriptors) - r.promised; room < t.descriptors {
+		return fmt.Errorf("%s need %d descriptors, but %d are left (%w); raise the hard limit (ulimit -Hn), or run fewer tasks a node",
+			text.Count(count, "task"), t.descriptors, max(room, 0), syscall.EMFILE)
+	}
+	r.promised += t.descriptors
+	r.running[t] = true
+	return nil
+}
+
+// descriptorsForStreams counts our ends of the tasks' streams and files, and what the step needs besides.
+func (t *Tasks) descriptorsForStreams() int {
+	count := 12
+	for _, task := range t.Part.Plan.Tasks {
+		program := &t.Step.Programs[task.Component]
 		if program.Input.File == nil && program.Input.Takes(task.Rank) {
 			count++
 		}
-		outputs := []Stream{program.Output, program.Error}
+		outputs := []protocol.Stream{program.Output, program.Error}
 		if program.Error.Destination == program.Output.Destination && slices.Equal(program.Error.File, program.Output.File) {
 			outputs = outputs[:1]
 		}
 		for _, stream := range outputs {
-			if stream.Takes(task.Rank) || step.Stall > 0 {
+			if stream.Takes(task.Rank) || t.watchesOutput {
 				count++
 			}
 			if slices.ContainsFunc(stream.File, func(piece streams.Piece) bool { return piece.Field == 't' }) {
@@ -114,10 +128,35 @@ func (r *Runner) steps() []*Tasks {
 	return slices.Collect(maps.Keys(r.running))
 }
 
+func (r *Runner) covered(key process.StepKey) []*Tasks {
+	return slices.DeleteFunc(r.steps(), func(t *Tasks) bool { return !key.Covers(t.Step.Key) })
+}
+
+func (r *Runner) list(key process.StepKey) (steps []protocol.RunningStep, _ error) {
+	for _, t := range r.covered(key) {
+		steps = append(steps, protocol.RunningStep{
+			ID: t.Step.ID, Name: t.Step.Name, Key: t.Step.Key, Command: t.Step.Programs[0].Command,
+			Tasks: t.Step.Layout.Tasks, Holding: t.Part.Plan.Holding, Age: time.Since(t.prepared),
+		})
+	}
+	return steps, nil
+}
+
+// signal leaves it to the step's launcher, which has the rules for ending it.
+func (r *Runner) signal(request protocol.SignalRequest) (none struct{}, _ error) {
+	for _, t := range r.covered(request.Key) {
+		if t.Step.ID == request.ID {
+			t.emit(protocol.Event{Kind: protocol.GotSignal, Signal: request.Signal})
+			return none, nil
+		}
+	}
+	return none, fmt.Errorf("step %d has already ended", request.ID)
+}
+
 // Hear tells every step of a signal that the shim or the agent has had.
-func (r *Runner) Hear(number syscall.Signal, cause Cause) {
+func (r *Runner) Hear(signal protocol.Signal) {
 	for _, t := range r.steps() {
-		t.Send(Order{Kind: Signal, Signal: number, Cause: cause})
+		t.Send(signal.Request())
 	}
 }
 
@@ -132,15 +171,16 @@ func (r *Runner) KillAll() {
 	}
 }
 
-// Sweep ends what is left of a step that has no launcher. Tasks that have had the job's SIGTERM keep their time.
-func (r *Runner) Sweep(step process.Tracker) error {
-	for _, t := range r.steps() {
-		if step.Key.Covers(t.step.Key) {
-			t.LoseLauncher()
-			select {
-			case <-t.gone:
-			case <-time.After(t.step.KillWait + time.Second): // the sweep has a limit of its own
-			}
+// CleanUp ends what is left of a step that has no launcher. Tasks that have had the job's SIGTERM keep their time.
+func (r *Runner) CleanUp(step process.Tracker) error {
+	steps := r.covered(step.Key)
+	for _, t := range steps {
+		t.LoseLauncher()
+	}
+	for _, t := range steps {
+		select {
+		case <-t.gone:
+		case <-time.After(t.Step.KillWait + time.Second): // the tracker has a limit of its own
 		}
 	}
 	return step.Sweep()

@@ -12,18 +12,9 @@ import (
 	"syscall"
 	"time"
 
+	"glaunch/launcher/internal/protocol"
+
 	"golang.org/x/sys/unix"
-)
-
-// Cause is where a signal comes from.
-type Cause int
-
-// The causes.
-const (
-	ByStep     Cause = iota // the step's own rules, a key or glaunchctl
-	ToLauncher              // the launcher got it
-	ToShim                  // the shim got it
-	ToAgent                 // the agent got it
 )
 
 const (
@@ -42,9 +33,9 @@ type signalTarget interface {
 	// giveAll is give for every process of the step, as a request to end.
 	giveAll(syscall.Signal)
 	// noteGiven says that all running processes have had a signal from Slurm, so only later tasks lack it.
-	noteGiven(syscall.Signal)
+	noteGiven(protocol.Signal)
 	// noteJobSignal comes once for each of the job's signals.
-	noteJobSignal(syscall.Signal)
+	noteJobSignal(protocol.Signal)
 	kill()
 }
 
@@ -80,58 +71,63 @@ func (r *signalRule) state(number syscall.Signal) *signalState {
 	return r.states[number]
 }
 
-// hear takes a Signal or a Terminate order.
-func (r *signalRule) hear(order Order) {
+func (r *signalRule) hear(signal protocol.Signal) {
+	if signal.Intent == protocol.Kill {
+		r.target.kill()
+		return
+	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	number, state := order.Signal, r.state(order.Signal)
-	if order.Kind == Terminate {
+	state := r.state(signal.Number)
+	if signal.Cancels() {
 		r.killAfter(r.killWait)
 	}
 	switch echoes := time.Since(state.fromJob) < r.echo; {
-	case order.Cause == ToAgent:
-		if r.target.noteGiven(number); !state.atShim.dropOne() {
+	case signal.Source == protocol.FromAgent:
+		r.target.noteGiven(signal)
+		wasHeld := state.atShim.dropOne()
+		if !wasHeld {
 			state.atAgent = time.Now()
-			r.noteJobSignal(number, state)
+			r.noteJobSignal(signal, state)
 		}
-	case order.Cause == ToShim && time.Since(state.atAgent) < shimLag:
+	case signal.Source == protocol.FromShim && time.Since(state.atAgent) < shimLag:
 		state.atAgent = time.Time{}
-	case order.Cause == ToShim:
-		r.noteJobSignal(number, state)
-		r.hold(&state.atShim, agentLag, func() { r.passJobSignal(number) })
-	case echoes && order.Kind == Terminate:
+	case signal.Source == protocol.FromShim:
+		r.noteJobSignal(signal, state)
+		r.hold(&state.atShim, agentLag, func() { r.passJobSignal(signal) })
+	case echoes && signal.Cancels():
 		state.terminated = true
-	case echoes && order.Cause == ToLauncher && state.unechoed:
+	case echoes && signal.Source == protocol.FromLauncher && state.unechoed:
 		state.unechoed = false
-	case order.Cause == ToLauncher && r.echo > 0:
-		r.hold(&state.atLauncher, r.echo, func() { r.pass(order, state) })
+	case signal.Source == protocol.FromLauncher && r.echo > 0:
+		r.hold(&state.atLauncher, r.echo, func() { r.pass(signal, state) })
 	default:
-		r.pass(order, state)
+		r.pass(signal, state)
 	}
 }
 
-func (r *signalRule) noteJobSignal(number syscall.Signal, state *signalState) {
+func (r *signalRule) noteJobSignal(signal protocol.Signal, state *signalState) {
 	state.fromJob = time.Now()
 	state.unechoed = !state.atLauncher.dropOne()
-	r.target.noteJobSignal(number)
+	r.target.noteJobSignal(signal)
 }
 
 // passJobSignal sets no time for the end. If the job is ending Slurm does, and otherwise the tasks may go on.
-func (r *signalRule) passJobSignal(number syscall.Signal) {
-	if number == unix.SIGTERM {
-		r.target.giveAll(number)
+func (r *signalRule) passJobSignal(signal protocol.Signal) {
+	if signal.Ends() {
+		r.target.giveAll(signal.Number)
 	} else {
-		r.target.give(number)
+		r.target.give(signal.Number)
 	}
 }
 
-func (r *signalRule) pass(order Order, state *signalState) {
+func (r *signalRule) pass(signal protocol.Signal, state *signalState) {
 	switch {
-	case order.Kind != Terminate:
-		r.target.give(order.Signal)
+	case !signal.Cancels():
+		r.target.give(signal.Number)
 	case !state.terminated:
 		state.terminated = true
-		r.target.giveAll(order.Signal)
+		r.target.giveAll(signal.Number)
 	}
 }
 
@@ -157,10 +153,11 @@ func (r *signalRule) hold(waiting *held, delay time.Duration, act func()) {
 }
 
 func (h *held) dropOne() (dropped bool) {
-	if dropped = len(*h) > 0; dropped {
-		*h = (*h)[1:]
+	if len(*h) == 0 {
+		return false
 	}
-	return dropped
+	*h = (*h)[1:]
+	return true
 }
 
 func (r *signalRule) killAfter(delay time.Duration) {

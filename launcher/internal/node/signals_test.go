@@ -9,6 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"glaunch/launcher/internal/protocol"
+
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 )
@@ -28,14 +30,14 @@ func (r *recorder) note(what string) {
 
 func (r *recorder) give(number syscall.Signal)    { r.note(unix.SignalName(number)) }
 func (r *recorder) giveAll(number syscall.Signal) { r.note("all:" + unix.SignalName(number)) }
-func (r *recorder) noteGiven(syscall.Signal)      {}
-func (r *recorder) noteJobSignal(syscall.Signal)  {}
+func (r *recorder) noteGiven(protocol.Signal)     {}
+func (r *recorder) noteJobSignal(protocol.Signal) {}
 func (r *recorder) kill()                         { r.note("kill") }
 
-// event is an order at a time in milliseconds. The zero order is the launcher's death.
+// event is a signal at a time in milliseconds. The zero signal is the launcher's death.
 type event struct {
 	at    int
-	order Order
+	order protocol.Signal
 }
 
 func play(echo time.Duration, events ...event) string {
@@ -43,7 +45,7 @@ func play(echo time.Duration, events ...event) string {
 	rule := &signalRule{target: tasks, killWait: 30 * time.Second, echo: echo}
 	for _, e := range events {
 		time.AfterFunc(time.Duration(e.at)*time.Millisecond, func() {
-			if e.order.Signal == 0 {
+			if e.order.Number == 0 {
 				rule.loseLauncher()
 			} else {
 				rule.hear(e.order)
@@ -56,36 +58,36 @@ func play(echo time.Duration, events ...event) string {
 }
 
 func TestSignalRule(t *testing.T) {
-	usr1 := func(at int, cause Cause) event {
-		return event{at, Order{Kind: Signal, Signal: unix.SIGUSR1, Cause: cause}}
+	usr1 := func(at int, cause protocol.Source) event {
+		return event{at, protocol.Signal{Number: unix.SIGUSR1, Source: cause}}
 	}
-	term := func(at int, cause Cause) event {
-		return event{at, Order{Kind: Signal, Signal: unix.SIGTERM, Cause: cause}}
+	term := func(at int, cause protocol.Source) event {
+		return event{at, protocol.JobSignal(unix.SIGTERM, cause)}
 	}
-	end := func(at int, cause Cause) event {
-		return event{at, Order{Kind: Terminate, Signal: unix.SIGTERM, Cause: cause}}
+	end := func(at int, cause protocol.Source) event {
+		return event{at, protocol.Signal{Number: unix.SIGTERM, Source: cause, Intent: protocol.Terminate}}
 	}
 	for _, c := range []struct {
 		name, want string
 		events     []event
 	}{
-		{"Slurm signals only its task", "SIGUSR1@100", []event{usr1(0, ToShim)}},
-		{"each of two", "SIGUSR1@100 SIGUSR1@300", []event{usr1(0, ToShim), usr1(200, ToShim)}},
-		{"Slurm signals children first", "", []event{usr1(0, ToAgent), usr1(700, ToShim)}},
-		{"Slurm signals the shim first", "", []event{usr1(0, ToShim), usr1(50, ToAgent)}},
-		{"a stray signal to the agent is forgotten", "SIGUSR1@5100", []event{usr1(0, ToAgent), usr1(5000, ToShim)}},
-		{"the launcher alone", "SIGUSR1@400", []event{usr1(0, ToLauncher)}},
-		{"each of the launcher's", "SIGUSR1@400 SIGUSR1@500 SIGUSR1@600", []event{usr1(0, ToLauncher), usr1(100, ToLauncher), usr1(200, ToLauncher)}},
-		{"a job's signal has one echo", "SIGUSR1@100 SIGUSR1@600", []event{usr1(0, ToShim), usr1(50, ToLauncher), usr1(200, ToLauncher)}},
-		{"glaunchctl is no echo", "SIGUSR1@10 SIGUSR1@100", []event{usr1(0, ToShim), usr1(10, ByStep)}},
-		{"the job's SIGTERM sets no end", "all:SIGTERM@100", []event{term(0, ToShim)}},
-		{"the launcher's does", "all:SIGTERM@400 kill@30000", []event{end(0, ToLauncher)}},
-		{"an echo of it too", "all:SIGTERM@200 kill@30000", []event{end(0, ToLauncher), term(100, ToShim)}},
-		{"a step is asked to end once", "all:SIGTERM@0 kill@30000 kill@39000", []event{end(0, ByStep), end(9000, ByStep)}},
-		{"a cancel long after the job's SIGTERM", "all:SIGTERM@100 all:SIGTERM@9000 kill@39000", []event{term(0, ToShim), end(9000, ByStep)}},
+		{"Slurm signals only its task", "SIGUSR1@100", []event{usr1(0, protocol.FromShim)}},
+		{"each of two", "SIGUSR1@100 SIGUSR1@300", []event{usr1(0, protocol.FromShim), usr1(200, protocol.FromShim)}},
+		{"Slurm signals children first", "", []event{usr1(0, protocol.FromAgent), usr1(700, protocol.FromShim)}},
+		{"Slurm signals the shim first", "", []event{usr1(0, protocol.FromShim), usr1(50, protocol.FromAgent)}},
+		{"a stray signal to the agent is forgotten", "SIGUSR1@5100", []event{usr1(0, protocol.FromAgent), usr1(5000, protocol.FromShim)}},
+		{"the launcher alone", "SIGUSR1@400", []event{usr1(0, protocol.FromLauncher)}},
+		{"each of the launcher's", "SIGUSR1@400 SIGUSR1@500 SIGUSR1@600", []event{usr1(0, protocol.FromLauncher), usr1(100, protocol.FromLauncher), usr1(200, protocol.FromLauncher)}},
+		{"a job's signal has one echo", "SIGUSR1@100 SIGUSR1@600", []event{usr1(0, protocol.FromShim), usr1(50, protocol.FromLauncher), usr1(200, protocol.FromLauncher)}},
+		{"glaunchctl is no echo", "SIGUSR1@10 SIGUSR1@100", []event{usr1(0, protocol.FromShim), usr1(10, protocol.FromUser)}},
+		{"the job's SIGTERM sets no end", "all:SIGTERM@100", []event{term(0, protocol.FromShim)}},
+		{"the launcher's does", "all:SIGTERM@400 kill@30000", []event{end(0, protocol.FromLauncher)}},
+		{"an echo of it too", "all:SIGTERM@200 kill@30000", []event{end(0, protocol.FromLauncher), term(100, protocol.FromShim)}},
+		{"a step is asked to end once", "all:SIGTERM@0 kill@30000 kill@39000", []event{end(0, protocol.FromUser), end(9000, protocol.FromUser)}},
+		{"a cancel long after the job's SIGTERM", "all:SIGTERM@100 all:SIGTERM@9000 kill@39000", []event{term(0, protocol.FromShim), end(9000, protocol.FromUser)}},
 		{"the launcher dies", "kill@400", []event{{}}},
-		{"it dies with the script", "all:SIGTERM@300 kill@30200", []event{{}, term(200, ToShim)}},
-		{"it dies after the time to save", "all:SIGTERM@100 kill@60400", []event{term(0, ToShim), {at: 60000}}},
+		{"it dies with the script", "all:SIGTERM@300 kill@30200", []event{{}, term(200, protocol.FromShim)}},
+		{"it dies after the time to save", "all:SIGTERM@100 kill@60400", []event{term(0, protocol.FromShim), {at: 60000}}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			if got := play(EchoWindow, c.events...); got != c.want {
@@ -94,7 +96,7 @@ func TestSignalRule(t *testing.T) {
 		})
 	}
 	synctest.Test(t, func(t *testing.T) {
-		if got := play(0, usr1(0, ToLauncher), event{at: 5}); got != "SIGUSR1@0 kill@5" {
+		if got := play(0, usr1(0, protocol.FromLauncher), event{at: 5}); got != "SIGUSR1@0 kill@5" {
 			t.Errorf("outside Slurm nothing waits, but got %q", got)
 		}
 	})
@@ -102,36 +104,20 @@ func TestSignalRule(t *testing.T) {
 
 func TestAJobsSignalArrivesOnceInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(draw *rapid.T) {
-		order := func(cause Cause) Order { return Order{Kind: Signal, Signal: unix.SIGUSR2, Cause: cause} }
-		events, fromSlurm := []event{{1000, order(ToShim)}}, 0
+		order := func(cause protocol.Source) protocol.Signal {
+			return protocol.Signal{Number: unix.SIGUSR2, Source: cause}
+		}
+		events, fromSlurm := []event{{1000, order(protocol.FromShim)}}, 0
 		if rapid.Bool().Draw(draw, "Slurm signals every process") {
-			events, fromSlurm = append(events, event{1000 + rapid.IntRange(-99, 99).Draw(draw, "agent"), order(ToAgent)}), 1
+			events, fromSlurm = append(events, event{1000 + rapid.IntRange(-99, 99).Draw(draw, "agent"), order(protocol.FromAgent)}), 1
 		}
 		if rapid.Bool().Draw(draw, "and the launcher") {
-			events = append(events, event{1000 + rapid.IntRange(-299, 299).Draw(draw, "launcher"), order(ToLauncher)})
+			events = append(events, event{1000 + rapid.IntRange(-299, 299).Draw(draw, "launcher"), order(protocol.FromLauncher)})
 		}
 		var got string
 		synctest.Test(t, func(*testing.T) { got = play(EchoWindow, events...) })
 		if strings.Count(got, "SIGUSR2")+fromSlurm != 1 {
 			draw.Fatalf("%+v gave %q", events, got)
 		}
-	})
-}
-
-func TestTheClockStandsStillWhileSuspended(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var c clock
-		began, expired := time.Now(), make(chan time.Duration)
-		c.start(10*time.Second, func() { expired <- time.Since(began) })
-		c.resume()
-		time.Sleep(4 * time.Second)
-		c.pause()
-		time.Sleep(time.Minute)
-		c.pause()
-		c.resume()
-		if got := <-expired; got != 70*time.Second {
-			t.Error(got)
-		}
-		c.stop()
 	})
 }

@@ -1,44 +1,49 @@
 package node
 
-// This file is the life of a step's tasks on a node: start, orders, and the end.
+// This file is the life of a step's tasks on a node: start, requests, and the end.
 
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/streams"
 )
 
-// Tasks is the tasks of one step on one node.
+// Tasks is the tasks of one step on one node. Its exported parts are for plugins, which change none of them.
 type Tasks struct {
-	runner      *Runner
-	supervisor  *process.Supervisor
-	step        *Step
-	part        *Part
-	hardware    *engine.Node
-	tracker     process.Tracker
-	descriptors int
-	report      Reporter
+	Step       *protocol.Step
+	Part       *protocol.Part
+	Hardware   *engine.Node
+	Host       *Host
+	Supervisor *process.Supervisor
+	Tracker    process.Tracker
+
+	runner        *Runner
+	prepared      time.Time
+	hooks         []*Hooks
+	watchesOutput bool
+	descriptors   int
 
 	signals signalRule
-	clock   clock
 	poller  *streams.Poller
 	outputs *outputs
 	inputs  inputs
-	pmi     *pmiLink
-	memory  *watchedStep
-	usage   usage
+	writing atomic.Bool
 
 	begin, failOnce sync.Once
 	running         sync.WaitGroup // tasks whose end is not reported yet
+	hooked          chan struct{}  // closed when the plugins can take messages
 	launched        chan struct{}  // closed when no more tasks will start
 	stopping        chan struct{}  // closed when the step is first told to end
 	killed          chan struct{}
@@ -50,35 +55,49 @@ type Tasks struct {
 	asked   []syscall.Signal // that asked every process to end
 	forking bool
 	lingers bool // a task died of such a signal, so what it started still has its time
-	ended   bool
+
+	emitting sync.Mutex
+	onEvent  protocol.EventHandler
+	ended    bool
 }
 
-func newTasks(runner *Runner, step *Step, part *Part, hardware *engine.Node, report Reporter) *Tasks {
+func newTasks(runner *Runner, step *protocol.Step, part *protocol.Part, hardware *engine.Node, onEvent protocol.EventHandler) *Tasks {
 	t := &Tasks{
-		runner: runner, supervisor: runner.Supervisor, step: step, part: part, hardware: hardware, report: report,
-		tracker: process.Tracker{Key: step.Key, Ranks: Ranks(&part.Plan)}, descriptors: descriptorsFor(step, part),
-		launched: make(chan struct{}), stopping: make(chan struct{}), killed: make(chan struct{}), gone: make(chan struct{}), pids: map[int]bool{},
+		Step: step, Part: part, Hardware: hardware, Host: &runner.Host, Supervisor: runner.Supervisor,
+		Tracker: process.Tracker{Key: step.Key, Ranks: protocol.Ranks(&part.Plan)},
+		runner:  runner, prepared: time.Now(), onEvent: onEvent, pids: map[int]bool{},
+		hooked: make(chan struct{}), launched: make(chan struct{}), stopping: make(chan struct{}), killed: make(chan struct{}), gone: make(chan struct{}),
 	}
-	t.signals = signalRule{target: t, killWait: step.KillWait, echo: runner.host.Echo}
-	t.pmi = newPMILink(t)
+	t.signals = signalRule{target: t, killWait: step.KillWait, echo: runner.Host.Echo}
 	return t
 }
 
-// Send delivers an order.
-func (t *Tasks) Send(order Order) {
-	switch order.Kind {
-	case Start:
-		t.start()
-	case Signal, Terminate:
-		t.signals.hear(order)
-	case Kill:
-		t.kill()
-	case Input:
-		t.feed(order.Data)
-	case Resize:
-		t.inputs.resize(WindowSize{order.Rows, order.Columns})
-	case ToPMI:
-		t.pmi.receive(order.PMI)
+// Send delivers a request.
+func (t *Tasks) Send(request protocol.Request) {
+	switch request.Kind {
+	case protocol.Start:
+		t.begin.Do(func() { go t.run() })
+	case protocol.Deliver:
+		slog.Debug("signal for tasks", "step", t.Step.ID, "node", t.Part.Plan.Node, "signal", request.Signal)
+		t.signals.hear(request.Signal)
+	case protocol.Input:
+		t.feed(request.Data)
+	case protocol.ResizeWindow:
+		t.inputs.resize(request.Size)
+	case protocol.ToPlugin:
+		<-t.hooked
+		for _, hooks := range t.hooks {
+			if hooks.plugin == request.Message.Plugin {
+				hooks.OnMessage(request.Message)
+			}
+		}
+	}
+}
+
+// releaseMessages is called by one goroutine only.
+func (t *Tasks) releaseMessages() {
+	if !isClosed(t.hooked) {
+		close(t.hooked)
 	}
 }
 
@@ -88,11 +107,9 @@ func (t *Tasks) LoseLauncher() {
 	t.signals.loseLauncher()
 }
 
-func (t *Tasks) start() { t.begin.Do(func() { go t.run() }) }
-
 func (t *Tasks) callOff() {
 	t.runner.redeem(t)
-	t.pmi.giveUp()
+	t.releaseMessages()
 	close(t.launched)
 	close(t.gone)
 	t.runner.forget(t)
@@ -100,9 +117,12 @@ func (t *Tasks) callOff() {
 }
 
 func (t *Tasks) run() {
-	t.clock.start(t.step.TimeLimit, t.expire)
-	t.memory = t.runner.memory.watch(t.tracker, t.part.Plan.MemoryMB)
-	t.startWatching()
+	slog.Debug("starting tasks", "step", t.Step.ID, "node", t.Part.Plan.Node, "tasks", len(t.Part.Plan.Tasks))
+	for _, hooks := range t.hooks {
+		if hooks.OnStart != nil {
+			hooks.OnStart()
+		}
+	}
 	if err := t.launch(); err != nil {
 		t.failLaunch(err)
 	}
@@ -110,7 +130,6 @@ func (t *Tasks) run() {
 	close(t.launched)
 	t.running.Wait()
 	t.endLeftovers()
-	t.memory.stop()
 	close(t.gone)
 	t.runner.forget(t)
 	t.inputs.close()
@@ -122,74 +141,70 @@ func (t *Tasks) run() {
 }
 
 func (t *Tasks) failLaunch(err error) {
-	failure := Report{ExitCode: 1, Reason: err.Error()}
-	if failure.Errno, _ = errors.AsType[syscall.Errno](err); errors.As(err, new(endedError)) {
-		t.mutex.Lock()
-		failure.ExitCode = 128 + int(t.ending())
-		t.mutex.Unlock()
+	if errors.As(err, new(endedError)) {
+		t.fail(128+int(t.Ending()), err)
+	} else {
+		t.fail(1, err)
 	}
-	t.failWith(failure)
 }
 
 func (t *Tasks) finish() {
-	t.clock.stop()
 	t.signals.stop()
-	profile := t.stopWatching()
-	t.mutex.Lock()
-	t.ended = true
-	t.mutex.Unlock()
-	t.report(Report{Kind: Ended, Profile: profile})
+	for _, hooks := range t.hooks {
+		if hooks.OnEnd != nil {
+			hooks.OnEnd()
+		}
+	}
+	t.emit(protocol.Event{Kind: protocol.Ended})
 }
 
-// tell reports news that may come at any time, but never after the end.
-func (t *Tasks) tell(news Report) {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
+// emit is for all events but output. They may come at any time, but never after the end.
+func (t *Tasks) emit(event protocol.Event) {
+	t.emitting.Lock()
+	defer t.emitting.Unlock()
 	if !t.ended {
-		t.report(news)
+		t.ended = event.Kind == protocol.Ended
+		t.onEvent(event)
 	}
 }
 
-func (t *Tasks) expire() {
-	t.tell(Report{Kind: TimeIsUp})
-	t.signals.hear(Order{Kind: Terminate, Signal: unix.SIGTERM})
+func (t *Tasks) errorHere(err error) *protocol.Error {
+	return protocol.ErrorOf(fmt.Errorf("%s: %w", t.Part.Plan.Node, err))
 }
 
 func (t *Tasks) endLeftovers() {
-	t.pmi.close()
-	if !t.supervisor.HasOrphans(t.tracker) {
+	for _, hooks := range t.hooks {
+		if hooks.AfterTasks != nil {
+			hooks.AfterTasks()
+		}
+	}
+	if !t.Supervisor.HasOrphans(t.Tracker) {
 		return
 	}
 	t.mutex.Lock()
 	lingers := t.lingers
 	t.mutex.Unlock()
 	if lingers {
-		defer time.AfterFunc(t.step.KillWait, t.kill).Stop()
+		defer time.AfterFunc(t.Step.KillWait, t.kill).Stop()
 	}
-	if lingers || t.step.WaitForChildren {
-		t.tracker.Await(t.killed)
+	if lingers || t.Step.WaitForChildren {
+		t.Tracker.Await(t.killed)
 	}
-	if err := t.tracker.Sweep(); err != nil {
-		t.fail(1, err.Error())
+	if err := t.Tracker.Sweep(); err != nil {
+		t.fail(1, err)
 	}
 }
 
-func (t *Tasks) fail(exitCode int, reason string) {
-	t.failWith(Report{ExitCode: exitCode, Reason: reason})
-}
-
-// failWith reports the first reason why the step cannot go on, and ends the tasks.
-func (t *Tasks) failWith(failure Report) {
-	t.failOnce.Do(func() {
-		failure.Kind, failure.Reason = Failed, fmt.Sprintf("%s: %s", t.part.Plan.Node, failure.Reason)
-		t.report(failure)
-	})
+// fail reports the first reason why the step cannot go on, and ends the tasks.
+func (t *Tasks) fail(status int, err error) {
+	t.failOnce.Do(func() { t.emit(protocol.Event{Kind: protocol.Failed, Status: status, Error: t.errorHere(err)}) })
 	t.kill()
 }
 
 func (t *Tasks) feed(data []byte) {
-	if <-t.launched; t.inputs.write(data) != nil {
-		t.tell(Report{Kind: InputClosed})
+	<-t.launched
+	if err := t.inputs.write(data); err != nil {
+		t.emit(protocol.Event{Kind: protocol.InputClosed})
 	}
 }
 
@@ -207,9 +222,9 @@ func (t *Tasks) give(number syscall.Signal) {
 func (t *Tasks) signalTask(pid int, number syscall.Signal) {
 	switch number {
 	case unix.SIGINT, unix.SIGSTOP, unix.SIGTSTP, unix.SIGCONT:
-		t.supervisor.SignalGroup(pid, number)
+		t.Supervisor.SignalGroup(pid, number)
 	default:
-		t.supervisor.Signal(pid, number)
+		t.Supervisor.Signal(pid, number)
 	}
 }
 
@@ -226,10 +241,10 @@ func (t *Tasks) giveAll(number syscall.Signal) {
 		return
 	}
 	t.ask(number)
-	t.supervisor.SignalStrays(t.tracker, t.pids, number)
+	t.Supervisor.SignalStrays(t.Tracker, t.pids, number)
 	for pid := range t.pids {
-		t.supervisor.SignalGroup(pid, unix.SIGCONT)
-		t.supervisor.SignalGroup(pid, number)
+		t.Supervisor.SignalGroup(pid, unix.SIGCONT)
+		t.Supervisor.SignalGroup(pid, number)
 	}
 }
 
@@ -244,24 +259,23 @@ func (t *Tasks) noteStopping() {
 	}
 }
 
-func (t *Tasks) noteGiven(number syscall.Signal) {
+func (t *Tasks) noteGiven(signal protocol.Signal) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if number == unix.SIGTERM {
-		t.ask(number)
+	if signal.Ends() {
+		t.ask(signal.Number)
 	} else {
-		t.owe(number)
+		t.owe(signal.Number)
 	}
 }
 
-func (t *Tasks) noteJobSignal(number syscall.Signal) {
-	switch number {
-	case unix.SIGTSTP:
-		t.clock.pause()
-	case unix.SIGCONT:
-		t.clock.resume()
+func (t *Tasks) noteJobSignal(signal protocol.Signal) {
+	for _, hooks := range t.hooks {
+		if hooks.OnJobSignal != nil {
+			hooks.OnJobSignal(signal)
+		}
 	}
-	t.tell(Report{Kind: JobSignal, Signal: number})
+	t.emit(protocol.Event{Kind: protocol.GotSignal, Signal: signal})
 }
 
 func (t *Tasks) kill() {
@@ -274,10 +288,10 @@ func (t *Tasks) kill() {
 	close(t.killed)
 	t.noteStopping()
 	for pid := range t.pids {
-		t.supervisor.SignalGroup(pid, unix.SIGKILL)
+		t.Supervisor.SignalGroup(pid, unix.SIGKILL)
 	}
 	if t.forking { // a task that hangs in its exec has no id yet
-		go t.supervisor.SignalStrays(t.tracker, nil, unix.SIGKILL)
+		go t.Supervisor.SignalStrays(t.Tracker, nil, unix.SIGKILL)
 	}
 }
 

@@ -59,7 +59,7 @@ func checkNumber(text string) error {
 }
 
 func checkDuration(text string) error {
-	_, err := parseTimeLimit(text)
+	_, err := ParseTimeLimit(text)
 	return err
 }
 

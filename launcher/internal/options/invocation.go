@@ -51,8 +51,7 @@ type Step struct {
 	Unbuffered      bool
 	DryRun          DryRun
 	MasterAddress   bool // --master-addr
-	Stall           Stall
-	Report          bool
+	Plugins         PluginOptions
 	Farm            Farm
 }
 
@@ -78,12 +77,6 @@ const (
 	DryRunSVG     DryRun = "svg"
 )
 
-// Stall is how long a step may be silent.
-type Stall struct {
-	Limit time.Duration // 0 means for ever
-	Warns bool          // the step goes on after the report
-}
-
 // Component is one program with its resources.
 type Component struct {
 	Request engine.Request
@@ -106,6 +99,8 @@ type Component struct {
 
 	CPUBind, MemoryBind BindReport
 	GPUBindVerbose      bool
+
+	chosen chosen
 }
 
 // BindReport is how a binding was spelled, for the verbose lines and the task's variables.

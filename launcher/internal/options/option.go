@@ -24,6 +24,7 @@ const (
 	typedOnly                   // its variables ask nothing of a step
 	common                      // listed by --help
 	replies                     // the value "help" lists its words
+	forPlugin                   // a plugin reads it, from Step.Plugins
 )
 
 func (o *option) is(t trait) bool { return o.traits&t != 0 }
@@ -135,13 +136,11 @@ const (
 	optQuiet
 	optQuitOnInterrupt
 	optRelative
-	optReport
 	optResume
 	optRetries
 	optSegment
 	optShard
 	optSocketsPerNode
-	optStall
 	optTable
 	optTaskEpilog
 	optTaskProlog

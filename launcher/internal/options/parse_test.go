@@ -65,7 +65,7 @@ func TestTimeLimits(t *testing.T) {
 	for text, want := range map[string]string{
 		"10": "10m0s", "5:07": "5m7s", "02:00:01": "2h0m1s", "1-2": "26h0m0s", "1-2:3": "26h3m0s", "1-2:3:4": "26h3m4s", "0": "0s", "UNLIMITED": "0s",
 	} {
-		if got, err := parseTimeLimit(text); err != nil || got.String() != want {
+		if got, err := ParseTimeLimit(text); err != nil || got.String() != want {
 			t.Errorf("%s is %v (%v), want %s", text, got, err, want)
 		}
 	}

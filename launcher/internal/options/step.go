@@ -27,7 +27,8 @@ func (r *reader) readStep() {
 	step.Unbuffered = r.on(optUnbuffered) || step.Terminal != nil
 	step.DryRun = r.dryRun()
 	step.MasterAddress = r.has(optMasterAddr)
-	step.Stall, step.Report = valueOf(r, optStall, parseStall), r.has(optReport)
+	step.Plugins = r.pluginOptions()
+	r.noteChosen()
 	r.readEnding(step)
 	r.readFarm(&step.Farm)
 }
@@ -41,7 +42,7 @@ func (r *reader) stepName() string {
 }
 
 func (r *reader) readEnding(step *Step) {
-	step.TimeLimit = valueOf(r, optTime, parseTimeLimit)
+	step.TimeLimit = valueOf(r, optTime, ParseTimeLimit)
 	step.Wait = pointerTo(r, optWait, parseSeconds)
 	if r.has(optKillOnBadExit) {
 		step.KillOnBadExit = new(r.on(optKillOnBadExit))
@@ -61,16 +62,6 @@ func (r *reader) readEnding(step *Step) {
 	case r.on(optDisableStatus):
 		step.Interrupt = InterruptIsForwarded
 	}
-}
-
-func parseStall(text string) (stall Stall, err error) {
-	limit, action, hasAction := strings.Cut(text, ",")
-	stall.Warns = strings.EqualFold(action, "warn")
-	if hasAction && !stall.Warns {
-		return stall, errors.New("only warn may follow the time, as in 10,warn")
-	}
-	stall.Limit, err = parseTimeLimit(limit)
-	return stall, err
 }
 
 func parseJobID(text string) (string, error) {

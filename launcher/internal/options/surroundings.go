@@ -33,11 +33,13 @@ func (r *reader) readSurroundings() {
 	c.TaskProlog, c.TaskEpilog = r.program(optTaskProlog), r.program(optTaskEpilog)
 }
 
-func (r *reader) program(id id) string {
-	if path := r.text(id); !strings.EqualFold(path, "none") {
-		return path
+func (r *reader) program(id id) string { return program(r.text(id)) }
+
+func program(path string) string {
+	if strings.EqualFold(path, "none") {
+		return ""
 	}
-	return ""
+	return path
 }
 
 func parseExport(text string) (Export, error) {

@@ -144,9 +144,9 @@ var table = [...]group{
 		{name: "dry-run", id: optDryRun, value: "FORM", traits: optional | common | replies, words: dryRunWords,
 			help: "show the placement and start nothing"},
 		{name: "master-addr", id: optMasterAddr, traits: common, help: "set MASTER_ADDR and a MASTER_PORT of its own"},
-		{name: "stall", id: optStall, value: "TIME[,warn]", traits: common, variables: []string{"GLAUNCH_STALL"},
+		{name: "stall", value: "TIME[,warn]", traits: common | forPlugin, variables: []string{"GLAUNCH_STALL"},
 			help: "show stacks and end after TIME of silence"},
-		{name: "report", id: optReport, traits: common, help: "say what the ranks used and wasted"},
+		{name: "report", traits: common | forPlugin, help: "say what the ranks used and wasted"},
 	}},
 	{"Many steps from one command, only in glaunch", ownClass, []option{
 		{name: "each", id: optEach, value: "FILE", traits: common, help: "run one step for each line of FILE, put in for {}"},

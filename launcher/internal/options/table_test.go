@@ -42,7 +42,7 @@ func TestTableHasAllOfSrun(t *testing.T) {
 func TestEachIDNamesOneOption(t *testing.T) {
 	rows := map[id]int{}
 	for o, class := range allOptions {
-		if rows[o.id]++; o.id == 0 && class <= ownClass {
+		if rows[o.id]++; o.id == 0 && !o.is(forPlugin) && class <= ownClass {
 			t.Errorf("no rule can read --%s", o.name)
 		}
 	}

@@ -19,6 +19,7 @@ type Template struct {
 
 	parts  []part
 	getenv environment
+	site   SiteDefaults
 }
 
 // isFarm tells whether the options name a list or a table.
@@ -53,6 +54,7 @@ func (t *Template) Fill(values []string) (*Invocation, error) {
 	if err := invocation.readParts(parts, t.getenv); err != nil {
 		return nil, err
 	}
+	invocation.ApplySite(t.site)
 	return invocation, nil
 }
 

@@ -71,8 +71,8 @@ func parseSeconds(text string) (time.Duration, error) {
 	return time.Duration(seconds) * time.Second, err
 }
 
-// parseTimeLimit reads M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. Zero is no limit.
-func parseTimeLimit(text string) (time.Duration, error) {
+// ParseTimeLimit reads M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. Zero is no limit.
+func ParseTimeLimit(text string) (time.Duration, error) {
 	if text == "-1" || strings.EqualFold(text, "unlimited") || strings.EqualFold(text, "infinite") {
 		return 0, nil
 	}

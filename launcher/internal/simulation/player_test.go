@@ -11,32 +11,29 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/plugins/mpi"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/pmi"
 )
 
-type player struct{}
-
-func (player) Hear(syscall.Signal, node.Cause) {}
-func (player) Sweep(process.Tracker) error     { return nil }
-func (player) KillAll()                        {}
-
-func (player) Prepare(step *node.Step, part *node.Part, _ *engine.Node, report node.Reporter) (node.Prepared, error) {
+func prepare(step *protocol.Step, part *protocol.Part, _ *engine.Node, report protocol.EventHandler) (node.Prepared, error) {
 	t := &tasks{step: step, part: part, report: report, running: map[int]bool{}}
 	for _, task := range part.Plan.Tasks {
 		t.running[task.Rank] = true
 	}
 	own := pmi.Node{Index: part.Index, Name: part.Plan.Node, Ranks: len(t.running)}
-	t.mpi = pmi.NewLocal(step.Layout.MPIJob(step.MPI), own, func(m *pmi.Message) { report(node.Report{Kind: node.FromPMI, PMI: m}) }, func(code int, reason string) {
-		report(node.Report{Kind: node.Failed, ExitCode: code, Reason: reason})
+	t.mpi = pmi.NewLocal(mpi.JobOf(step), own, func(m *pmi.Message) {
+		report(protocol.Event{Kind: protocol.FromPlugin, Message: protocol.Pack("mpi", m)})
+	}, func(code int, reason string) {
+		report(protocol.Event{Kind: protocol.Failed, Status: code, Error: &protocol.Error{Text: reason}})
 	})
 	return t, nil
 }
 
 type tasks struct {
-	step   *node.Step
-	part   *node.Part
-	report node.Reporter
+	step   *protocol.Step
+	part   *protocol.Part
+	report protocol.EventHandler
 	mpi    *pmi.Local
 
 	mutex   sync.Mutex
@@ -45,26 +42,26 @@ type tasks struct {
 
 func (t *tasks) LoseLauncher() { t.exitAll(syscall.WaitStatus(syscall.SIGKILL)) }
 
-func (t *tasks) Send(order node.Order) {
+func (t *tasks) Send(order protocol.Request) {
 	switch order.Kind {
-	case node.Start:
+	case protocol.Start:
 		go t.play()
-	case node.Signal, node.Terminate:
-		t.exitAll(syscall.WaitStatus(order.Signal))
-	case node.Kill:
-		t.LoseLauncher()
-	case node.ToPMI:
-		t.mpi.Answered(order.PMI)
+	case protocol.Deliver:
+		t.exitAll(syscall.WaitStatus(order.Signal.Number))
+	case protocol.ToPlugin:
+		message := new(pmi.Message)
+		order.Message.Unpack(message)
+		t.mpi.Answered(message)
 	}
 }
 
 func (t *tasks) play() {
-	ranks := node.Ranks(&t.part.Plan)
+	ranks := protocol.Ranks(&t.part.Plan)
 	isLast := ranks[len(ranks)-1] == t.step.Layout.Tasks-1
 	switch t.step.Programs[0].Command[0] {
 	case "print":
 		for _, rank := range ranks {
-			t.report(node.Report{Kind: node.Output, Data: fmt.Appendf(nil, "%d: %070d\n", rank, rank)})
+			t.report(protocol.Event{Kind: protocol.Output, Data: fmt.Appendf(nil, "%d: %070d\n", rank, rank)})
 		}
 		fallthrough
 	case "exit":
@@ -74,7 +71,7 @@ func (t *tasks) play() {
 			t.wireUp(rank)
 		}
 	case "wait":
-		t.report(node.Report{Kind: node.Output, Data: []byte("\n")})
+		t.report(protocol.Event{Kind: protocol.Output, Data: []byte("\n")})
 	case "fail":
 		if isLast {
 			t.exit(ranks[0], 7<<8)
@@ -117,7 +114,7 @@ func (t *tasks) exit(rank int, status syscall.WaitStatus) {
 		return
 	}
 	delete(t.running, rank)
-	if t.report(node.Report{Kind: node.Exited, Rank: rank, Status: status}); len(t.running) == 0 {
-		t.report(node.Report{Kind: node.Ended})
+	if t.report(protocol.Event{Kind: protocol.Exited, Exit: protocol.TaskExit{Rank: rank, Status: status}}); len(t.running) == 0 {
+		t.report(protocol.Event{Kind: protocol.Ended})
 	}
 }

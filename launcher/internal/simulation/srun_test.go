@@ -17,6 +17,7 @@ import (
 	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/cluster/allocation"
+	"glaunch/launcher/internal/protocol"
 )
 
 const agentsPerProcess = 1000 // each has five descriptors
@@ -58,7 +59,7 @@ func playSrun(args []string) {
 	}()
 	list := args[slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--nodelist=") })]
 	names := must(hostlist.Expand(strings.TrimPrefix(list, "--nodelist=")))
-	config, last := must(agent.ReadConfig(os.Stdin)), len(names)-1
+	config, last := must(protocol.ReadAgentConfig(os.Stdin)), len(names)-1
 	var hosts []*exec.Cmd
 	for _, some := range append(slices.Collect(slices.Chunk(names[:last], agentsPerProcess)), names[last:]) {
 		host := exec.Command(os.Args[0], append([]string{"agents"}, some...)...)
@@ -74,11 +75,11 @@ func playSrun(args []string) {
 }
 
 func hostAgents(names []string) {
-	config, hardware := must(agent.ReadConfig(os.Stdin)), must(allocation.Described("sockets=2,cores=32")).Nodes[0]
-	stateDir := must(config.Folder.Open("nodes"))
+	config, hardware := must(protocol.ReadAgentConfig(os.Stdin)), must(allocation.Described("sockets=2,cores=32")).Nodes[0]
+	stateDir := must(config.Run.Open("nodes"))
 	var ends []<-chan struct{}
 	for _, hardware.Name = range names {
-		arrival, done, err := agent.Embed(config, hardware, stateDir, player{})
+		arrival, done, err := agent.Embed(config, hardware, stateDir, prepare)
 		must(io.WriteString(os.Stdout, must(arrival, err).String()))
 		ends = append(ends, done)
 	}

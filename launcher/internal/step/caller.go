@@ -65,21 +65,24 @@ func (c *Caller) maxFileBytes() uint64 {
 }
 
 // limits returns those that the tasks take: the ones that --propagate names, or else that the site does.
-func (s *step) limits() []process.Limit {
-	return slices.DeleteFunc(slices.Clone(s.Caller.Limits), func(limit process.Limit) bool {
-		if s.request.PropagateGiven {
-			return !slices.Contains(s.request.Propagate, limit.Resource)
+func (t *Try) limits() []process.Limit {
+	return slices.DeleteFunc(slices.Clone(t.Caller.Limits), func(limit process.Limit) bool {
+		if t.Request.PropagateGiven {
+			return !slices.Contains(t.Request.Propagate, limit.Resource)
 		}
-		return slices.Contains(s.Site.UnpropagatedLimits, limit.Resource)
+		return slices.Contains(t.Site.UnpropagatedLimits, limit.Resource)
 	})
 }
 
-func (s *step) nice() *int {
-	if s.Site.PropagatesPriority {
-		return &s.Caller.Nice
+func (t *Try) nice() *int {
+	if t.Site.PropagatesPriority {
+		return &t.Caller.Nice
 	}
 	return nil
 }
+
+// Lookup is Getenv in the form of os.LookupEnv.
+func (c *Caller) Lookup(name string) (string, bool) { return process.Getenv(c.Env, name) }
 
 // FileNames returns the values of a step's % fields, but for those of a task.
 func (s *Setting) FileNames(request *Request, stepID int) streams.Names {

@@ -3,51 +3,55 @@ package step
 // This file turns a plan into what the nodes are told: one description for all, and a small part for each.
 
 import (
-	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/streams"
 	"glaunch/launcher/internal/taskenv"
 )
 
-func (s *step) describe(routes *routes) *node.Step {
-	return &node.Step{
-		Key: s.key, Layout: node.LayoutOf(&s.booking.Plan), Programs: s.programs(routes), Names: routes.names, MPI: s.describeMPI(),
-		KillWait: s.Site.KillWait, TimeLimit: s.request.TimeLimit, WaitForChildren: s.request.WaitForChildren,
-		Stall: s.request.Stall.Limit, Report: s.request.Report,
-		Umask: s.Caller.Umask, Nice: s.nice(), IgnoresHangup: s.Caller.IgnoresHangup, Limits: s.limits(), MaxFileBytes: s.Caller.maxFileBytes(),
-		Framing: s.framing(routes), Terminal: routes.terminal.size(), SiteProlog: s.Site.TaskProlog, SiteEpilog: s.Site.TaskEpilog,
+func (t *Try) describe() *protocol.Step {
+	described := &protocol.Step{
+		ID: t.Booking.StepID, Name: t.Request.Name, Key: t.Key, Layout: protocol.LayoutOf(&t.Booking.Plan), Programs: t.programs(), Names: t.wiring.names,
+		KillWait: t.Site.KillWait, WaitForChildren: t.Request.WaitForChildren,
+		Umask: t.Caller.Umask, Nice: t.nice(), IgnoresHangup: t.Caller.IgnoresHangup, Limits: t.limits(), MaxFileBytes: t.Caller.maxFileBytes(),
+		Framing: t.framing(), Terminal: t.wiring.terminal.size(),
 	}
+	for _, hooks := range t.hooks {
+		if hooks.Settings != nil {
+			described.Plugins = append(described.Plugins, protocol.Pack(hooks.plugin, hooks.Settings(t)))
+		}
+	}
+	return described
 }
 
-func (s *step) programs(routes *routes) []node.Program {
-	invocation := &options.Invocation{Step: s.request.Step}
-	for index := range s.request.Components {
-		invocation.Components = append(invocation.Components, s.request.Components[index].Component)
+func (t *Try) programs() []protocol.Program {
+	invocation := &options.Invocation{Step: t.Request.Step}
+	for index := range t.Request.Components {
+		invocation.Components = append(invocation.Components, t.Request.Components[index].Component)
 	}
 	variables := taskenv.Placed{
-		JobID: s.JobID, StepID: s.booking.StepID, Allocation: s.allocation, Plan: s.booking.Plan,
-		Invocation: invocation, Caller: s.Caller.Env, Host: s.Caller.Host,
+		JobID: t.JobID, StepID: t.Booking.StepID, Allocation: t.allocation, Plan: t.Booking.Plan,
+		Invocation: invocation, Caller: t.Caller.Env, Host: t.Caller.Host,
 	}
-	programs := make([]node.Program, len(s.request.Components))
+	programs := make([]protocol.Program, len(t.Request.Components))
 	for index := range programs {
-		component, routed := &s.request.Components[index], &routes.components[index]
-		programs[index] = node.Program{
+		component, routed := &t.Request.Components[index], &t.wiring.components[index]
+		programs[index] = protocol.Program{
 			Component: variables.Component(index), Command: component.Command,
-			Dir: process.Within(s.Caller.Dir, component.Dir), RequireDir: component.RequireDir,
-			Prolog: component.TaskProlog, Epilog: component.TaskEpilog,
+			Dir: process.Within(t.Caller.Dir, component.Dir), RequireDir: component.RequireDir,
 			Input: routed.input, Output: routed.output, Error: routed.error, Append: component.Append, Label: component.Label,
 		}
-		programs[index].Env = append(programs[index].Env, s.Variables...)
+		programs[index].Env = append(programs[index].Env, t.Variables...)
 	}
 	return programs
 }
 
-func (s *step) parts() []node.Part {
-	parts := make([]node.Part, len(s.booking.Plan.Nodes))
-	for index, placed := range s.booking.Plan.Nodes {
-		parts[index] = node.Part{Index: index, Plan: placed}
-		if component := &s.request.Components[placed.Tasks[0].Component]; component.MultiProg != nil {
+func (t *Try) parts() []protocol.Part {
+	parts := make([]protocol.Part, len(t.Booking.Plan.Nodes))
+	for index, placed := range t.Booking.Plan.Nodes {
+		parts[index] = protocol.Part{Index: index, Plan: placed}
+		if component := &t.Request.Components[placed.Tasks[0].Component]; component.MultiProg != nil {
 			for _, task := range placed.Tasks {
 				parts[index].Commands = append(parts[index].Commands, append(component.MultiProg.Command(task.Rank), component.Command...))
 			}
@@ -56,11 +60,11 @@ func (s *step) parts() []node.Part {
 	return parts
 }
 
-func (s *step) framing(routes *routes) streams.Framing {
+func (t *Try) framing() streams.Framing {
 	switch {
-	case s.request.Unbuffered || routes.terminal != nil:
+	case t.Request.Unbuffered || t.wiring.terminal != nil:
 		return streams.AtOnce
-	case s.booking.Plan.Tasks == 1:
+	case t.Booking.Plan.Tasks == 1:
 		return streams.ShortLines
 	}
 	return streams.WholeLines

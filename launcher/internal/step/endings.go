@@ -1,74 +1,83 @@
 package step
 
-// This file holds the rules for what ends a step early: failures, limits and signals.
+// This file holds the rules for what ends a step early: failures and limits.
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/ledger/history"
-	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
 const (
-	reportDelay     = 50 * time.Millisecond // lets tasks that fail together share a line
-	doubleInterrupt = time.Second
+	reportDelay = 50 * time.Millisecond // lets tasks that fail together share a line
 	// lastWords is how long a killed step may take to hand over its output.
 	lastWords = 2 * time.Second
 )
 
 var errTasksRemain = errors.New("some tasks have not ended after SIGKILL; their resources stay booked until they have")
 
-func (v *supervision) onExit(part int, report node.Report) {
-	v.result.Add(report.Rank, v.nodeName(part), report.CPUTime, report.PeakMemoryKB)
-	if first := v.exits.add(part, report); first {
-		v.after(reportDelay, v.reportFailures)
+func (t *Try) onExit(part int, exit protocol.TaskExit) {
+	for _, hooks := range t.hooks {
+		if hooks.OnExit != nil {
+			hooks.OnExit(t, part, exit)
+		}
 	}
-	v.judge(report)
+	t.Result.Add(exit.Rank, t.NodeName(part), exit.CPUTime, exit.PeakMemoryKB)
+	if first := t.exits.add(part, exit); first {
+		t.After(reportDelay, t.reportFailures)
+	}
+	t.judge(exit)
 }
 
-// beginGrace keeps a task that ends on the job's SIGTERM from cutting short the others' time. If the job goes on, its end counts afterwards.
-func (v *supervision) beginGrace() {
-	v.graces++
-	v.after(v.Site.KillWait, func() {
-		exits := v.unjudged
-		v.graces, v.unjudged = v.graces-1, nil
-		for _, report := range exits {
-			v.judge(report)
+func (t *Try) afterExit(rank, status int) {
+	for _, hooks := range t.hooks {
+		if hooks.AfterExit != nil {
+			hooks.AfterExit(t, rank, status)
+		}
+	}
+}
+
+// beginGrace puts off -K and -W for KillWait after the job's SIGTERM, so that the other ranks can checkpoint.
+// If the job goes on, the exits of that time count afterwards.
+func (t *Try) beginGrace() {
+	t.graces++
+	t.After(t.Site.KillWait, func() {
+		exits := t.unjudged
+		t.graces, t.unjudged = t.graces-1, nil
+		for _, exit := range exits {
+			t.judge(exit)
 		}
 	})
 }
 
-func (v *supervision) isEnding() bool { return v.ending || v.graces > 0 }
+// IsEnding tells whether the tasks have been told to end.
+func (t *Try) IsEnding() bool { return t.ending || t.graces > 0 }
 
 // judge applies the rules by which one task's end is that of the others.
-func (v *supervision) judge(report node.Report) {
-	if v.isEnding() {
-		v.unjudged = append(v.unjudged, report)
+func (t *Try) judge(exit protocol.TaskExit) {
+	if t.IsEnding() {
+		t.unjudged = append(t.unjudged, exit)
 		return
 	}
-	status := process.ShellStatus(report.Status)
-	v.mpi.exited(report.Rank, status)
-	if status != 0 && chosen(v.request.KillOnBadExit, v.Site.KillOnBadExit) || report.OutOfMemory && v.request.OOMKillStep {
-		v.exits.settle(v.exits.status())
-		v.noteEnding(v.exits.ending())
-		if v.exits.running > 0 {
-			v.reportFailures()
-			v.Console.Notice("Terminating StepId=" + v.name())
+	status := process.ShellStatus(exit.Status)
+	t.afterExit(exit.Rank, status)
+	if status != 0 && chosen(t.Request.KillOnBadExit, t.Site.KillOnBadExit) || exit.OutOfMemory && t.Request.OOMKillStep {
+		t.exits.settle(t.exits.status())
+		t.noteEnding(t.exits.ending())
+		if t.exits.running > 0 {
+			t.reportFailures()
+			t.Console.Notice("Terminating StepId=" + t.Name())
 		}
-		v.terminate(unix.SIGTERM, node.ByStep)
-	} else if wait := chosen(v.request.Wait, v.Site.WaitTime); wait > 0 && !v.waiting {
-		v.waiting = true
-		v.after(wait, func() { v.onWaitOver(wait) })
+		t.end(protocol.Termination())
+	} else if wait := chosen(t.Request.Wait, t.Site.WaitTime); wait > 0 && !t.waiting {
+		t.waiting = true
+		t.After(wait, func() { t.onWaitOver(wait) })
 	}
 }
 
@@ -81,151 +90,93 @@ func chosen[T any](user *T, site T) T {
 }
 
 // noteEnding keeps the first cause.
-func (v *supervision) noteEnding(ending history.Ending) {
-	v.result.Ending = cmp.Or(v.result.Ending, ending)
+func (t *Try) noteEnding(ending protocol.Ending) {
+	t.Result.Ending = cmp.Or(t.Result.Ending, ending)
 }
 
-func (v *supervision) reportFailures() {
-	for _, line := range v.exits.takeFailures(v.name()) {
-		v.Console.Error(line)
+func (t *Try) reportFailures() {
+	for _, line := range t.exits.takeFailures(t.Name()) {
+		t.Console.Error(line)
 	}
 }
 
-func (v *supervision) showStates() {
-	for _, line := range v.exits.states() {
-		v.Console.Print("StepId=" + v.name() + " " + line)
+func (t *Try) showStates() {
+	for _, line := range t.exits.states() {
+		t.Console.Print("StepId=" + t.Name() + " " + line)
 	}
 }
 
-func (v *supervision) onWaitOver(wait time.Duration) {
-	if v.exits.running > 0 && !v.isEnding() {
-		v.Console.Error(fmt.Sprintf("the first task exited %v ago (--wait), so the others are killed", wait))
-		v.showStates()
-		v.kill()
+func (t *Try) onWaitOver(wait time.Duration) {
+	if t.exits.running > 0 && !t.IsEnding() {
+		t.Console.Error(fmt.Sprintf("the first task exited %v ago (--wait), so the others are killed", wait))
+		t.showStates()
+		t.end(protocol.Killing())
 	}
 }
 
-// onTimeLimit comes from every node. They keep the time, since they alone know when the job was suspended.
-func (v *supervision) onTimeLimit() {
-	if v.timedOut {
+func (t *Try) onLost(part int, reason string) {
+	lost := t.exits.lose(part)
+	message := fmt.Sprintf("the tasks on %s are lost: %s", t.NodeName(part), reason)
+	t.noteEnding(protocol.NodeLost)
+	if !t.Request.NoKill {
+		t.Fail(1, message)
 		return
 	}
-	v.timedOut = true
-	v.Console.Error(fmt.Sprintf("*** STEP %s ON %s CANCELLED AT %s DUE TO TIME LIMIT ***", v.name(), v.nodeName(0), time.Now().Format("2006-01-02T15:04:05")))
-	v.noteEnding(history.TimedOut)
-	v.cancelWith(unix.SIGTERM, node.ByStep)
-}
-
-func (v *supervision) onLost(part int, reason string) {
-	lost := v.exits.lose(part)
-	message := fmt.Sprintf("the tasks on %s are lost: %s", v.nodeName(part), reason)
-	if v.noteEnding(history.NodeLost); !v.request.NoKill {
-		v.fail(1, message)
-		return
-	}
-	v.Console.Error(message + "; the other nodes go on (--no-kill)")
+	t.Console.Error(message + "; the other nodes go on (--no-kill)")
 	for _, rank := range lost {
-		v.mpi.exited(rank, 1)
+		t.afterExit(rank, 1)
 	}
 }
 
-// fail ends the step for a cause that is not a task's own status. The first cause is the one told.
-func (v *supervision) fail(exitCode int, reason string) {
-	if v.exits.settled == nil {
-		v.reportFailures()
+// Fail kills the tasks for a cause that is not their own status. The first cause is the one told.
+func (t *Try) Fail(status int, reason string) {
+	if t.exits.settled == nil {
+		t.reportFailures()
 		if reason != "" {
-			v.Console.Error(reason)
+			t.Console.Error(reason)
 		}
 	}
-	v.exits.settle(exitCode)
-	v.exits.silent = true
-	v.kill()
+	t.Settle(status, "")
+	t.end(protocol.Killing())
 }
 
-func (v *supervision) onSignal(number syscall.Signal) {
-	switch {
-	case slices.Contains(v.request.IgnoredSignals, number), number == unix.SIGALRM:
-	case number == unix.SIGWINCH, number == unix.SIGCONT:
-		v.routes.terminal.resume()
-		if size := v.routes.terminal.size(); size != nil {
-			v.sendAll(node.Order{Kind: node.Resize, Rows: size.Rows, Columns: size.Columns})
-		}
-	case number == unix.SIGINT:
-		v.onInterrupt()
-	case number == unix.SIGQUIT:
-		v.Console.Notice("forcing job termination")
-		v.cancelWith(unix.SIGKILL, node.ByStep)
-	case v.request.EndedBy(number):
-		v.cancelWith(number, node.ToLauncher)
-	default:
-		v.sendAll(node.Order{Kind: node.Signal, Signal: number, Cause: node.ToLauncher})
-	}
+// Settle decides the status, unless something else has. The deaths that follow are not reported.
+func (t *Try) Settle(status int, ending protocol.Ending) {
+	t.exits.settle(status)
+	t.exits.silent = true
+	t.noteEnding(ending)
 }
 
-func (v *supervision) onInterrupt() {
-	again := time.Since(v.lastInterrupt) < doubleInterrupt
-	v.lastInterrupt = time.Now()
-	switch reaction := v.request.Interrupt; {
-	case again || reaction == options.InterruptQuits:
-		v.Console.Notice("sending Ctrl-C to StepId=" + v.name())
-		v.noteEnding(history.Cancelled)
-		v.sendAll(node.Order{Kind: node.Signal, Signal: unix.SIGINT})
-		v.after(reportDelay, func() { v.cancelWith(unix.SIGKILL, node.ByStep) })
-	case reaction == options.InterruptIsForwarded:
-		v.sendAll(node.Order{Kind: node.Signal, Signal: unix.SIGINT})
-	default:
-		v.Console.Print("interrupt (one more within 1 sec to abort)")
-		v.showStates()
-	}
-}
-
-func (v *supervision) onLedgerSignal(sent ledger.Signal) {
-	if sent.Number == unix.SIGKILL || sent.Number == unix.SIGTERM && !sent.Plain {
-		v.Console.Error(fmt.Sprintf("*** STEP %s ON %s CANCELLED ***", v.name(), v.nodeName(0)))
-		v.cancelWith(sent.Number, node.ByStep)
-	} else {
-		v.sendAll(node.Order{Kind: node.Signal, Signal: sent.Number})
-	}
-}
-
-// cancelWith ends the step on a request from outside, which a stuck reader or node must not hold up.
-func (v *supervision) cancelWith(number syscall.Signal, cause node.Cause) {
-	v.noteEnding(history.Cancelled)
+// Cancel ends the tasks with a signal that cancels, and lets no stuck reader or node hold that up.
+func (t *Try) Cancel(ending protocol.Ending, signal protocol.Signal) {
+	t.noteEnding(ending)
+	t.end(signal)
 	limit := lastWords
-	if number == unix.SIGKILL {
-		v.kill()
-	} else {
-		v.terminate(number, cause)
-		limit += v.Site.KillWait
+	if signal.Intent != protocol.Kill {
+		limit += t.Site.KillWait
 	}
-	v.after(limit, func() { v.abandoned = true })
+	t.After(limit, func() { t.abandoned = true })
 }
 
-func (v *supervision) terminate(number syscall.Signal, cause node.Cause) {
-	v.ending = true
-	v.sendAll(node.Order{Kind: node.Terminate, Signal: number, Cause: cause})
-}
-
-func (v *supervision) kill() {
-	v.ending = true
-	if !v.killed {
-		v.killed = true
-		v.sendAll(node.Order{Kind: node.Kill})
+func (t *Try) end(signal protocol.Signal) {
+	if !t.killed {
+		t.ending, t.killed = true, signal.Intent == protocol.Kill
+		t.sendAll(signal.Request())
 	}
 }
 
 // abandon gives up on output that nobody reads, but not on the step's processes.
-func (v *supervision) abandon() error {
-	v.Console.Flush(reportDelay)
+func (t *Try) abandon() error {
+	t.Console.Flush(reportDelay)
 	var unended []string
-	for part, handle := range v.handles {
+	for part, handle := range t.handles {
 		if handle != nil {
-			unended = append(unended, v.nodeName(part))
+			unended = append(unended, t.NodeName(part))
 		}
 	}
-	if v.Nodes.Sweep(v.key, unended) != nil {
+	if t.Nodes.CleanUp(t.Key, unended) != nil {
 		return errTasksRemain
 	}
-	v.result.Status = cmp.Or(v.result.Status, 128+int(unix.SIGKILL))
+	t.Result.Status = cmp.Or(t.Result.Status, 128+int(unix.SIGKILL))
 	return nil
 }

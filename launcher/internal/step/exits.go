@@ -8,13 +8,9 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
-	"glaunch/launcher/internal/ledger/history"
-	"glaunch/launcher/internal/node"
-	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/text"
 )
-
-const outOfMemory = "Out Of Memory"
 
 type taskState uint8
 
@@ -43,6 +39,7 @@ type exits struct {
 // failure is a group of tasks that ended the same way.
 type failure struct {
 	how          string
+	outOfMemory  bool
 	nodes, ranks []int
 }
 
@@ -52,40 +49,36 @@ func newExits(plan *engine.Plan, caller *Caller) exits {
 }
 
 // add notes a task's end, and tells whether it is the first failure that waits to be reported.
-func (e *exits) add(part int, report node.Report) (first bool) {
+func (e *exits) add(part int, exit protocol.TaskExit) (first bool) {
 	e.running--
-	if e.tasks[report.Rank] = taskSucceeded; report.Status == 0 && !report.OutOfMemory {
+	how := exit.Failure()
+	if how == "" {
+		e.tasks[exit.Rank] = taskSucceeded
 		return false
 	}
-	e.tasks[report.Rank] = taskFailed
-	how := e.weigh(report)
+	e.tasks[exit.Rank] = taskFailed
+	e.weigh(exit)
 	if e.silent || (e.terse && how == e.reported) {
 		return false
 	}
 	first = len(e.failures) == 0
 	at := slices.IndexFunc(e.failures, func(group failure) bool { return group.how == how })
 	if at < 0 {
-		at, e.failures = len(e.failures), append(e.failures, failure{how: how})
+		at, e.failures = len(e.failures), append(e.failures, failure{how: how, outOfMemory: exit.OutOfMemory})
 	}
 	group := &e.failures[at]
-	group.nodes, group.ranks = append(group.nodes, part), append(group.ranks, report.Rank)
+	group.nodes, group.ranks = append(group.nodes, part), append(group.ranks, exit.Rank)
 	return first
 }
 
-func (e *exits) weigh(report node.Report) (how string) {
-	switch status := report.Status; {
-	case report.OutOfMemory:
+func (e *exits) weigh(exit protocol.TaskExit) {
+	switch {
+	case exit.OutOfMemory:
 		e.outOfMemory = true
-		return outOfMemory
-	case status.Signaled():
-		e.highestSignal = max(e.highestSignal, int(status.Signal()))
-		if how = process.Describe(status.Signal().String()); status.CoreDump() {
-			how += " (core dumped)"
-		}
-		return how
+	case exit.Status.Signaled():
+		e.highestSignal = max(e.highestSignal, int(exit.Status.Signal()))
 	default:
-		e.highestCode = max(e.highestCode, status.ExitStatus())
-		return "Exited with exit code " + strconv.Itoa(status.ExitStatus())
+		e.highestCode = max(e.highestCode, exit.Status.ExitStatus())
 	}
 }
 
@@ -121,12 +114,12 @@ func (e *exits) status() int {
 }
 
 // ending is what the tasks' own ends say of the step.
-func (e *exits) ending() history.Ending {
+func (e *exits) ending() protocol.Ending {
 	switch {
 	case e.outOfMemory:
-		return history.OutOfMemory
+		return protocol.OutOfMemory
 	case e.highestSignal > 0 && e.status() == 128+e.highestSignal:
-		return history.Signalled
+		return protocol.Signalled
 	}
 	return ""
 }
@@ -139,7 +132,7 @@ func (e *exits) takeFailures(step string) (lines []string) {
 		for _, part := range slices.Compact(group.nodes) {
 			hosts = append(hosts, e.plan.Nodes[part].Node)
 		}
-		if group.how == outOfMemory {
+		if group.outOfMemory {
 			lines = append(lines, "Detected "+text.Count(len(group.ranks), "oom_kill event")+" in StepId="+step)
 		}
 		lines = append(lines, hostlist.Compress(hosts)+": "+taskList(group.ranks)+": "+group.how)

@@ -13,7 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/streams"
 )
 
@@ -24,7 +25,7 @@ func isNull(file *os.File) bool {
 
 // nodeInput is a node, seen as a reader of the input.
 type nodeInput struct {
-	handle node.Handle
+	handle protocol.Handle
 	deaf   *atomic.Bool
 }
 
@@ -32,18 +33,18 @@ func (n nodeInput) Write(data []byte) (int, error) {
 	if n.deaf.Load() {
 		return 0, io.ErrClosedPipe
 	}
-	n.handle.Send(node.Order{Kind: node.Input, Data: data})
+	n.handle.Send(protocol.Request{Kind: protocol.Input, Data: data})
 	return len(data), nil
 }
 
 func (n nodeInput) Close() error {
-	n.handle.Send(node.Order{Kind: node.Input})
+	n.handle.Send(protocol.Request{Kind: protocol.Input})
 	return nil
 }
 
-func (v *supervision) readsInput(part int) bool {
-	return slices.ContainsFunc(v.booking.Plan.Nodes[part].Tasks, func(task engine.Task) bool {
-		input := &v.routes.components[task.Component].input
+func (t *Try) readsInput(part int) bool {
+	return slices.ContainsFunc(t.Booking.Plan.Nodes[part].Tasks, func(task engine.Task) bool {
+		input := &t.wiring.components[task.Component].input
 		return input.File == nil && input.Takes(task.Rank)
 	})
 }
@@ -72,7 +73,7 @@ func awaitInput(fd int) {
 		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1); errors.Is(err, unix.EINTR) {
 			continue
 		}
-		if !inBackground(fd) {
+		if !process.InBackground(fd) {
 			return
 		}
 		time.Sleep(100 * time.Millisecond)

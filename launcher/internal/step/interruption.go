@@ -1,42 +1,35 @@
 package step
 
-// This file lets a signal cancel a step that has not started.
+// This file takes the signals that come before a try's tasks have started. One that does not end the try is kept for them.
 
 import (
 	"context"
-	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/protocol"
 )
 
-// interruption is such a signal.
-type interruption struct{ number syscall.Signal }
+// Interruption is a signal that ended a wait.
+type Interruption struct{ Number syscall.Signal }
 
-func (i interruption) Error() string {
-	return "the step was cancelled by " + unix.SignalName(i.number) + " before it started"
-}
-
-// EndedBy tells the signals that ask for an end from those that only carry news.
-func (r *Request) EndedBy(number syscall.Signal) bool {
-	return (number == unix.SIGINT || number == unix.SIGTERM || number == unix.SIGHUP || number == unix.SIGQUIT) && !slices.Contains(r.IgnoredSignals, number)
-}
-
-func (s *step) endsWait(number syscall.Signal) bool {
-	return number != unix.SIGWINCH && number != unix.SIGCONT && !s.request.KeepsWaiting
+func (i Interruption) Error() string {
+	return "the step was cancelled by " + unix.SignalName(i.Number) + " before it started"
 }
 
 // untilSignal returns a context that ends on a signal for which ends is true. stop returns the context's cause, if any.
-func (s *step) untilSignal(ctx context.Context, ends func(syscall.Signal) bool) (_ context.Context, stop func() error) {
+// That signal is kept too, since it may have come too late to keep the tasks from starting.
+func (t *Try) untilSignal(ctx context.Context, ends func(protocol.Signal) bool) (_ context.Context, stop func() error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	stopping := make(chan struct{})
 	go func() {
-		for signals := s.Signals; ; {
+		for {
 			select {
-			case number := <-signals:
-				if ends(number) {
-					cancel(interruption{number})
-					signals = nil
+			case signal := <-t.Signals:
+				t.early = append(t.early, signal)
+				if ends(signal) {
+					cancel(Interruption{signal.Number})
 				}
 			case stopping <- struct{}{}:
 				return
@@ -50,8 +43,8 @@ func (s *step) untilSignal(ctx context.Context, ends func(syscall.Signal) bool) 
 	}
 }
 
-// unlessEnded waits for work that can block for ever, such as opening a FIFO, or for a signal that ends the step.
-func unlessEnded[T any](ctx context.Context, s *step, work func() (T, error)) (none T, err error) {
+// Await waits for work that can block for ever, such as opening a FIFO, or for a signal that ends the step.
+func Await[T any](ctx context.Context, t *Try, work func() (T, error)) (none T, err error) {
 	var result T
 	done := make(chan error, 1)
 	go func() {
@@ -65,10 +58,20 @@ func unlessEnded[T any](ctx context.Context, s *step, work func() (T, error)) (n
 			return result, err
 		case <-ctx.Done():
 			return none, context.Cause(ctx)
-		case number := <-s.Signals:
-			if s.request.EndedBy(number) {
-				return none, interruption{number}
+		case signal := <-t.Signals:
+			if signal.Ends() {
+				t.Stopped = true
+				return none, Interruption{signal.Number}
 			}
+			t.early = append(t.early, signal)
 		}
+	}
+}
+
+// dropSignals is for those that were meant for tasks which have ended meanwhile.
+func (t *Try) dropSignals() {
+	for len(t.Signals) > 0 {
+		signal := <-t.Signals
+		t.Stopped = t.Stopped || signal.Ends()
 	}
 }

@@ -1,4 +1,5 @@
-// Package step runs one step from its booking to its status: it routes the streams, follows the nodes, and holds the rules for ending it.
+// Package step runs one step from its booking to its status: it wires the streams, follows the nodes,
+// holds the rules for ending it, and runs the plugins' hooks.
 package step
 
 // This file is what a step asks for and what becomes of it, as plain data.
@@ -8,8 +9,8 @@ import (
 	"syscall"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/streams"
 )
 
@@ -17,8 +18,6 @@ import (
 type Request struct {
 	options.Step
 	Components []Component
-	// KeepsWaiting has signals dropped while the step waits, where they would cancel it.
-	KeepsWaiting bool
 }
 
 // Component is one program of a step.
@@ -59,12 +58,12 @@ func (r *Request) CheckPrograms(plan *engine.Plan) error {
 
 // Result is how a step went. With an error, it holds what was known by then.
 type Result struct {
-	ledger.Outcome
+	protocol.Outcome
 	StepID  int
 	Nodes   []string // empty if the step was never booked
 	Started bool     // its nodes were told to start the tasks
 	// Errno is what kept a node from starting a task, such as EAGAIN.
 	Errno syscall.Errno
 	// JobSignals are the job's signals that reached the tasks, each once.
-	JobSignals []syscall.Signal
+	JobSignals []protocol.Signal
 }

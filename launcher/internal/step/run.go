@@ -1,151 +1,191 @@
 package step
 
-// This file is the way of one step: book, prepare the nodes, run, release.
+// This file is the way of one step: for each try, book, prepare the nodes, run and release.
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
-	"time"
 
-	"glaunch/engine"
-	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/ledger/history"
-	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/sys/mailbox"
 	"glaunch/launcher/internal/sys/process"
 )
 
 const (
-	// mostPlacements bounds how often one step moves because its nodes fail.
+	// mostPlacements bounds how often one try moves because its nodes fail.
 	mostPlacements = 32
 	// spareThreads are for the calls in which a launcher may block at once: on its three streams, and on the ledger.
 	spareThreads = 4
-	// ledgerLag is how long the ledger may still take a node for down after the roster has it back.
-	ledgerLag = 2 * time.Second
 )
 
-// step is one call of Run.
-type step struct {
+// Step is one call of Run. A plugin may change its Request between two tries.
+type Step struct {
 	*Runner
 	Streams
-	request    *Request
-	key        process.StepKey
-	allocation engine.Allocation
-	booking    ledger.Booking
-	result     Result
+	Request *Request
+	hooks   []*Hooks
 }
 
-// Run returns an error if the step could not start, or its processes could not be ended. ctx only ends the time before the start.
+// Run returns the last try's result. Its error says that the step could not start, or that its processes could not be ended.
+// ctx only ends the time before a start.
 func (r *Runner) Run(ctx context.Context, request *Request, streams Streams) (Result, error) {
-	s := &step{Runner: r, Streams: streams, request: request, key: cmp.Or(streams.Key, process.NewStepKey())}
-	err := s.book(ctx, r.Ledger.Book)
-	if err == nil {
-		s.result.Status = 1
-		err = s.runBooked(ctx)
-	}
-	if interrupted, ok := errors.AsType[interruption](err); ok {
-		s.Console.Notice(interrupted.Error())
-		s.result.Status, s.result.Ending, err = 128+int(interrupted.number), history.Cancelled, nil
-	}
-	if s.booking.Plan.Tasks > 0 && !errors.Is(err, errTasksRemain) { // those are freed by the ledger once they are gone
-		if err := r.Ledger.Release(s.booking.StepID, s.result.Outcome); err != nil {
-			s.Console.Warning(err.Error()) // the tasks' status stands, and the next launcher frees what is left
+	s := &Step{Runner: r, Streams: streams, Request: request}
+	s.beginPlugins()
+	for number := 1; ; number++ {
+		t := &Try{Step: s, Number: number, Key: process.NewStepKey(), events: mailbox.New()}
+		err := t.book(ctx, func(signal protocol.Signal) bool { return signal.Intent != protocol.Resize }, r.Ledger.Book)
+		if err == nil {
+			err = t.run(ctx)
+		}
+		err = t.conclude(err)
+		t.release(err)
+		if err != nil || !t.again {
+			return t.Result, err
 		}
 	}
-	return s.result, err
 }
 
-type bookFunc func(context.Context, ledger.BookingRequest, func(reason string)) (ledger.Booking, error)
+// RunBooked runs one try in resources that the caller holds. If its node fails first, it returns protocol.ErrUnavailable.
+func (r *Runner) RunBooked(ctx context.Context, request *Request, booking protocol.Booking, key process.StepKey, streams Streams) (Result, error) {
+	t := &Try{Step: &Step{Runner: r, Streams: streams, Request: request}, Number: 1, Key: key, Booking: booking, events: mailbox.New()}
+	t.beginPlugins()
+	t.allocation, _ = r.Nodes.Allocation()
+	t.noteBooking()
+	err := t.conclude(t.run(ctx))
+	return t.Result, err
+}
 
-func (s *step) book(ctx context.Context, book bookFunc) (err error) {
-	if s.allocation, err = s.Nodes.Allocation(); err != nil {
-		return err
+// conclude turns a signal before the start into a result.
+func (t *Try) conclude(err error) error {
+	if interrupted, ok := errors.AsType[Interruption](err); ok {
+		t.Console.Notice(interrupted.Error())
+		t.Result.Status, t.Result.Ending, err = 128+int(interrupted.Number), protocol.Cancelled, nil
 	}
-	wanted := ledger.BookingRequest{
-		Allocation: s.allocation, Requests: s.request.Resources(), Name: s.request.Name, Command: s.request.Components[0].Command,
-		Key: s.key, ParentKey: s.Caller.Step.Holder(), Patience: s.request.Immediate, TimeLimit: s.request.TimeLimit, HistoryFile: s.Caller.Getenv(history.Variable),
+	slog.Debug("try ended", "step", t.Booking.StepID, "try", t.Number, "status", t.Result.Status, "ending", t.Result.Ending, "ok", err == nil)
+	return err
+}
+
+func (t *Try) release(cause error) {
+	if t.Booking.Plan.Tasks == 0 || errors.Is(cause, errTasksRemain) { // those are freed by the ledger once they are gone
+		return
 	}
-	ctx, stop := s.untilSignal(ctx, s.endsWait)
-	for deadline := time.Now().Add(ledgerLag); ; time.Sleep(ledgerLag / 40) {
-		s.booking, err = book(ctx, wanted, s.Console.Notice)
-		if !errors.Is(err, ledger.ErrNodesDown) || ctx.Err() != nil || time.Now().After(deadline) {
-			break
-		}
+	if err := t.Ledger.Release(t.Booking.StepID, t.Result.Outcome); err != nil {
+		t.Console.Warning(err.Error()) // the tasks' status stands, and the next launcher frees what is left
 	}
+}
+
+type bookFunc func(context.Context, protocol.BookingRequest, func(reason string)) (protocol.Booking, error)
+
+func (t *Try) book(ctx context.Context, endsWait func(protocol.Signal) bool, book bookFunc) (err error) {
+	wanted := t.BookingRequest(t.Request, t.Key)
+	wanted.Allocation, wanted.Health = t.Nodes.Allocation()
+	t.allocation = wanted.Allocation
+	waiting := t.OnWaiting
+	if waiting == nil {
+		waiting = t.Console.Notice
+	}
+	ctx, stop := t.untilSignal(ctx, endsWait)
+	t.Booking, err = book(ctx, wanted, waiting)
 	if cause := stop(); cause != nil {
 		return cause
 	}
-	s.result.StepID, s.result.Nodes = s.booking.StepID, nil
-	for index := range s.booking.Plan.Nodes {
-		s.result.Nodes = append(s.result.Nodes, s.booking.Plan.Nodes[index].Node)
+	t.noteBooking()
+	if err == nil && t.OnBooked != nil {
+		err = t.OnBooked(&t.Booking.Plan)
 	}
 	return err
 }
 
-func (s *step) runBooked(ctx context.Context) (err error) {
-	if s.OnLarge != nil && s.Supervisor.FewProcesses() {
-		s.OnLarge() // so that no thread is wanted later
-		s.Supervisor.ReserveThreads(spareThreads)
+// BookingRequest describes a step to the ledger, but for the job's nodes.
+func (s *Setting) BookingRequest(request *Request, key process.StepKey) protocol.BookingRequest {
+	return protocol.BookingRequest{
+		Requests: request.Resources(), Name: request.Name, Command: request.Components[0].Command, Key: key, ParentKey: s.Caller.Step,
+		Patience: request.Immediate, TimeLimit: request.TimeLimit, HistoryFile: s.Caller.Getenv(protocol.HistoryVariable),
 	}
-	if err := s.announce(); err != nil {
+}
+
+func (t *Try) noteBooking() {
+	t.Result.StepID, t.Result.Nodes = t.Booking.StepID, nil
+	for index := range t.Booking.Plan.Nodes {
+		t.Result.Nodes = append(t.Result.Nodes, t.Booking.Plan.Nodes[index].Node)
+	}
+	slog.Debug("booked", "step", t.Booking.StepID, "tasks", t.Booking.Plan.Tasks, "nodes", t.Result.Nodes)
+}
+
+func (t *Try) run(ctx context.Context) (err error) {
+	t.Result.Status = 1
+	if t.OnLarge != nil && t.Supervisor.FewProcesses() {
+		t.OnLarge() // so that no thread is wanted later
+		t.Supervisor.ReserveThreads(spareThreads)
+	}
+	if err := t.announce(); err != nil {
 		return err
 	}
-	routes, err := s.route(ctx)
-	defer func() { err = errors.Join(err, routes.close()) }()
-	if err != nil {
+	defer func() { err = errors.Join(err, t.wiring.close()) }()
+	if err := t.wire(ctx); err != nil {
 		return err
 	}
-	if err := s.runHook(ctx, s.request.Prolog, "prolog"); err != nil {
+	for _, hooks := range t.hooks {
+		if hooks.BeforeTry == nil {
+			continue
+		}
+		if err := hooks.BeforeTry(ctx, t); err != nil {
+			return err
+		}
+	}
+	if err := t.place(ctx); err != nil {
 		return err
 	}
-	v, err := s.prepare(ctx, routes)
-	if err != nil {
-		return err
+	err = t.supervise()
+	t.dropSignals()
+	for _, hooks := range t.hooks {
+		if hooks.AfterTry != nil {
+			t.again = hooks.AfterTry(t) || t.again
+		}
 	}
-	s.result.Started = true
-	err = v.supervise()
-	s.runEpilog()
 	return err
 }
 
-// prepare places the step again whenever one of its nodes turns out to be lost.
-func (s *step) prepare(ctx context.Context, routes *routes) (*supervision, error) {
+// place readies the nodes, and books again whenever one of them turns out to be lost.
+func (t *Try) place(ctx context.Context) error {
 	for placements := 1; ; placements++ {
-		v := newSupervision(s, routes)
-		err := v.prepare(ctx)
-		if !errors.Is(err, node.ErrUnavailable) || placements == mostPlacements {
-			return v, err
+		err := t.prepare(ctx)
+		if !errors.Is(err, protocol.ErrUnavailable) || placements == mostPlacements || t.Ledger == nil {
+			return err
 		}
-		id := s.booking.StepID
-		if err := s.book(ctx, func(ctx context.Context, wanted ledger.BookingRequest, waiting func(string)) (ledger.Booking, error) {
-			return s.Ledger.Rebook(ctx, id, wanted, waiting)
-		}); err != nil {
-			return nil, err
+		id := t.Booking.StepID
+		rebook := func(ctx context.Context, wanted protocol.BookingRequest, waiting func(string)) (protocol.Booking, error) {
+			return t.Ledger.Rebook(ctx, id, wanted, waiting)
 		}
-		if err := s.announce(); err != nil {
-			return nil, err
+		if err := t.book(ctx, protocol.Signal.Ends, rebook); err != nil {
+			return err
+		}
+		if err := t.announce(); err != nil {
+			return err
 		}
 	}
 }
 
 // announce returns when its lines are out, since what is said about a step comes before its output.
-func (s *step) announce() error {
-	plan := &s.booking.Plan
+func (t *Try) announce() error {
+	plan := &t.Booking.Plan
 	for _, warning := range plan.Warnings {
-		s.Console.Warning(warning)
+		t.Console.Warning(warning)
 	}
-	for index := 0; s.request.Verbosity > 0 && index < len(plan.Nodes); index++ {
+	for index := 0; t.Request.Verbosity > 0 && index < len(plan.Nodes); index++ {
 		placed := &plan.Nodes[index]
-		line := fmt.Sprintf("launching StepId=%s on %s: %s, CPUs %s", s.name(), placed.Node, taskList(node.Ranks(placed)), placed.CPUs)
+		line := fmt.Sprintf("launching StepId=%s on %s: %s, CPUs %s", t.Name(), placed.Node, taskList(protocol.Ranks(placed)), placed.CPUs)
 		if !placed.GPUs.Empty() {
 			line += ", GPUs " + placed.GPUs.String()
 		}
-		s.Console.Print(line)
+		t.Console.Print(line)
 	}
-	s.Console.Flush(lastWords)
-	return s.request.CheckPrograms(plan)
+	t.Console.Flush(lastWords)
+	return t.Request.CheckPrograms(plan)
 }
 
-func (s *step) name() string { return s.JobID + "." + strconv.Itoa(s.booking.StepID) }
+// Name is JOB.STEP.
+func (t *Try) Name() string { return t.JobID + "." + strconv.Itoa(t.Booking.StepID) }

@@ -3,10 +3,10 @@ package step
 import (
 	"os"
 
-	"golang.org/x/sys/unix"
-	"golang.org/x/term"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/sys/process"
 
-	"glaunch/launcher/internal/node"
+	"golang.org/x/term"
 )
 
 // terminal is the caller's terminal under --pty. A nil one does nothing.
@@ -26,12 +26,12 @@ func openTerminal(fd int) *terminal {
 	return &terminal{fd, os.NewFile(uintptr(fd), "terminal")}
 }
 
-func (t *terminal) size() *node.WindowSize {
+func (t *terminal) size() *protocol.WindowSize {
 	if t == nil {
 		return nil
 	}
 	columns, rows, _ := term.GetSize(t.fd) // zeros mean unknown to the task's terminal too
-	return &node.WindowSize{Rows: uint16(rows), Columns: uint16(columns)}
+	return &protocol.WindowSize{Rows: uint16(rows), Columns: uint16(columns)}
 }
 
 // passKeys hands every key to the task's terminal, Ctrl-C included, until restore.
@@ -41,7 +41,7 @@ func (t *terminal) passKeys() (restore func()) {
 	}
 	before, err := term.MakeRaw(t.fd)
 	return func() {
-		if err == nil && !inBackground(t.fd) {
+		if err == nil && !process.InBackground(t.fd) {
 			_ = term.Restore(t.fd, before)
 		}
 	}
@@ -49,13 +49,7 @@ func (t *terminal) passKeys() (restore func()) {
 
 // resume takes the keys again after a stop, at which the shell has put its own modes back.
 func (t *terminal) resume() {
-	if t != nil && !inBackground(t.fd) {
+	if t != nil && !process.InBackground(t.fd) {
 		_, _ = term.MakeRaw(t.fd) // passKeys has what to restore
 	}
-}
-
-// inBackground tells whether touching the descriptor would stop this process.
-func inBackground(fd int) bool {
-	foreground, err := unix.IoctlGetUint32(fd, unix.TIOCGPGRP)
-	return err == nil && int(foreground) != unix.Getpgrp()
 }

@@ -16,9 +16,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/sys/log"
 	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/text"
 )
 
 // launch is one command that starts agents.
@@ -29,7 +31,7 @@ type launch struct {
 	node    string // for ssh, which serves one
 	missing map[string]bool
 	results chan<- started
-	arrived []agent.Arrival
+	arrived []protocol.Arrival
 	said    []string // its last few lines
 }
 
@@ -59,7 +61,7 @@ func (h *hosts) launches(nodes, job []slurm.NodeAllocation) (all []*launch) {
 	for _, group := range slurm.StepGroups(nodes) {
 		l := &launch{hosts: h, env: h.srunEnv, missing: map[string]bool{}}
 		// Tasks take from the agent the limits that the site does not propagate. SrunProlog and SrunEpilog belong to their steps.
-		l.args = slices.Concat([]string{h.Srun, "--propagate=NONE", "--prolog=none", "--epilog=none"}, slurm.AgentOptions(group, job), []string{h.self, agent.ShimMode})
+		l.args = slices.Concat([]string{h.Srun, "--propagate=NONE", "--prolog=none", "--epilog=none"}, slurm.AgentOptions(group, job), h.shim())
 		for _, node := range group {
 			l.missing[node.Node] = true
 		}
@@ -68,12 +70,23 @@ func (h *hosts) launches(nodes, job []slurm.NodeAllocation) (all []*launch) {
 	return all
 }
 
+// shim names the debug log's folder, since no variable is sure to arrive.
+func (h *hosts) shim() []string {
+	if folder := os.Getenv(log.Variable); folder != "" {
+		return []string{h.self, protocol.ShimMode, folder}
+	}
+	return []string{h.self, protocol.ShimMode}
+}
+
 func (h *hosts) sshCommand(node string) (args, env []string) {
 	if node == h.Here || node == "localhost" {
-		return []string{h.self, agent.ShimMode}, process.NewEnvironment(os.Environ()).With([]string{"SSH_CONNECTION"})
+		return h.shim(), process.NewEnvironment(os.Environ()).With([]string{"SSH_CONNECTION"})
 	}
-	// ssh has no way around the remote shell, but all that it sees is our own path.
-	return append(slices.Clip(h.SSH), node, "exec '"+strings.ReplaceAll(h.self, "'", `'\''`)+"' "+agent.ShimMode), os.Environ()
+	quoted := h.shim() // ssh has no way around the remote shell
+	for index, word := range quoted {
+		quoted[index] = text.ShellQuote(word)
+	}
+	return append(slices.Clip(h.SSH), node, "exec "+strings.Join(quoted, " ")), os.Environ()
 }
 
 // run returns when every node has its result. The command stays for as long as its agents do.
@@ -83,7 +96,7 @@ func (l *launch) run(limit time.Duration, dismissal <-chan struct{}) {
 		l.failAll(err, false)
 		return
 	}
-	_, _ = io.WriteString(input, agent.Config{Secret: l.secret, Scope: l.Scope, Folder: l.Folder, Node: l.node}.Line()) // a command that has failed says why
+	_, _ = io.WriteString(input, protocol.AgentConfig{Secret: l.secret, Scope: l.Scope, Run: l.Run, Node: l.node}.Line()) // a command that has failed says why
 	go func() {
 		<-dismissal
 		_ = input.Close()
@@ -92,7 +105,8 @@ func (l *launch) run(limit time.Duration, dismissal <-chan struct{}) {
 	_ = output.SetReadDeadline(time.Now().Add(limit)) // a pipe supports it
 	for len(l.missing) > 0 {
 		line, err := lines.ReadString('\n')
-		switch l.take(line); {
+		l.take(line)
+		switch {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			if len(l.arrived) == 0 {
 				l.supervisor.Signal(pid, unix.SIGTERM)
@@ -131,15 +145,15 @@ func (l *launch) begin() (pid int, input, output *os.File, err error) {
 
 func (l *launch) take(line string) {
 	const quoted = 3
-	if news, ok := agent.ParseArrival(line); ok && l.missing[news.Node] {
+	if news, ok := protocol.ParseArrival(line); ok && l.missing[news.Node] {
 		delete(l.missing, news.Node)
 		l.arrived = append(l.arrived, news)
 		l.results <- started{node: news.Node, arrival: news}
 		return
 	}
 	_, _ = l.log.WriteString(line)
-	if text := strings.TrimSpace(line); text != "" {
-		l.said = append(l.said[max(len(l.said)+1-quoted, 0):], text)
+	if words := strings.TrimSpace(line); words != "" {
+		l.said = append(l.said[max(len(l.said)+1-quoted, 0):], words)
 	}
 	for _, node := range slurm.FailedNodes(line) {
 		if l.missing[node] {
@@ -156,7 +170,8 @@ func (l *launch) followOutput(lines *bufio.Reader, output *os.File) {
 	defer output.Close()
 	for {
 		line, err := lines.ReadString('\n')
-		if l.take(line); err != nil {
+		l.take(line)
+		if err != nil {
 			return
 		}
 	}

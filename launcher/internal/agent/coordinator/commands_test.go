@@ -1,14 +1,15 @@
 package coordinator
 
 import (
+	"net"
 	"os"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -21,7 +22,7 @@ func withSrun(t *testing.T, script string) *hosts {
 	if err != nil || os.WriteFile(dir+"/srun", []byte("#!/bin/sh\nread config\n"+script), 0o700) != nil {
 		t.Fatal(err)
 	}
-	return &hosts{Config: Config{Srun: dir + "/srun"}, supervisor: supervisor(), self: "/opt/glaunch", log: log, srunEnv: os.Environ()}
+	return &hosts{CoordinatorConfig: protocol.CoordinatorConfig{Srun: dir + "/srun"}, supervisor: supervisor(), self: "/opt/glaunch", log: log, srunEnv: os.Environ()}
 }
 
 func outcomes(h *hosts, limit time.Duration) string {
@@ -68,10 +69,21 @@ func TestACancelledStepIsNoticed(t *testing.T) {
 		"srun: error: n1: task 0: Killed":                                          false,
 	} {
 		noticed := false
-		h.onCancelled = func(agents []agent.Arrival) { noticed = agents[0].Socket == "@a" }
-		l := &launch{hosts: h, arrived: []agent.Arrival{{Node: "n1", Socket: "@a"}}}
+		h.onCancelled = func(agents []protocol.Arrival) { noticed = agents[0].Socket == "@a" }
+		l := &launch{hosts: h, arrived: []protocol.Arrival{{Node: "n1", Socket: "@a"}}}
 		if l.take(line); noticed != want {
 			t.Errorf("%q: noticed is %v", line, noticed)
 		}
+	}
+}
+
+func TestAMachineAnswersEvenWithoutItsAgent(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	h, address := &hosts{}, listener.Addr().String()
+	if !h.listens(address) || listener.Close() != nil || h.listens(address) || !h.answers(address) {
+		t.Error("a refusal should show the machine, and not the agent")
 	}
 }

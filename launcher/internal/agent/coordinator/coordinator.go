@@ -1,15 +1,17 @@
-// Package coordinator starts a job's agents, keeps the roster of them, and replaces those that are lost.
+// Package coordinator starts a job's agents, replaces those that are lost, and owns the node table,
+// which is the one record of the nodes' health.
 package coordinator
 
-// This file is the roster's state. What starts agents and talks to them is behind the cluster interface.
+// This file is the table's state. What starts agents and talks to them is behind the cluster interface.
 
 import (
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
-	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/codec"
 	"glaunch/launcher/internal/sys/wire"
 )
@@ -28,17 +30,17 @@ type cluster interface {
 	// start starts agents on some of the job's nodes. It yields one result for each, and dismisses the agents that were not enrolled when done is called.
 	start(nodes, job []slurm.NodeAllocation, limit time.Duration) (results <-chan started, done func())
 	// enrol makes a new agent the node's, and fills in its address.
-	enrol(member *agent.Member, news agent.Arrival, node slurm.NodeAllocation, home string) (control, agent.Enrolled, error)
+	enrol(member *protocol.Member, news protocol.Arrival, node slurm.NodeAllocation, ledgerHost string) (control, protocol.Enrolled, error)
 	// answers tells whether the machine at an agent's address is there.
 	answers(address string) bool
 	// listens tells whether the agent itself is.
 	listens(address string) bool
 	// relay asks the agents of another coordinator.
-	relay(rival *agent.Roster, query agent.Query) (*agent.Roster, error)
-	// serveLedger dials back to an agent that has a caller for it, and returns when that has gone.
-	serveLedger(member agent.Member)
-	// noteUnusable tells the ledger, if this host has it.
-	noteUnusable(nodes []string)
+	relay(rival *protocol.NodeTable, request protocol.TableRequest) (*protocol.NodeTable, error)
+	// callBack links to an agent that wants to make a call, and serves that.
+	callBack(member protocol.Member, source protocol.TableSource)
+	// tellLedger is for a ledger on this host.
+	tellLedger(protocol.Health)
 }
 
 // control is the link to an agent.
@@ -49,11 +51,11 @@ type control interface {
 }
 
 type member struct {
-	agent.Member
-	node      slurm.NodeAllocation
-	link      control // may outlast Up, while the agent finishes its steps
-	hasRoster bool    // the agent may have kept a copy
-	pause     time.Duration
+	protocol.Member
+	node     slurm.NodeAllocation
+	link     control // may outlast Up, while the agent finishes its steps
+	hasTable bool    // the agent may have kept a copy
+	pause    time.Duration
 }
 
 type coordinator struct {
@@ -63,42 +65,42 @@ type coordinator struct {
 
 	mutex     sync.Mutex
 	changed   sync.Cond
-	roster    agent.Roster  // without members
-	snapshot  *agent.Roster // with them, until the next change
+	table     protocol.NodeTable  // without members
+	snapshot  *protocol.NodeTable // with them, until the next change
 	members   []*member
 	byName    map[string]*member
 	hardware  map[string]int
-	holders   []*member           // those with hasRoster
-	counts    [agent.Left + 1]int // of the members, by status
-	recovered []*member           // that were Down and answer again
-	ledgerDue bool                // is about to be told of the nodes that are down
-	settled   bool                // the first start is over
-	failure   error               // why there is no roster
-	rival     *agent.Roster       // of the coordinator that this one has yielded to
-	work      int                 // links, starts and callers
+	holders   []*member              // those with hasTable
+	counts    [protocol.Left + 1]int // of the members, by status
+	recovered []*member              // that were Down and answer again
+	ledgerDue bool                   // is about to be told of the nodes that are down
+	settled   bool                   // the first start is over
+	failure   error                  // why there is no table
+	rival     *protocol.NodeTable    // of the coordinator that this one has yielded to
+	work      int                    // links, starts and callers
 	idle      *time.Timer
 	closed    bool
 }
 
-func newCoordinator(cluster cluster, here string, roster agent.Roster) *coordinator {
-	c := &coordinator{cluster: cluster, here: here, roster: roster, ended: make(chan struct{}), byName: map[string]*member{}, hardware: map[string]int{}}
-	c.changed.L = &c.mutex
+func newCoordinator(cluster cluster, here string, table protocol.NodeTable) *coordinator {
+	c := &coordinator{cluster: cluster, here: here, table: table, ended: make(chan struct{}), byName: map[string]*member{}, hardware: map[string]int{}}
+	c.changed.L, c.table.Generation = &c.mutex, uint64(time.Now().UnixNano())
 	return c
 }
 
-// ask is the job's Directory. It has no roster once the coordinator is ending.
-func (c *coordinator) ask(query agent.Query) (*agent.Roster, error) {
+// ask is the job's TableSource. It has no table once the coordinator is ending.
+func (c *coordinator) ask(request protocol.TableRequest) (*protocol.NodeTable, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	return c.answer(query)
+	return c.answer(request)
 }
 
-func (c *coordinator) answer(query agent.Query) (*agent.Roster, error) {
+func (c *coordinator) answer(request protocol.TableRequest) (*protocol.NodeTable, error) {
 	for !c.settled {
 		c.changed.Wait()
 	}
 	if c.serves() {
-		for _, loss := range query.Lost {
+		for _, loss := range request.Lost {
 			c.believe(loss)
 		}
 		c.restartLost()
@@ -106,8 +108,8 @@ func (c *coordinator) answer(query agent.Query) (*agent.Roster, error) {
 	for c.serves() && c.isUnproven() {
 		c.changed.Wait()
 	}
-	for lost := query.Lost; len(lost) > 0 && c.serves(); {
-		if m := c.byName[lost[0].Node]; m != nil && m.Status == agent.Starting {
+	for lost := request.Lost; len(lost) > 0 && c.serves(); {
+		if m := c.byName[lost[0].Node]; m != nil && m.Status == protocol.Starting {
 			c.changed.Wait()
 		} else {
 			lost = lost[1:]
@@ -117,14 +119,14 @@ func (c *coordinator) answer(query agent.Query) (*agent.Roster, error) {
 	case c.failure != nil || c.closed:
 		return nil, c.failure
 	case c.rival != nil:
-		return c.relay(query)
+		return c.relay(request)
 	}
 	return c.current(), nil
 }
 
-func (c *coordinator) current() *agent.Roster {
+func (c *coordinator) current() *protocol.NodeTable {
 	if c.snapshot == nil {
-		c.snapshot = new(c.roster)
+		c.snapshot = new(c.table)
 		for _, m := range c.members {
 			c.snapshot.Members = append(c.snapshot.Members, m.Member)
 		}
@@ -134,40 +136,43 @@ func (c *coordinator) current() *agent.Roster {
 
 // isUnproven tells that no agent is left to show that the job is still in the same run, and new ones are on their way.
 func (c *coordinator) isUnproven() bool {
-	return c.counts[agent.Up] == 0 && c.counts[agent.Starting] > 0 && !slices.ContainsFunc(c.members, func(m *member) bool { return m.link != nil })
+	return c.counts[protocol.Up] == 0 && c.counts[protocol.Starting] > 0 && !slices.ContainsFunc(c.members, func(m *member) bool { return m.link != nil })
 }
 
 func (c *coordinator) serves() bool { return c.failure == nil && c.rival == nil && !c.closed }
 
 // believe takes a launcher's word, which may come before the link shows the same.
-func (c *coordinator) believe(loss agent.Loss) {
-	if m := c.byName[loss.Node]; m != nil && m.Socket == loss.Socket && m.Status == agent.Up {
+func (c *coordinator) believe(loss protocol.Loss) {
+	if m := c.byName[loss.Node]; m != nil && m.Socket == loss.Socket && m.Status == protocol.Up {
 		if loss.Silent {
-			c.markDown(m, agent.LossOf(m.Name, wire.ErrSilence))
+			c.markDown(m, loss.String())
 		} else {
-			c.mark(m, agent.Absent)
+			c.mark(m, protocol.Absent)
 		}
 	}
 }
 
 // mark and all that follows are called with the lock held. A change costs the same in a job of any size:
-// agents fetch the roster when a launcher wants it, and the ledger hears of many changes at once.
-func (c *coordinator) mark(m *member, status agent.Status) {
+// agents fetch the table when a launcher wants it, and the ledger hears of many changes at once.
+func (c *coordinator) mark(m *member, status protocol.Status) {
 	wasUsable := m.Usable()
 	c.counts[m.Status]--
 	c.counts[status]++
 	m.Status = status
+	slog.Debug("health", "node", m.Name, "status", status, "generation", c.table.Generation+1)
 	c.noteChange()
-	if (m.Usable() != wasUsable || m.Name == c.roster.Home.Host) && !c.ledgerDue {
+	if (m.Usable() != wasUsable || m.Name == c.table.Ledger.Name) && !c.ledgerDue {
 		c.ledgerDue = true
 		time.AfterFunc(gatherChanges, c.tellLedger)
 	}
 }
 
 func (c *coordinator) noteChange() {
+	c.table.Generation++
 	for _, holder := range c.holders {
-		if holder.hasRoster = false; holder.link != nil {
-			holder.link.Send(&agent.Directive{Stale: true})
+		holder.hasTable = false
+		if holder.link != nil {
+			holder.link.Send(&protocol.ControlRequest{Generation: c.table.Generation})
 		}
 	}
 	c.snapshot, c.holders = nil, nil
@@ -180,82 +185,87 @@ func (c *coordinator) tellLedger() {
 	for !c.settled {
 		c.changed.Wait()
 	}
-	if c.ledgerDue = false; !c.serves() {
+	c.ledgerDue = false
+	if !c.serves() {
 		return
 	}
-	unusable := c.current().Unusable()
-	if home := c.byName[c.roster.Home.Host]; home == nil {
-		c.cluster.noteUnusable(unusable)
-	} else if home.link != nil {
-		home.link.Send(&agent.Directive{Unusable: &unusable})
+	health := c.current().Health()
+	if host := c.byName[c.table.Ledger.Name]; host == nil {
+		c.cluster.tellLedger(health)
+	} else if host.link != nil {
+		host.link.Send(&protocol.ControlRequest{Generation: health.Generation, Health: &health})
 	}
 }
 
 // adopt lists a new agent.
-func (c *coordinator) adopt(m *member, found agent.Member, link control, answer agent.Enrolled) {
-	if reason := m.node.Shortfall(answer.Hardware); reason != "" && len(c.roster.Site.HandOver) == 0 {
-		c.roster.Site.HandOver = []string{reason}
+func (c *coordinator) adopt(m *member, found protocol.Member, link control, answer protocol.Enrolled) {
+	if reason := m.node.Shortfall(answer.Hardware); reason != "" && len(c.table.Site.HandOver) == 0 {
+		c.table.Site.HandOver = []string{reason}
 	}
 	answer.Hardware.Name = ""
 	key := string(codec.Encode(nil, &answer.Hardware))
 	if _, known := c.hardware[key]; !known {
-		c.hardware[key], c.roster.Hardware = len(c.roster.Hardware), append(slices.Clip(c.roster.Hardware), answer.Hardware)
+		c.hardware[key], c.table.Hardware = len(c.table.Hardware), append(slices.Clip(c.table.Hardware), answer.Hardware)
 	}
-	if answer.Home.Host == m.Name {
-		c.roster.Home = answer.Home
+	if answer.Ledger.Name == m.Name {
+		c.table.Ledger = answer.Ledger
 	}
 	m.Address, m.Socket, m.Hardware, m.Trouble, m.link, m.pause = found.Address, found.Socket, c.hardware[key], "", link, 0
-	c.mark(m, agent.Up)
+	c.mark(m, protocol.Up)
 	c.inBackground(func() { c.follow(m, link) })
 }
 
-// follow takes an agent's notices until its link ends.
+// follow takes an agent's events until its link ends.
 func (c *coordinator) follow(m *member, link control) {
 	for {
-		var news agent.Notice
-		err := link.Receive(&news)
+		var event protocol.ControlEvent
+		err := link.Receive(&event)
 		c.mutex.Lock()
 		if m.link == link {
-			c.hear(m, news, err)
+			c.hear(m, event, err)
 		}
-		if c.mutex.Unlock(); err != nil {
+		c.mutex.Unlock()
+		if err != nil {
 			link.Close()
 			return
 		}
 	}
 }
 
-func (c *coordinator) hear(m *member, news agent.Notice, err error) {
-	switch link := m.link; {
-	case err != nil && wire.IsSilence(err) && m.Status == agent.Up:
-		c.markDown(m, agent.LossOf(m.Name, err))
-	case err != nil || news.Retired:
+func (c *coordinator) hear(m *member, event protocol.ControlEvent, err error) {
+	switch {
+	case err != nil && wire.IsSilence(err) && m.Status == protocol.Up:
+		c.markDown(m, protocol.Loss{Node: m.Name, Silent: true}.String())
+	case err != nil || event == protocol.Retired:
 		if err != nil {
 			m.link = nil
 		}
-		if m.Status == agent.Up {
-			c.mark(m, agent.Absent)
-			if c.byName[c.roster.Home.Host] == nil && c.counts[agent.Absent] == 1 {
+		if m.Status == protocol.Up {
+			c.mark(m, protocol.Absent)
+			if c.byName[c.table.Ledger.Name] == nil && c.counts[protocol.Absent] == 1 {
 				time.AfterFunc(promptAnswer, c.restartForNodes)
 			}
 		}
-	case news.Caller:
+	default:
 		caller := m.Member
-		c.inBackground(func() { c.cluster.serveLedger(caller) })
-	case news.Query != nil:
-		c.inBackground(func() {
-			c.mutex.Lock()
-			defer c.mutex.Unlock()
-			answer := agent.AnswerOf(c.answer(*news.Query))
-			if link.Send(&agent.Directive{Answer: &answer, ID: news.ID}); !m.hasRoster {
-				m.hasRoster, c.holders = true, append(c.holders, m)
-			}
-		})
+		source := func(request protocol.TableRequest) (*protocol.NodeTable, error) { return c.askFor(m, request) }
+		c.inBackground(func() { c.cluster.callBack(caller, source) })
 	}
 }
 
+// askFor is ask for an agent, which keeps its copy until it is told of a change.
+func (c *coordinator) askFor(m *member, request protocol.TableRequest) (*protocol.NodeTable, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	table, err := c.answer(request)
+	if !m.hasTable {
+		m.hasTable, c.holders = true, append(c.holders, m)
+	}
+	return table, err
+}
+
 // noteCancelled is told of each agent in a Slurm step that someone has cancelled.
-func (c *coordinator) noteCancelled(agents []agent.Arrival) {
+func (c *coordinator) noteCancelled(agents []protocol.Arrival) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, cancelled := range agents {
@@ -275,14 +285,16 @@ func (c *coordinator) hangUp(m *member) {
 
 // inBackground does work that keeps the coordinator alive.
 func (c *coordinator) inBackground(work func()) {
-	if c.work++; c.idle != nil {
+	c.work++
+	if c.idle != nil {
 		c.idle.Stop()
 	}
 	go func() {
 		work()
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
-		if c.work--; c.work == 0 {
+		c.work--
+		if c.work == 0 {
 			c.idle = time.AfterFunc(linger, c.endIfIdle)
 		}
 	}()

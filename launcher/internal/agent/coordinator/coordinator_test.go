@@ -12,23 +12,23 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/wire"
 )
 
 // fakeAgent is also its own control link.
 type fakeAgent struct {
-	notices    chan agent.Notice
-	directives chan agent.Directive
-	end        chan error
+	events   chan protocol.ControlEvent
+	requests chan protocol.ControlRequest
+	end      chan error
 }
 
-func (a *fakeAgent) Send(messages ...any) { a.directives <- *messages[0].(*agent.Directive) }
+func (a *fakeAgent) Send(messages ...any) { a.requests <- *messages[0].(*protocol.ControlRequest) }
 
 func (a *fakeAgent) Receive(message any) error {
 	select {
-	case *message.(*agent.Notice) = <-a.notices:
+	case *message.(*protocol.ControlEvent) = <-a.events:
 		return nil
 	case err := <-a.end:
 		return err
@@ -62,7 +62,7 @@ type fakeCluster struct {
 	sruns    []string
 	made     int
 	home     string // as the nodes remember it
-	rival    *agent.Roster
+	rival    *protocol.NodeTable
 	unusable []string
 	served   []string
 }
@@ -97,7 +97,7 @@ func (f *fakeCluster) start(nodes, _ []slurm.NodeAllocation, _ time.Duration) (<
 	var tasks sync.WaitGroup
 	for _, name := range names {
 		f.made++
-		result, delay := started{node: name, arrival: agent.Arrival{Node: name, Socket: fmt.Sprint("@", f.made)}}, 50*time.Millisecond
+		result, delay := started{node: name, arrival: protocol.Arrival{Node: name, Socket: fmt.Sprint("@", f.made)}}, 50*time.Millisecond
 		switch {
 		case aborted:
 			result.err, result.shared, delay = errors.New("the launch failed"), true, 10*time.Second
@@ -112,14 +112,14 @@ func (f *fakeCluster) start(nodes, _ []slurm.NodeAllocation, _ time.Duration) (<
 	return results, func() {}
 }
 
-func (f *fakeCluster) enrol(m *agent.Member, _ agent.Arrival, _ slurm.NodeAllocation, home string) (control, agent.Enrolled, error) {
+func (f *fakeCluster) enrol(m *protocol.Member, _ protocol.Arrival, _ slurm.NodeAllocation, home string) (control, protocol.Enrolled, error) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if f.home == "" {
 		f.home = home
 	}
-	m.Address, f.agents[m.Name] = m.Name, &fakeAgent{make(chan agent.Notice), make(chan agent.Directive, 100), make(chan error, 1)}
-	return f.agents[m.Name], agent.Enrolled{Rival: f.rival, Hardware: engine.Node{Name: m.Name, MemoryMB: 1}, Home: agent.Home{Host: f.home, StateDir: "/" + m.Name}}, nil
+	m.Address, f.agents[m.Name] = m.Name, &fakeAgent{make(chan protocol.ControlEvent), make(chan protocol.ControlRequest, 100), make(chan error, 1)}
+	return f.agents[m.Name], protocol.Enrolled{Rival: f.rival, Hardware: engine.Node{Name: m.Name, MemoryMB: 1}, Ledger: protocol.LedgerHost{Name: f.home, StateDir: "/" + m.Name}}, nil
 }
 
 func (f *fakeCluster) answers(address string) (yes bool) {
@@ -134,15 +134,16 @@ func (f *fakeCluster) listens(string) (yes bool) {
 	return yes
 }
 
-func (f *fakeCluster) relay(*agent.Roster, agent.Query) (roster *agent.Roster, _ error) {
-	f.with(func() { roster = f.rival })
-	return roster, nil
+func (f *fakeCluster) relay(*protocol.NodeTable, protocol.TableRequest) (table *protocol.NodeTable, _ error) {
+	f.with(func() { table = f.rival })
+	return table, nil
 }
 
-func (f *fakeCluster) serveLedger(m agent.Member) {
+func (f *fakeCluster) callBack(m protocol.Member, source protocol.TableSource) {
+	_, _ = source(protocol.TableRequest{})
 	f.with(func() { f.served = append(f.served, m.Name) })
 }
-func (f *fakeCluster) noteUnusable(nodes []string) { f.with(func() { f.unusable = nodes }) }
+func (f *fakeCluster) tellLedger(health protocol.Health) { f.with(func() { f.unusable = health.Down }) }
 
 type rig struct {
 	*testing.T
@@ -157,11 +158,11 @@ func inJob(t *testing.T, prepare func(*fakeCluster), test func(rig)) {
 		if prepare != nil {
 			prepare(f)
 		}
-		c := newCoordinator(f, "login", agent.Roster{Home: agent.Home{Host: "login"}})
+		c := newCoordinator(f, "login", protocol.NodeTable{Ledger: protocol.LedgerHost{Name: "login"}})
 		nodes, _ := f.nodes()
 		c.startAll(nodes, len(nodes))
 		test(rig{t, f, c})
-		f.with(func() { f.rival, f.jobError = nil, Over("the job") })
+		f.with(func() { f.rival, f.jobError = nil, protocol.JobIsOver("the job") })
 		time.Sleep(time.Hour)
 		for _, a := range f.agents {
 			a.Close()
@@ -171,28 +172,28 @@ func inJob(t *testing.T, prepare func(*fakeCluster), test func(rig)) {
 	})
 }
 
-// expect asks for the roster, naming the present agents of some nodes as lost.
-func (r rig) expect(want string, lost ...string) *agent.Roster {
+// expect asks for the table, naming the present agents of some nodes as lost.
+func (r rig) expect(want string, lost ...string) *protocol.NodeTable {
 	r.Helper()
 	synctest.Wait()
-	var query agent.Query
+	var request protocol.TableRequest
 	r.c.mutex.Lock()
 	for _, name := range lost {
-		query.Lost = append(query.Lost, agent.Loss{Node: name, Socket: r.c.byName[name].Socket})
+		request.Lost = append(request.Lost, protocol.Loss{Node: name, Socket: r.c.byName[name].Socket})
 	}
 	r.c.mutex.Unlock()
-	roster, err := r.c.ask(query)
+	table, err := r.c.ask(request)
 	got := fmt.Sprint(err)
-	if roster != nil {
+	if table != nil {
 		got = ""
-		for _, m := range roster.Members {
+		for _, m := range table.Members {
 			got += string("ASUDL"[m.Status])
 		}
 	}
 	if !strings.Contains(got, want) {
 		r.Errorf("got %s, want %s", got, want)
 	}
-	return roster
+	return table
 }
 
 func (r rig) expectSruns(want string) {
@@ -211,8 +212,8 @@ func (r rig) agent(name string) (a *fakeAgent) {
 
 func TestOneSrunStartsAllAgents(t *testing.T) {
 	inJob(t, nil, func(r rig) {
-		if roster := r.expect("UUU"); len(roster.Hardware) != 1 {
-			r.Errorf("alike nodes have %d descriptions", len(roster.Hardware))
+		if table := r.expect("UUU"); len(table.Hardware) != 1 {
+			r.Errorf("alike nodes have %d descriptions", len(table.Hardware))
 		}
 		r.expectSruns("")
 	})
@@ -233,7 +234,7 @@ func TestAgentsAreStartedAgainOnDemandAndTogether(t *testing.T) {
 	inJob(t, func(f *fakeCluster) { f.home = "n3" }, func(r rig) {
 		r.expect("UUU")
 		r.agent("n1").die(io.EOF)
-		r.agent("n2").notices <- agent.Notice{Retired: true}
+		r.agent("n2").events <- protocol.Retired
 		time.Sleep(time.Minute)
 		r.expectSruns("")
 		r.expect("SSU")
@@ -248,7 +249,7 @@ func TestALaunchersWordComesBeforeTheLinks(t *testing.T) {
 		if r.expect("UUU", "n3").Members[2].Socket == old {
 			r.Error("the agent was not replaced")
 		}
-		_, _ = r.c.ask(agent.Query{Lost: []agent.Loss{{Node: "n3", Socket: old, Silent: true}}})
+		_, _ = r.c.ask(protocol.TableRequest{Lost: []protocol.Loss{{Node: "n3", Socket: old, Silent: true}}})
 		r.expect("UUU")
 		r.expectSruns("n3")
 	})
@@ -273,9 +274,9 @@ func TestASickNodeHoldsBackNoOther(t *testing.T) {
 
 func TestAFirstStartGoesOnWithoutASilentNode(t *testing.T) {
 	inJob(t, func(f *fakeCluster) { f.troubles["n1"] = silent }, func(r rig) {
-		job, err := r.expect("DUU").Allocation()
-		if err != nil || len(job.Nodes) != 2 || !strings.Contains(job.Name, "unreachable n1: the launch failed") {
-			r.Error(job, err)
+		table := r.expect("DUU")
+		if health := table.Health(); len(table.Allocation().Nodes) != 3 || !health.IsDown("n1") || health.Trouble != "the launch failed" {
+			r.Error(table.Allocation(), health)
 		}
 		r.expectSruns("n1 n2 n3")
 	})
@@ -319,7 +320,7 @@ func TestARestartFollowsTheJobsSize(t *testing.T) {
 }
 
 func TestNothingIsStartedInAJobThatHasGone(t *testing.T) {
-	for want, cause := range map[string]error{"is ending": Over("the job"), "<nil>": errNewRun} {
+	for want, cause := range map[string]error{"is ending": protocol.JobIsOver("the job"), "<nil>": errNewRun} {
 		inJob(t, nil, func(r rig) {
 			r.expect("UUU")
 			r.with(func() { r.jobError = cause })
@@ -331,10 +332,10 @@ func TestNothingIsStartedInAJobThatHasGone(t *testing.T) {
 
 func TestTheLedgerStaysWhereTheNodesRememberIt(t *testing.T) {
 	inJob(t, func(f *fakeCluster) { f.home = "n2" }, func(r rig) {
-		if home := r.expect("UUU").Home; home.Host != "n2" || home.StateDir != "/n2" {
+		if home := r.expect("UUU").Ledger; home.Name != "n2" || home.StateDir != "/n2" {
 			r.Errorf("%+v", home)
 		}
-		if told := <-r.agent("n2").directives; told.Unusable == nil {
+		if told := <-r.agent("n2").requests; told.Health == nil {
 			r.Errorf("its home was told %+v", told)
 		}
 	})
@@ -342,7 +343,7 @@ func TestTheLedgerStaysWhereTheNodesRememberIt(t *testing.T) {
 }
 
 func TestASecondCoordinatorFollowsTheFirst(t *testing.T) {
-	inJob(t, func(f *fakeCluster) { f.rival = &agent.Roster{Members: []agent.Member{{Status: agent.Up}}} }, func(r rig) {
+	inJob(t, func(f *fakeCluster) { f.rival = &protocol.NodeTable{Members: []protocol.Member{{Status: protocol.Up}}} }, func(r rig) {
 		time.Sleep(time.Minute)
 		if r.expect("U") != r.rival || len(r.agents) != 1 {
 			r.Errorf("it enrolled %d agents", len(r.agents))
@@ -352,25 +353,22 @@ func TestASecondCoordinatorFollowsTheFirst(t *testing.T) {
 	})
 }
 
-func TestOnlyAgentsThatHaveTheRosterHearOfAChange(t *testing.T) {
+func TestOnlyAgentsThatHaveTheTableHearOfAChange(t *testing.T) {
 	inJob(t, nil, func(r rig) {
 		first := r.expect("UUU").Members[2]
-		r.agent("n1").notices <- agent.Notice{Caller: true}
-		r.agent("n1").notices <- agent.Notice{Query: &agent.Query{}, ID: 7}
-		if answer := <-r.agent("n1").directives; answer.ID != 7 || len(answer.Answer.Roster.Members) != 3 {
-			r.Errorf("%+v", answer)
-		}
-		r.c.noteCancelled([]agent.Arrival{{Node: "n3", Socket: first.Socket}})
+		r.agent("n1").events <- protocol.WantsCall
+		synctest.Wait()
+		r.c.noteCancelled([]protocol.Arrival{{Node: "n3", Socket: first.Socket}})
 		if now := r.expect("UUU", "n3").Members[2]; now.CancelledSocket != first.Socket {
 			r.Errorf("%+v", now)
 		}
-		if len(r.agent("n1").directives) != 1 || len(r.agent("n2").directives) != 0 || !slices.Equal(r.served, []string{"n1"}) {
-			r.Error(len(r.agent("n1").directives), len(r.agent("n2").directives), r.served)
+		if len(r.agent("n1").requests) != 1 || len(r.agent("n2").requests) != 0 || !slices.Equal(r.served, []string{"n1"}) {
+			r.Error(len(r.agent("n1").requests), len(r.agent("n2").requests), r.served)
 		}
 	})
 }
 
-func TestARequeuedJobNeverGetsItsEarlierRunsRoster(t *testing.T) {
+func TestARequeuedJobNeverGetsItsEarlierRunsTable(t *testing.T) {
 	inJob(t, nil, func(r rig) {
 		r.expect("UUU")
 		for _, name := range r.job {

@@ -1,16 +1,16 @@
 package coordinator
 
-// This file is a coordinator that has found the job served by another. It stays to pass on the queries of its host.
+// This file is a coordinator that has found the job served by another. It stays to pass on the requests of its host.
 
 import (
 	"slices"
 	"time"
 
-	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/protocol"
 )
 
 // yield is called with the lock held.
-func (c *coordinator) yield(rival *agent.Roster) {
+func (c *coordinator) yield(rival *protocol.NodeTable) {
 	if c.rival == nil {
 		c.inBackground(c.followRival)
 	}
@@ -27,20 +27,20 @@ func (c *coordinator) followRival() {
 		c.mutex.Lock()
 		rival, closed := c.rival, c.closed
 		c.mutex.Unlock()
-		alive = !closed && slices.ContainsFunc(rival.Members, func(m agent.Member) bool { return m.Status == agent.Up && c.cluster.listens(m.Address) })
+		alive = !closed && slices.ContainsFunc(rival.Members, func(m protocol.Member) bool { return m.Status == protocol.Up && c.cluster.listens(m.Address) })
 	}
 }
 
 // relay lets go of the lock while it asks. Without an answer it ends, so that the asker starts a coordinator that leads.
-func (c *coordinator) relay(query agent.Query) (*agent.Roster, error) {
+func (c *coordinator) relay(request protocol.TableRequest) (*protocol.NodeTable, error) {
 	rival := c.rival
 	c.mutex.Unlock()
-	roster, err := c.cluster.relay(rival, query)
+	table, err := c.cluster.relay(rival, request)
 	c.mutex.Lock()
-	if roster != nil {
-		c.rival = roster
+	if table != nil {
+		c.rival = table
 	} else if err == nil {
 		c.end()
 	}
-	return roster, err
+	return table, err
 }

@@ -9,35 +9,31 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/agent"
+	"glaunch/launcher/internal/agent/client"
 	"glaunch/launcher/internal/cluster/slurm"
-	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/file"
 	"glaunch/launcher/internal/ledger/remote"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/protocol/rpc"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/wire"
 )
 
 type hosts struct {
-	Config
+	protocol.CoordinatorConfig
 	supervisor  *process.Supervisor
 	secret      wire.Secret
 	self        string
 	srunEnv     []string // nil over ssh
 	stateDir    string
 	log         *os.File
-	sweeper     ledger.Sweeper
+	cleanUp     func(process.StepKey, []string) error
 	ledger      func() (*file.Ledger, error)
-	onCancelled func(agents []agent.Arrival)
-
-	unusable atomic.Pointer[[]string]
-	noting   sync.Mutex
+	onCancelled func(agents []protocol.Arrival)
 }
 
 func (h *hosts) note(format string, args ...any) {
@@ -55,34 +51,33 @@ func (h *hosts) nodes() ([]slurm.NodeAllocation, error) {
 	case facts.Submitted != h.Facts.Submitted || facts.Restarts != h.Facts.Restarts:
 		return nil, errNewRun
 	case facts.Over || !facts.Confirmed:
-		return nil, Over(h.Job.Name)
+		return nil, protocol.JobIsOver(h.Job.Name)
 	default:
 		return facts.Nodes, nil
 	}
 }
 
-// Over is the error for a step that comes too late.
-func Over(job string) error { return fmt.Errorf("%s is ending, so no step can start", job) }
-
-func (h *hosts) enrol(member *agent.Member, news agent.Arrival, node slurm.NodeAllocation, home string) (control, agent.Enrolled, error) {
+func (h *hosts) enrol(member *protocol.Member, news protocol.Arrival, node slurm.NodeAllocation, ledgerHost string) (control, protocol.Enrolled, error) {
 	addresses := []string{cmp.Or(node.Address, node.Node)}
 	if address, err := netip.ParseAddr(news.Address); err == nil && !address.IsLoopback() && news.Address != addresses[0] {
 		addresses = []string{news.Address, addresses[0]}
 	}
-	dialer, enrolment := agent.Roster{Secret: h.secret}, &agent.Enrolment{Allocation: node, Site: h.Facts.Site, Home: home, Env: h.srunEnv}
+	enrolment := &protocol.Enrolment{Allocation: node, Site: h.Facts.Site, LedgerHost: ledgerHost, Env: h.srunEnv}
 	var first error
 	for _, address := range addresses {
 		member.Address = net.JoinHostPort(address, news.Port)
-		link, answer, err := dialer.Enrol(member, h.Here, enrolment)
+		var answer protocol.Enrolled
+		link, err := client.Open(h.secret, member, h.Here, protocol.Control, enrolment, &answer)
 		if err == nil {
 			return link, answer, nil
 		}
 		first = cmp.Or(first, err)
 	}
-	if h.note("%v", first); !wire.IsSilence(first) && !errors.Is(first, unix.ECONNREFUSED) {
-		return nil, agent.Enrolled{}, first
+	h.note("%v", first)
+	if !wire.IsSilence(first) && !errors.Is(first, unix.ECONNREFUSED) {
+		return nil, protocol.Enrolled{}, first
 	}
-	return nil, agent.Enrolled{}, fmt.Errorf("%w; the job's nodes must accept TCP connections from %s and from each other", first, h.Here)
+	return nil, protocol.Enrolled{}, fmt.Errorf("%w; the job's nodes must accept TCP connections from %s and from each other", first, h.Here)
 }
 
 func knock(address string) error {
@@ -102,33 +97,54 @@ func (h *hosts) answers(address string) bool {
 
 func (h *hosts) listens(address string) bool { return knock(address) == nil }
 
-func (h *hosts) relay(rival *agent.Roster, query agent.Query) (*agent.Roster, error) {
-	return rival.Relay(h.Here, query)
+// relay returns nil if none of the rival's agents has a coordinator.
+func (h *hosts) relay(rival *protocol.NodeTable, request protocol.TableRequest) (*protocol.NodeTable, error) {
+	for index := range rival.Members {
+		if rival.Members[index].Status != protocol.Up {
+			continue
+		}
+		if link, err := client.Connect(rival.Secret, &rival.Members[index], h.Here); err == nil {
+			if table, err := client.Ask(link, request); table != nil || err != nil {
+				return table, err
+			}
+		}
+	}
+	return nil, nil
 }
 
-func (h *hosts) serveLedger(member agent.Member) {
-	_, err := h.ledger() // kept open, so that it outlives its folder
-	var link *wire.Link
-	if err == nil {
-		link, err = (&agent.Roster{Secret: h.secret}).AnswerCaller(&member, h.Here)
-	}
-	if err == nil {
-		err = remote.Serve(link, h.stateDir, h.sweeper)
-	}
+func (h *hosts) callBack(member protocol.Member, source protocol.TableSource) {
+	link, err := client.Open(h.secret, &member, h.Here, protocol.CallingBack, nil, nil)
 	if err != nil {
-		h.note("serving the ledger to %s: %v", member.Name, err)
+		h.note("%v", err)
+		return
+	}
+	h.handler(source).Serve(link)
+}
+
+func (h *hosts) handler(source protocol.TableSource) rpc.Handler {
+	return func(service protocol.Service, link *wire.Link) {
+		if service == protocol.GetTable {
+			rpc.Answer(link, source)
+		} else if err := h.serveLedger(link); err != nil {
+			h.note("serving the ledger: %v", err)
+		}
 	}
 }
 
-// noteUnusable does not wait, since a stopped launcher may hold the ledger's lock.
-func (h *hosts) noteUnusable(nodes []string) {
-	h.unusable.Store(&nodes)
+func (h *hosts) serveLedger(link *wire.Link) error {
+	if _, err := h.ledger(); err != nil { // kept open, so that it outlives its folder
+		return err
+	}
+	rpc.Reply(link, nil)
+	return remote.Serve(link, h.stateDir, h.cleanUp)
+}
+
+// tellLedger does not wait, since a stopped launcher may hold the ledger's lock.
+func (h *hosts) tellLedger(health protocol.Health) {
 	go func() {
-		h.noting.Lock()
-		defer h.noting.Unlock()
 		file, err := h.ledger()
 		if err == nil {
-			err = file.SetDown(*h.unusable.Load())
+			err = file.SetHealth(health)
 		}
 		if err != nil {
 			h.note("%v", err)

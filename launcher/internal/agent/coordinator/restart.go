@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/wire"
 )
 
@@ -33,14 +33,14 @@ const (
 // started is what became of one node of a start.
 type started struct {
 	node    string
-	arrival agent.Arrival
+	arrival protocol.Arrival
 	err     error
 	shared  bool // the command failed as a whole, perhaps for another node's sake
 }
 
 var errNewRun = errors.New("the job has been started anew")
 
-// startAll is the first start. No launcher gets a roster before every node has been tried,
+// startAll is the first start. No launcher gets a table before every node has been tried,
 // and none at all if more than the tolerated number have failed.
 func (c *coordinator) startAll(nodes []slurm.NodeAllocation, tolerated int) {
 	c.mutex.Lock()
@@ -68,19 +68,20 @@ func (c *coordinator) update(nodes []slurm.NodeAllocation) (added []*member) {
 	for _, node := range nodes {
 		m := c.byName[node.Node]
 		if m == nil {
-			m = &member{Member: agent.Member{Name: node.Node, Status: agent.Left, Hardware: -1}}
+			m = &member{Member: protocol.Member{Name: node.Node, Status: protocol.Left, Hardware: -1}}
 			c.members, c.byName[node.Node] = append(c.members, m), m
-			c.counts[agent.Left]++
+			c.counts[protocol.Left]++
 		}
-		if m.node, inJob[node.Node] = node, true; m.Status == agent.Left {
-			c.mark(m, agent.Starting)
+		m.node, inJob[node.Node] = node, true
+		if m.Status == protocol.Left {
+			c.mark(m, protocol.Starting)
 			added = append(added, m)
 		}
 	}
 	for _, m := range c.members {
-		if !inJob[m.Name] && m.Status != agent.Left {
+		if !inJob[m.Name] && m.Status != protocol.Left {
 			c.hangUp(m)
-			c.mark(m, agent.Left)
+			c.mark(m, protocol.Left)
 		}
 	}
 	return added
@@ -97,13 +98,13 @@ func (c *coordinator) restartForNodes() {
 
 // restartLost is called with the lock held.
 func (c *coordinator) restartLost() {
-	if c.counts[agent.Absent] == 0 {
+	if c.counts[protocol.Absent] == 0 {
 		return
 	}
 	var batch []*member
 	for _, m := range c.members {
-		if m.Status == agent.Absent {
-			c.mark(m, agent.Starting)
+		if m.Status == protocol.Absent {
+			c.mark(m, protocol.Starting)
 			batch = append(batch, m)
 		}
 	}
@@ -120,9 +121,10 @@ func (c *coordinator) restart(batch []*member) {
 		c.failure = err
 		c.noteChange()
 	default:
-		batch = slices.DeleteFunc(append(batch, c.update(nodes)...), func(m *member) bool { return m.Status == agent.Left })
+		batch = slices.DeleteFunc(append(batch, c.update(nodes)...), func(m *member) bool { return m.Status == protocol.Left })
 	}
-	if c.mutex.Unlock(); err != nil {
+	c.mutex.Unlock()
+	if err != nil {
 		return
 	}
 	var late sync.WaitGroup
@@ -204,7 +206,7 @@ func (c *coordinator) makeWay() {
 	c.end()
 }
 
-// firstNodeFirst settles one node before the others. It decides a race between coordinators, and remembers the job's home.
+// firstNodeFirst settles one node before the others. It decides a race between coordinators, and remembers the ledger's host.
 func firstNodeFirst(results <-chan started, batch []*member, settle func(started)) <-chan started {
 	byName, rest := map[string]started{}, make(chan started, len(batch))
 	defer close(rest)
@@ -223,15 +225,16 @@ func firstNodeFirst(results <-chan started, batch []*member, settle func(started
 	return rest
 }
 
-func (c *coordinator) enrol(m *member, news agent.Arrival) error {
+func (c *coordinator) enrol(m *member, news protocol.Arrival) error {
 	c.mutex.Lock()
-	c.hangUp(m) // a predecessor gives up its seat
-	node, home, wanted := m.node, c.roster.Home.Host, c.serves() && m.Status != agent.Left
-	if c.mutex.Unlock(); !wanted {
+	c.hangUp(m) // a predecessor gives up its rendezvous socket
+	node, ledgerHost, wanted := m.node, c.table.Ledger.Name, c.serves() && m.Status != protocol.Left
+	c.mutex.Unlock()
+	if !wanted {
 		return nil
 	}
-	found := agent.Member{Name: m.Name, Socket: news.Socket}
-	link, answer, err := c.cluster.enrol(&found, news, node, home)
+	found := protocol.Member{Name: m.Name, Socket: news.Socket}
+	link, answer, err := c.cluster.enrol(&found, news, node, ledgerHost)
 	if err != nil {
 		return err
 	}
@@ -240,10 +243,10 @@ func (c *coordinator) enrol(m *member, news agent.Arrival) error {
 	switch {
 	case answer.Rival != nil:
 		c.yield(answer.Rival)
-	case !c.settled && answer.Home.Host != home:
-		c.moveHome(answer.Home.Host)
+	case !c.settled && answer.Ledger.Name != ledgerHost:
+		c.moveLedger(answer.Ledger.Name)
 	}
-	if c.serves() && m.Status != agent.Left {
+	if c.serves() && m.Status != protocol.Left {
 		c.adopt(m, found, link, answer)
 	} else {
 		link.Close()
@@ -251,18 +254,18 @@ func (c *coordinator) enrol(m *member, news agent.Arrival) error {
 	return nil
 }
 
-// moveHome follows the nodes' memory of an earlier coordinator.
-func (c *coordinator) moveHome(host string) {
+// moveLedger follows the nodes' memory of an earlier coordinator.
+func (c *coordinator) moveLedger(host string) {
 	if c.byName[host] == nil && host != c.here {
 		c.failure = fmt.Errorf("cannot reach the job's ledger, which is on %s and has no coordinator there just now; run a step on %s first", host, host)
 	}
-	c.roster.Home = agent.Home{Host: host}
+	c.table.Ledger = protocol.LedgerHost{Name: host}
 }
 
 func (c *coordinator) giveUp(m *member, trouble string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if m.Status != agent.Left {
+	if m.Status != protocol.Left {
 		c.markDown(m, trouble)
 	}
 }
@@ -271,7 +274,7 @@ func (c *coordinator) giveUp(m *member, trouble string) {
 func (c *coordinator) markDown(m *member, trouble string) {
 	c.hangUp(m)
 	m.Trouble, m.pause = trouble, min(cmp.Or(2*m.pause, firstPause), longestPause)
-	c.mark(m, agent.Down)
+	c.mark(m, protocol.Down)
 	time.AfterFunc(m.pause, func() { c.retry(m) })
 }
 
@@ -279,8 +282,9 @@ func (c *coordinator) markDown(m *member, trouble string) {
 func (c *coordinator) retry(m *member) {
 	for {
 		c.mutex.Lock()
-		address, wanted := m.Address, c.serves() && m.Status == agent.Down
-		if c.mutex.Unlock(); !wanted {
+		address, wanted := m.Address, c.serves() && m.Status == protocol.Down
+		c.mutex.Unlock()
+		if !wanted {
 			return
 		}
 		if address == "" || c.cluster.answers(address) {
@@ -290,7 +294,8 @@ func (c *coordinator) retry(m *member) {
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.recovered = append(c.recovered, m); len(c.recovered) == 1 {
+	c.recovered = append(c.recovered, m)
+	if len(c.recovered) == 1 {
 		time.AfterFunc(promptAnswer, c.restartRecovered)
 	}
 }
@@ -299,7 +304,8 @@ func (c *coordinator) restartRecovered() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	batch := c.recovered
-	if c.recovered = nil; c.serves() && c.work > 0 { // with no agent left, the next launcher starts afresh
+	c.recovered = nil
+	if c.serves() && c.work > 0 { // with no agent left, the next launcher starts afresh
 		c.inBackground(func() { c.restart(batch) })
 	}
 }

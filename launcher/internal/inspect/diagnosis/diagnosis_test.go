@@ -153,15 +153,17 @@ func TestANodeThatDoesNotAnswerHoldsNobodyUp(t *testing.T) {
 	})
 }
 
-func TestAFarmsItemsBecomeSteps(t *testing.T) {
-	lease := Step{ID: 1, Key: 64, Tasks: 9, Nodes: []string{"n1"}, Lease: true}
+func TestAFarmsItemsAreComparedWithEachOther(t *testing.T) {
+	var items []Step
+	for id := 15; id <= 20; id++ {
+		items = append(items, Step{ID: id, Tasks: 2, Nodes: []string{"n1"}, Item: true})
+	}
 	survey := Look(func(string, probe.Request) (reply probe.Reply, _ error) {
 		for slot := range 6 {
-			item := probe.Item{Key: lease.Key.Member(slot), StepID: 20 - slot, Tasks: 1}
-			reply.Ranks = append(reply.Ranks, probe.Rank{Item: item, Node: "n1", PID: slot, State: probe.State(slot / 5), Threads: 1})
+			reply.Ranks = append(reply.Ranks, probe.Rank{Step: 5 - slot, Node: "n1", PID: slot, State: probe.State(slot / 5), Threads: 1})
 		}
 		return reply, nil
-	}, []Step{lease}, probe.Request{})
+	}, items, probe.Request{})
 	expect(t, survey.Table(), `STEP   RANKS  NODES  PID  STATE     CPU  MEMORY  THREADS  CPUS  GPUS
 16-20  0 (5)  n1     -    sleeping  0%   -       1        -     -
 15     0      n1     5    running   0%   -       1        -     -     <- running

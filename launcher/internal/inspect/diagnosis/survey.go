@@ -38,8 +38,7 @@ type Step struct {
 	Nodes []string
 	// Rehearsed means that this machine plays all of its nodes, so one query covers them.
 	Rehearsed bool
-	// Lease holds a farm's items. A survey adds those that it finds to its steps, as Item.
-	Lease, Item bool
+	Item      bool // one of a farm's, so the others are like it
 }
 
 // Survey is the nodes' merged answers to one query about some steps.
@@ -97,34 +96,12 @@ func Look(ask Prober, steps []Step, request probe.Request) *Survey {
 			survey.Ranks = append(survey.Ranks, Rank{Rank: rank})
 		}
 	}
-	survey.addItems()
 	for _, note := range slices.Sorted(maps.Keys(notes)) {
 		survey.Notes = append(survey.Notes, text.Printable(strings.TrimPrefix(hostlist.Compress(notes[note])+": "+note, ": ")))
 	}
 	slices.SortStableFunc(survey.Ranks, compareRanks)
 	survey.Ranks = slices.CompactFunc(survey.Ranks, func(a, b Rank) bool { return compareRanks(a, b) == 0 })
 	return survey
-}
-
-// addItems makes a step of each item, after the others and by rising id.
-func (s *Survey) addItems() {
-	slices.SortStableFunc(s.Ranks, func(a, b Rank) int { return a.Item.StepID - b.Item.StepID })
-	s.Steps = slices.Clip(s.Steps)
-	positions := map[process.StepKey]int{}
-	for index := range s.Ranks {
-		rank := &s.Ranks[index]
-		if rank.Item.Key == 0 {
-			continue
-		}
-		if _, known := positions[rank.Item.Key]; !known {
-			positions[rank.Item.Key] = len(s.Steps)
-			s.Steps = append(s.Steps, Step{ID: rank.Item.StepID, Key: rank.Item.Key, Tasks: rank.Item.Tasks, Rehearsed: s.Steps[rank.Step].Rehearsed, Item: true})
-		}
-		rank.Step = positions[rank.Item.Key]
-		if item := &s.Steps[rank.Step]; !slices.Contains(item.Nodes, rank.Node) {
-			item.Nodes = append(item.Nodes, rank.Node)
-		}
-	}
 }
 
 func compareRanks(a, b Rank) int { return cmp.Or(a.Step-b.Step, a.Number-b.Number) }
@@ -196,7 +173,7 @@ const noProcess = "ended, or not started yet"
 
 // gone returns a step's ranks that have no process. If a node did not answer, that is unknown, and it returns none.
 func (s *Survey) gone(step int) (numbers []int) {
-	if s.Unanswered > 0 || s.Steps[step].Lease {
+	if s.Unanswered > 0 {
 		return nil
 	}
 	living := s.ranksOf(step)

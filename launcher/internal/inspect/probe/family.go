@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,7 +18,6 @@ import (
 type family struct {
 	step, rank int
 	key        process.StepKey
-	isItem     bool
 	members    []process.Stat
 	seen       time.Duration
 }
@@ -30,11 +28,9 @@ func familiesIn(steps []process.StepKey) []family {
 	for index, key := range steps {
 		positions[key] = index + 1
 	}
-	families := familiesOf(func(key process.StepKey, _ int) bool { return positions[key]+positions[key.Holder()] > 0 })
+	families := familiesOf(func(key process.StepKey, _ int) bool { return positions[key] > 0 })
 	for index := range families {
-		family := &families[index]
-		family.step = cmp.Or(positions[family.key], positions[family.key.Holder()]) - 1
-		family.isItem = steps[family.step] != family.key
+		families[index].step = positions[families[index].key] - 1
 	}
 	return families
 }
@@ -67,11 +63,6 @@ func (f *family) describe(node string, environ []byte) (rank Rank, belongs bool)
 	rank = Rank{Step: f.step, Number: f.rank, Node: cmp.Or(variable(environ, "SLURMD_NODENAME"), node), PID: task.PID, Born: task.Born, Seen: f.seen}
 	if node != "" && rank.Node != node {
 		return rank, false
-	}
-	if f.isItem {
-		rank.Item.Key = f.key
-		rank.Item.StepID, _ = strconv.Atoi(cmp.Or(variable(environ, "SLURM_STEP_ID"), "-1"))
-		rank.Item.Tasks, _ = strconv.Atoi(variable(environ, "SLURM_STEP_NUM_TASKS"))
 	}
 	rank.GPUs = visibleGPUs(environ)
 	for index := range f.members {

@@ -30,8 +30,7 @@ type Reply struct {
 
 // Rank is one task together with its descendants.
 type Rank struct {
-	Step   int  // a position in Request.Steps
-	Item   Item // set if that is a farm's lease
+	Step   int // a position in Request.Steps
 	Number int
 	Node   string
 	PID    int // of the task itself
@@ -48,12 +47,6 @@ type Rank struct {
 	Program    string // the process that Stacks are of
 	ProgramPID int
 	Stacks     []Stack // the main thread's comes first
-}
-
-// Item is a step that a farm runs inside one of its leases. The ledger does not list it, so its tasks' variables must tell.
-type Item struct {
-	Key           process.StepKey
-	StepID, Tasks int
 }
 
 // State is what a thread does, as the kernel sees it. A later one outweighs an earlier one within a rank.

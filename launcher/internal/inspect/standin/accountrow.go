@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 )
 
 // The Slurm releases, of those tested, in which sacct's output changed.
@@ -66,16 +66,19 @@ func (r *report) spanCells(start, end time.Time, running bool, cpus, nodes int) 
 
 // outcome gives the state, and the exit code with the signal.
 func (r *report) outcome(s *step) (state, exitCode string) {
-	state = map[history.Ending]string{
-		history.Signalled: "CANCELLED", history.Cancelled: "CANCELLED by " + ownUID(), history.Stalled: "CANCELLED",
-		history.TimedOut: "TIMEOUT", history.NodeLost: "NODE_FAIL",
+	state = map[protocol.Ending]string{
+		protocol.Signalled: "CANCELLED", protocol.Cancelled: "CANCELLED by " + ownUID(),
+		protocol.TimedOut: "TIMEOUT", protocol.NodeLost: "NODE_FAIL",
 	}[s.Ending]
+	if state == "" && s.Ending != "" && s.Ending != protocol.OutOfMemory { // a plugin ended it
+		state = "CANCELLED"
+	}
 	switch code := s.Status; {
 	case s.Running:
 		return "RUNNING", "0:0"
 	case s.Lost:
 		return "CANCELLED", "0:9"
-	case s.Ending == history.OutOfMemory:
+	case s.Ending == protocol.OutOfMemory:
 		return "OUT_OF_MEMORY", "0:125"
 	case code == 0:
 		return cmp.Or(state, "COMPLETED"), "0:0"

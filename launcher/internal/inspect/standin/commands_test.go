@@ -20,6 +20,7 @@ import (
 	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -62,7 +63,7 @@ func (l *fakeLedger) Steps() ([]ledger.Step, error) { return append([]ledger.Ste
 
 func (l *fakeLedger) History() ([]history.Record, error) { return l.records, nil }
 
-func (l *fakeLedger) Signal(id int, signal ledger.Signal) error {
+func (l *fakeLedger) Signal(id int, signal protocol.Signal) error {
 	l.signals = append(l.signals, fmt.Sprintf("%d:%d", id, signal.Number))
 	return nil
 }

@@ -5,7 +5,6 @@ package standin
 import (
 	"errors"
 	"slices"
-	"syscall"
 
 	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/cluster/slurm"
@@ -14,14 +13,14 @@ import (
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 )
 
 // request is what a stand-in wants of a job: its steps, or else a signal for some of them.
 type request struct {
 	Ended    bool // list those too
 	Measured bool // with the running steps' ranks
-	Signal   syscall.Signal
-	Plain    bool
+	Signal   protocol.Signal
 	Targets  []int
 }
 
@@ -42,7 +41,7 @@ func ownLedger(client slurm.Client) opener {
 			return nil, nil, err
 		}
 		books, err := found.OpenLedger()
-		return diagnosis.WithItems(books, found.Probe), found.Probe, err
+		return ledger.WithItems(books, found.CallNode), found.Probe, err
 	}
 }
 
@@ -51,9 +50,9 @@ func serve(open opener, r request) (answer reply) {
 	switch {
 	case errors.Is(err, job.ErrNoSteps):
 		return reply{NoSteps: true}
-	case err == nil && r.Signal != 0:
+	case err == nil && r.Signal.Number != 0:
 		for _, id := range r.Targets {
-			err = errors.Join(err, books.Signal(id, ledger.Signal{Number: r.Signal, Plain: r.Plain}))
+			err = errors.Join(err, books.Signal(id, r.Signal))
 		}
 	case err == nil:
 		answer, err = readSteps(books, ask, r)

@@ -13,6 +13,7 @@ import (
 
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 )
 
 const (
@@ -159,7 +160,7 @@ func jobsIn(ids []string) (jobs []string) {
 
 // readKept keeps only the latest run of a job that was requeued, which shows by using a step's id again.
 func (r *report) readKept() {
-	path := r.Env.Get(history.Variable)
+	path := r.Env.Get(protocol.HistoryVariable)
 	if path == "" {
 		return
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -47,11 +48,11 @@ func scancel(c *call) error {
 	if err != nil {
 		return err
 	}
-	order := request{Signal: unix.SIGKILL}
+	order := request{Signal: protocol.UserCancel(unix.SIGKILL)}
 	if args.has("signal") {
-		order.Signal, order.Plain = realSignal(args.last("signal").value), true
+		order.Signal = protocol.UserSignal(realSignal(args.last("signal").value))
 	}
-	if order.Signal == 0 {
+	if order.Signal.Number == 0 {
 		return errNotOurs
 	}
 	n := &cancellation{call: c, arguments: args, jobs: map[string]*cancelledJob{}}

@@ -12,6 +12,7 @@ import (
 
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 )
 
 func callOn(release int, out *strings.Builder) *call {
@@ -84,11 +85,11 @@ func TestAnIDMeansOnlyStepsThatHaveItOrAreListedUnderIt(t *testing.T) {
 func TestStatesAndExitCodes(t *testing.T) {
 	for want, record := range map[string]history.Record{
 		"COMPLETED 0:0": {}, "FAILED 3:0": {Status: 3}, "FAILED 137:0": {Status: 137},
-		"CANCELLED 0:11":      {Status: 139, Ending: history.Signalled},
-		"TIMEOUT 0:15":        {Status: 143, Ending: history.TimedOut},
-		"NODE_FAIL 1:0":       {Status: 1, Ending: history.NodeLost},
+		"CANCELLED 0:11":      {Status: 139, Ending: protocol.Signalled},
+		"TIMEOUT 0:15":        {Status: 143, Ending: protocol.TimedOut},
+		"NODE_FAIL 1:0":       {Status: 1, Ending: protocol.NodeLost},
 		"CANCELLED 0:9":       {Status: 137, Lost: true},
-		"OUT_OF_MEMORY 0:125": {Status: 1, Ending: history.OutOfMemory},
+		"OUT_OF_MEMORY 0:125": {Status: 1, Ending: protocol.OutOfMemory},
 	} {
 		if state, code := (&report{call: callOn(2605, &strings.Builder{})}).outcome(&step{Record: record}); state+" "+code != want {
 			t.Errorf("got %s %s, want %s", state, code, want)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 )
 
 // The job is the same at every size, since a placement costs more on more nodes.
@@ -29,7 +30,7 @@ func reportCPU(b *testing.B) (report func()) {
 	return func() { b.ReportMetric(float64(used()-before)/1000/float64(b.N), "cpu-µs/op") }
 }
 
-func book(b *testing.B, file *Ledger, step ledger.BookingRequest) int {
+func book(b *testing.B, file *Ledger, step protocol.BookingRequest) int {
 	booking, err := file.Book(b.Context(), step, nil)
 	must(b, err)
 	return booking.StepID
@@ -41,7 +42,7 @@ func BenchmarkLoneStep(b *testing.B) {
 	defer reportCPU(b)()
 	for b.Loop() {
 		file := benchFile(b, dir)
-		must(b, errors.Join(file.Release(book(b, file, step), ledger.Outcome{}), file.Close()))
+		must(b, errors.Join(file.Release(book(b, file, step), protocol.Outcome{}), file.Close()))
 	}
 }
 
@@ -63,7 +64,7 @@ func BenchmarkBesideRunningSteps(b *testing.B) {
 				}
 				defer reportCPU(b)()
 				for b.Loop() {
-					must(b, file.Release(book(b, file, step), ledger.Outcome{}))
+					must(b, file.Release(book(b, file, step), protocol.Outcome{}))
 				}
 			})
 		}
@@ -94,7 +95,7 @@ func BenchmarkBehindWaiters(b *testing.B) {
 				report := reportCPU(b)
 				for number := waiters + 1; b.Loop(); number++ {
 					arrive(number)
-					must(b, file.Release(queue[0].ID, ledger.Outcome{}))
+					must(b, file.Release(queue[0].ID, protocol.Outcome{}))
 					queue = queue[1:]
 					must(b, queue[0].poll(b.Context()))
 					queue[0].closeWakeup()

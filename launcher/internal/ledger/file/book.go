@@ -14,6 +14,7 @@ import (
 	"glaunch/launcher/internal/ledger/file/wakeup"
 	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/ledger/queue"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/statedir"
 )
 
@@ -28,19 +29,19 @@ type pendingBooking struct {
 }
 
 // Book implements ledger.Ledger. A step has its id from the moment it queues, so that it can be cancelled.
-func (f *Ledger) Book(ctx context.Context, step ledger.BookingRequest, waiting func(reason string)) (ledger.Booking, error) {
+func (f *Ledger) Book(ctx context.Context, step protocol.BookingRequest, waiting func(reason string)) (protocol.Booking, error) {
 	return f.BookFor(ctx, ledger.Ticket{}, step, waiting)
 }
 
 // Rebook implements ledger.Ledger.
-func (f *Ledger) Rebook(ctx context.Context, stepID int, step ledger.BookingRequest, waiting func(reason string)) (ledger.Booking, error) {
+func (f *Ledger) Rebook(ctx context.Context, stepID int, step protocol.BookingRequest, waiting func(reason string)) (protocol.Booking, error) {
 	if !f.owns(stepID) {
-		return ledger.Booking{}, ledger.NotBooked(stepID)
+		return protocol.Booking{}, ledger.NotBooked(stepID)
 	}
 	return f.RebookFor(ctx, ledger.Ticket{}, stepID, step, waiting)
 }
 
-func (f *Ledger) newBooking(ticket ledger.Ticket, id int, step ledger.BookingRequest, waiting func(reason string)) *pendingBooking {
+func (f *Ledger) newBooking(ticket ledger.Ticket, id int, step protocol.BookingRequest, waiting func(reason string)) *pendingBooking {
 	b := &pendingBooking{Ledger: f, Progress: queue.Progress{ID: id}, explain: waiting}
 	b.Submission = queue.Submission{Step: step, Owner: f.owner(ticket), Submitted: time.Now(), OpenWakeup: b.openWakeup}
 	if step.Patience != nil {
@@ -52,7 +53,7 @@ func (f *Ledger) newBooking(ticket ledger.Ticket, id int, step ledger.BookingReq
 	return b
 }
 
-func (b *pendingBooking) run(ctx context.Context) (ledger.Booking, error) {
+func (b *pendingBooking) run(ctx context.Context) (protocol.Booking, error) {
 	defer b.closeWakeup()
 	err := b.prepareHistory()
 	if err == nil {
@@ -69,12 +70,12 @@ func (b *pendingBooking) run(ctx context.Context) (ledger.Booking, error) {
 		}
 	}
 	if err != nil {
-		return ledger.Booking{}, err
+		return protocol.Booking{}, err
 	}
 	if slices.ContainsFunc(b.Watch.Holders, b.isAbsent) {
 		b.reapBriefly(ctx, b.reapHolders)
 	}
-	return ledger.Booking{StepID: b.ID, Plan: *b.Plan}, nil
+	return protocol.Booking{StepID: b.ID, Plan: *b.Plan}, nil
 }
 
 // prepareHistory makes the path absolute, since a process in another folder writes the record if this one dies.
@@ -144,13 +145,13 @@ func (f *Ledger) Identify(stepID int, as ledger.SlurmStep) error {
 	return f.update(func(q *queue.Queue) error { return q.Identify(f.token, stepID, as) })
 }
 
-// SetDown replaces the list of the nodes that are down. Waiters that no longer fit are refused.
-func (f *Ledger) SetDown(nodes []string) error {
-	return f.update(func(q *queue.Queue) error { return q.SetDown(nodes) })
+// SetHealth takes news of the nodes' health. Waiters that no longer fit are refused.
+func (f *Ledger) SetHealth(health protocol.Health) error {
+	return f.update(func(q *queue.Queue) error { return q.SetHealth(health) })
 }
 
 // Release implements ledger.Ledger.
-func (f *Ledger) Release(stepID int, outcome ledger.Outcome) error {
+func (f *Ledger) Release(stepID int, outcome protocol.Outcome) error {
 	if !f.owns(stepID) {
 		return ledger.NotBooked(stepID)
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 )
 
 func TestGivingUpLetsTheNextStepGo(t *testing.T) {
@@ -18,8 +18,8 @@ func TestGivingUpLetsTheNextStepGo(t *testing.T) {
 		"context":  func(_ *fixture, q *queuedStep) error { q.cancel(); return context.Canceled },
 		"patience": func(*fixture, *queuedStep) error { return engine.ErrBusy },
 		"cancel": func(f *fixture, q *queuedStep) error {
-			must(t, f.Signal(q.id, ledger.Signal{Number: syscall.SIGTERM}))
-			return ledger.ErrCancelled
+			must(t, f.Signal(q.id, protocol.UserCancel(syscall.SIGTERM)))
+			return protocol.ErrCancelled
 		},
 	}
 	for name, giveUp := range ways {
@@ -85,11 +85,11 @@ func TestAWaiterBeyondAShortPassGetsItsTurn(t *testing.T) {
 }
 
 func TestARebookedStepKeepsItsIDAndListenerAndGoesFirst(t *testing.T) {
-	f, heard := newFixture(t, cluster(2, 1, 0)), make(chan ledger.Signal)
+	f, heard := newFixture(t, cluster(2, 1, 0)), make(chan protocol.Signal)
 	unlucky, other := f.run(1, on("n1")), f.run(1)
-	must(t, f.Listen(unlucky.StepID, func(signal ledger.Signal) { heard <- signal }))
-	waiter, again := f.queue(1), make(chan ledger.Booking)
-	must(t, f.SetDown([]string{"n1"}))
+	must(t, f.Listen(unlucky.StepID, func(signal protocol.Signal) { heard <- signal }))
+	waiter, again := f.queue(1), make(chan protocol.Booking)
+	must(t, f.SetHealth(protocol.Health{Generation: 1, Down: []string{"n1"}}))
 	go func() {
 		booking, _ := f.Rebook(t.Context(), unlucky.StepID, application(f.job, 1), nil)
 		again <- booking
@@ -99,11 +99,11 @@ func TestARebookedStepKeepsItsIDAndListenerAndGoesFirst(t *testing.T) {
 	if booking := receive(t, again); booking.StepID != unlucky.StepID || booking.Plan.Nodes[0].Node != "n2" {
 		t.Fatalf("got %+v", booking)
 	}
-	must(t, f.Signal(unlucky.StepID, ledger.Signal{Number: syscall.SIGUSR1}))
+	must(t, f.Signal(unlucky.StepID, protocol.Signal{Number: syscall.SIGUSR1}))
 	receive(t, heard)
 
 	_, err := f.Rebook(t.Context(), unlucky.StepID, application(f.job, 1, on("n1")), nil)
 	expectError(t, err, "node n1 is down")
-	expectError(t, f.Release(unlucky.StepID, ledger.Outcome{}), "not booked")
+	expectError(t, f.Release(unlucky.StepID, protocol.Outcome{}), "not booked")
 	waiter.started()
 }

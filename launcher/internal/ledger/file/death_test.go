@@ -15,6 +15,7 @@ import (
 
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/queue"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/statedir"
 )
@@ -178,13 +179,13 @@ func TestWaitersTakeOverASweepThatFailed(t *testing.T) {
 func TestStepsGoOnWhereNoFolderCanBeMadeAgain(t *testing.T) {
 	parent := t.TempDir()
 	must(t, os.MkdirAll(parent+"/base/job", 0o700))
-	f, heard := openFixture(t, parent+"/base/job", cluster(1, 1, 0), nil), make(chan ledger.Signal)
+	f, heard := openFixture(t, parent+"/base/job", cluster(1, 1, 0), nil), make(chan protocol.Signal)
 	holder, early := f.run(1), f.queue(1)
 	must(t, errors.Join(os.RemoveAll(parent+"/base"), os.Symlink("nowhere", parent+"/base")))
 
 	newcomer := openFixture(t, parent+"/base/job", f.job, nil)
 	late := newcomer.queue(1)
-	must(t, errors.Join(f.Listen(holder.StepID, func(signal ledger.Signal) { heard <- signal }), newcomer.Signal(holder.StepID, ledger.Signal{Number: syscall.SIGUSR1})))
+	must(t, errors.Join(f.Listen(holder.StepID, func(signal protocol.Signal) { heard <- signal }), newcomer.Signal(holder.StepID, protocol.Signal{Number: syscall.SIGUSR1})))
 	receive(t, heard)
 	f.end(holder)
 	promptly(early)
@@ -200,8 +201,8 @@ func TestKillSweepsTheNodesThatAreUp(t *testing.T) {
 		swept = append(swept, key, nodes)
 		return nil
 	})
-	step := f.run(1, marked(7, 0), func(r *ledger.BookingRequest) { r.Requests[0].Tasks.Value = 3 })
-	must(t, errors.Join(f.SetDown([]string{"n2"}), f.Signal(step.StepID, ledger.Signal{Number: syscall.SIGTERM}), f.Signal(step.StepID, ledger.Signal{Number: syscall.SIGKILL})))
+	step := f.run(1, marked(7, 0), func(r *protocol.BookingRequest) { r.Requests[0].Tasks.Value = 3 })
+	must(t, errors.Join(f.SetHealth(protocol.Health{Generation: 1, Down: []string{"n2"}}), f.Signal(step.StepID, protocol.UserCancel(syscall.SIGTERM)), f.Signal(step.StepID, protocol.UserCancel(syscall.SIGKILL))))
 	if diff := cmp.Diff([]any{process.StepKey(7), []string{"n1", "n3"}}, swept); diff != "" {
 		t.Error(diff)
 	}

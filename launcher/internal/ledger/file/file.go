@@ -28,7 +28,7 @@ type Ledger struct {
 	store      *store.Store
 	wakeups    wakeup.Folder
 	dir        statedir.Folder
-	sweep      ledger.Sweeper
+	cleanUp    ledger.CleanUp
 	token, pid int
 
 	mutex      sync.Mutex
@@ -42,11 +42,13 @@ type Ledger struct {
 	background sync.WaitGroup
 }
 
-// Open opens the ledger in a state folder. With no Sweeper, dead holders are left to other processes.
-func Open(dir string, sweep ledger.Sweeper) (*Ledger, error) { return open(dir, sweep, store.Create) }
+// Open opens the ledger in a state folder. With no CleanUp, dead holders are left to other processes.
+func Open(dir string, cleanUp ledger.CleanUp) (*Ledger, error) {
+	return open(dir, cleanUp, store.Create)
+}
 
-func open(dir string, sweep ledger.Sweeper, openStore func(path string, version uint64) (*store.Store, error)) (*Ledger, error) {
-	f := &Ledger{dir: statedir.Folder(dir), sweep: sweep, token: rand.N(store.Tokens), pid: os.Getpid(), booked: map[int]*listener{}}
+func open(dir string, cleanUp ledger.CleanUp, openStore func(path string, version uint64) (*store.Store, error)) (*Ledger, error) {
+	f := &Ledger{dir: statedir.Folder(dir), cleanUp: cleanUp, token: rand.N(store.Tokens), pid: os.Getpid(), booked: map[int]*listener{}}
 	opened, err := openStore(f.dir.Path(statedir.Ledger), queue.Version())
 	if err != nil {
 		return nil, f.fault(err)

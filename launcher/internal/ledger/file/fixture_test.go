@@ -13,6 +13,7 @@ import (
 	"glaunch/engine/topology"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/queue"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -56,37 +57,37 @@ func newFixture(t *testing.T, job engine.Allocation) *fixture {
 	return openFixture(t, t.TempDir(), job, func(process.StepKey, []string) error { return nil })
 }
 
-func openFixture(t *testing.T, dir string, job engine.Allocation, sweep ledger.Sweeper) *fixture {
-	file, err := Open(dir, sweep)
+func openFixture(t *testing.T, dir string, job engine.Allocation, cleanUp ledger.CleanUp) *fixture {
+	file, err := Open(dir, cleanUp)
 	must(t, err)
 	t.Cleanup(func() { must(t, file.Close()) })
 	return &fixture{file, t, job}
 }
 
-type change func(*ledger.BookingRequest)
+type change func(*protocol.BookingRequest)
 
 func gpus(count int) change {
-	return func(a *ledger.BookingRequest) { a.Requests[0].GPUs.PerNode.Value = count }
+	return func(a *protocol.BookingRequest) { a.Requests[0].GPUs.PerNode.Value = count }
 }
 
 func megabytes(count int64) change {
-	return func(a *ledger.BookingRequest) { a.Requests[0].Memory.PerNodeMB = count }
+	return func(a *protocol.BookingRequest) { a.Requests[0].Memory.PerNodeMB = count }
 }
 
 func on(node string) change {
-	return func(a *ledger.BookingRequest) { a.Requests[0].Hosts = []string{node} }
+	return func(a *protocol.BookingRequest) { a.Requests[0].Hosts = []string{node} }
 }
 
 func marked(key, parent process.StepKey) change {
-	return func(a *ledger.BookingRequest) { a.Key, a.ParentKey = key, parent }
+	return func(a *protocol.BookingRequest) { a.Key, a.ParentKey = key, parent }
 }
 
 func patience(limit time.Duration) change {
-	return func(a *ledger.BookingRequest) { a.Patience = &limit }
+	return func(a *protocol.BookingRequest) { a.Patience = &limit }
 }
 
-func application(job engine.Allocation, cpus int, changes ...change) ledger.BookingRequest {
-	step := ledger.BookingRequest{Allocation: job, Name: "app", Command: []string{"./app", "in put"}, Requests: []engine.Request{
+func application(job engine.Allocation, cpus int, changes ...change) protocol.BookingRequest {
+	step := protocol.BookingRequest{Allocation: job, Name: "app", Command: []string{"./app", "in put"}, Requests: []engine.Request{
 		{Tasks: engine.Count{Value: 1}, CPUsPerTask: engine.Count{Value: cpus}, Exact: true},
 	}}
 	for _, change := range changes {
@@ -96,21 +97,21 @@ func application(job engine.Allocation, cpus int, changes ...change) ledger.Book
 }
 
 // try books a step only if it can start at once.
-func (f *fixture) try(cpus int, changes ...change) (ledger.Booking, error) {
+func (f *fixture) try(cpus int, changes ...change) (protocol.Booking, error) {
 	return f.Book(f.t.Context(), application(f.job, cpus, append([]change{patience(0)}, changes...)...), nil)
 }
 
-func (f *fixture) run(cpus int, changes ...change) ledger.Booking {
+func (f *fixture) run(cpus int, changes ...change) protocol.Booking {
 	f.t.Helper()
 	booking, err := f.try(cpus, changes...)
 	must(f.t, err)
 	return booking
 }
 
-func (f *fixture) end(bookings ...ledger.Booking) {
+func (f *fixture) end(bookings ...protocol.Booking) {
 	f.t.Helper()
 	for _, booking := range bookings {
-		must(f.t, f.Release(booking.StepID, ledger.Outcome{}))
+		must(f.t, f.Release(booking.StepID, protocol.Outcome{}))
 	}
 }
 
@@ -119,7 +120,7 @@ type queuedStep struct {
 	id      int
 	cancel  context.CancelFunc
 	done    chan struct{}
-	booking ledger.Booking
+	booking protocol.Booking
 	err     error
 }
 
@@ -142,7 +143,7 @@ func (q *queuedStep) outcome() error {
 	return q.err
 }
 
-func (q *queuedStep) started() ledger.Booking {
+func (q *queuedStep) started() protocol.Booking {
 	q.t.Helper()
 	must(q.t, q.outcome())
 	return q.booking

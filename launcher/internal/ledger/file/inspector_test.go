@@ -15,13 +15,14 @@ import (
 	"glaunch/engine/idset"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/statedir"
 )
 
 func TestStepsShowsWhatEachHoldsOrWaitsFor(t *testing.T) {
 	f := newFixture(t, cluster(1, 2, 0))
 	f.run(1)
-	f.queue(2, func(a *ledger.BookingRequest) {
+	f.queue(2, func(a *protocol.BookingRequest) {
 		a.Name, a.Command = "long", []string{"a", strings.Repeat("é", 500), "b"}
 	})
 	f.queue(1)
@@ -41,10 +42,10 @@ func TestStepsShowsWhatEachHoldsOrWaitsFor(t *testing.T) {
 func TestSignalsReachAStepBeforeAndAfterItListens(t *testing.T) {
 	f := newFixture(t, cluster(1, 1, 0))
 	step, waiter := f.run(1), f.queue(1)
-	early, late, heard := ledger.Signal{Number: syscall.SIGUSR1, Plain: true}, ledger.Signal{Number: syscall.SIGTERM}, make(chan ledger.Signal, 2)
+	early, late, heard := protocol.UserSignal(syscall.SIGUSR1), protocol.UserCancel(syscall.SIGTERM), make(chan protocol.Signal, 2)
 	must(t, f.Signal(step.StepID, early))
 	expectError(t, f.Signal(waiter.id, early), "still waiting")
-	must(t, f.Listen(step.StepID, func(signal ledger.Signal) { heard <- signal }))
+	must(t, f.Listen(step.StepID, func(signal protocol.Signal) { heard <- signal }))
 	if got := receive(t, heard); got != early {
 		t.Errorf("heard %v first", got)
 	}
@@ -60,10 +61,10 @@ func TestSignalsReachAStepBeforeAndAfterItListens(t *testing.T) {
 
 func TestAnEndedStepIsInBothHistories(t *testing.T) {
 	f, kept := newFixture(t, cluster(2, 4, 2)), filepath.Join(t.TempDir(), "kept")
-	_, err := f.try(1, func(a *ledger.BookingRequest) { a.HistoryFile = kept + "/missing" })
-	expectError(t, err, history.Variable)
-	step := f.run(3, gpus(1), megabytes(10), func(a *ledger.BookingRequest) { a.HistoryFile = kept })
-	must(t, f.Release(step.StepID, ledger.Outcome{Status: 7, Usage: history.Usage{CPUTime: 1500 * time.Millisecond, PeakMemoryKB: 99}}))
+	_, err := f.try(1, func(a *protocol.BookingRequest) { a.HistoryFile = kept + "/missing" })
+	expectError(t, err, protocol.HistoryVariable)
+	step := f.run(3, gpus(1), megabytes(10), func(a *protocol.BookingRequest) { a.HistoryFile = kept })
+	must(t, f.Release(step.StepID, protocol.Outcome{Status: 7, Usage: protocol.Usage{CPUTime: 1500 * time.Millisecond, PeakMemoryKB: 99}}))
 	want := []ledger.Record{{
 		Version: 1, Job: "job 1", Name: "app", Command: []string{"./app", "in put"}, Nodes: "n1", Tasks: 1, CPUs: 3, GPUs: 1,
 		MemoryMB: 10, CPUSeconds: 1.5, PeakMemoryKB: 99, Status: 7, JobCPUs: 8, JobGPUs: 4,
@@ -82,7 +83,7 @@ func TestTheHistoryOutsideJobsIsBounded(t *testing.T) {
 	const commandBytes = 4096 // where a record cuts it
 	const steps = 3 * machineHistoryBytes / commandBytes
 	for range steps {
-		f.end(f.run(1, func(a *ledger.BookingRequest) { a.Command = []string{strings.Repeat("x", 2*commandBytes)} }))
+		f.end(f.run(1, func(a *protocol.BookingRequest) { a.Command = []string{strings.Repeat("x", 2*commandBytes)} }))
 	}
 	records, err := f.History()
 	if count := len(records); err != nil || count < steps/4 || count > steps*3/4 || records[count-1].Step != steps-1 {
@@ -105,7 +106,7 @@ func TestPeekCreatesNothing(t *testing.T) {
 func TestAHandedOverStepTakesSlurmsFigures(t *testing.T) {
 	f := newFixture(t, cluster(1, 1, 0))
 	f.run(1)
-	step := f.run(1, func(r *ledger.BookingRequest) { r.HandedOver, r.Requests = true, nil })
+	step := f.run(1, func(r *protocol.BookingRequest) { r.HandedOver, r.Requests = true, nil })
 	must(t, f.Identify(step.StepID, ledger.SlurmStep{ID: 8, Tasks: 2, CPUs: 3, Nodes: "n1"}))
 	f.end(step)
 	if records, _ := f.History(); !records[0].HandedOver || *records[0].SlurmStep != 8 || records[0].CPUs != 3 || f.snapshot().NextID != 9 {

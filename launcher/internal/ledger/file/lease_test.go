@@ -8,11 +8,12 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 )
 
 func TestAFarmLeasesShrinksAndRemembers(t *testing.T) {
 	f := newFixture(t, cluster(1, 4, 0))
-	lease := f.run(4, func(r *ledger.BookingRequest) { r.Lease = true })
+	lease := f.run(4, func(r *protocol.BookingRequest) { r.Lease = true })
 	first, err := f.ReserveStepIDs(10)
 	must(t, errors.Join(err, f.Announce(ledger.Farm{Name: "list", Items: 5})))
 	waiter := f.queue(1)

@@ -11,15 +11,16 @@ import (
 
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/queue"
+	"glaunch/launcher/internal/protocol"
 )
 
 // BookFor is Book, but goes on where an earlier call with the ticket was left.
-func (f *Ledger) BookFor(ctx context.Context, ticket ledger.Ticket, step ledger.BookingRequest, waiting func(reason string)) (ledger.Booking, error) {
+func (f *Ledger) BookFor(ctx context.Context, ticket ledger.Ticket, step protocol.BookingRequest, waiting func(reason string)) (protocol.Booking, error) {
 	return f.newBooking(ticket, queue.NoID, step, waiting).run(ctx)
 }
 
 // RebookFor is Rebook, but goes on where an earlier call with the ticket was left.
-func (f *Ledger) RebookFor(ctx context.Context, ticket ledger.Ticket, stepID int, step ledger.BookingRequest, waiting func(reason string)) (ledger.Booking, error) {
+func (f *Ledger) RebookFor(ctx context.Context, ticket ledger.Ticket, stepID int, step protocol.BookingRequest, waiting func(reason string)) (protocol.Booking, error) {
 	booking, err := f.newBooking(ticket, stepID, step, waiting).run(ctx)
 	if err != nil && !errors.Is(err, ledger.ErrDetached) && f.owns(stepID) {
 		_, _ = f.release(stepID) // it may have failed before it gave anything up

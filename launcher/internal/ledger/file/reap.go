@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/queue"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/statedir"
 )
 
@@ -44,20 +44,20 @@ func (f *Ledger) reap(findOrphans func(*queue.Queue) []queue.Orphan) error {
 		return nil
 	})
 	for _, o := range orphans {
-		err = errors.Join(err, f.cleanUp(o))
+		err = errors.Join(err, f.cleanUpOrphan(o))
 	}
 	return err
 }
 
-// cleanUp ends an orphan's processes without the lock, since that can take long. Other processes
+// cleanUpOrphan ends an orphan's processes without the lock, since that can take long. Other processes
 // may do the same meanwhile, but this one does not pile up attempts on a step that will not die.
-func (f *Ledger) cleanUp(o queue.Orphan) error {
+func (f *Ledger) cleanUpOrphan(o queue.Orphan) error {
 	_, underWay := f.cleaning.LoadOrStore(o.ID, nil)
-	if underWay || f.sweep == nil {
+	if underWay || f.cleanUp == nil {
 		return nil
 	}
 	defer f.cleaning.Delete(o.ID)
-	if err := f.sweep(o.Key, o.Nodes); err != nil {
+	if err := f.cleanUp(o.Key, o.Nodes); err != nil {
 		return fmt.Errorf("step %d keeps its resources, since its launcher died and its processes cannot be ended: %w", o.ID, err)
 	}
 	return f.transact(context.Background(), func(q *queue.Queue, commit func() error) error {
@@ -65,7 +65,7 @@ func (f *Ledger) cleanUp(o queue.Orphan) error {
 		if err := commit(); err != nil || ended == nil {
 			return err
 		}
-		records, historyFile := ended.Records(ledger.Outcome{Status: 128 + int(syscall.SIGKILL)})
+		records, historyFile := ended.Records(protocol.Outcome{Status: 128 + int(syscall.SIGKILL)})
 		for index := range records {
 			records[index].Lost = true
 		}

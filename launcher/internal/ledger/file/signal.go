@@ -11,20 +11,21 @@ import (
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/file/wakeup"
 	"glaunch/launcher/internal/ledger/queue"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/statedir"
 )
 
 // Signal implements ledger.Inspector.
-func (f *Ledger) Signal(stepID int, signal ledger.Signal) error {
+func (f *Ledger) Signal(stepID int, signal protocol.Signal) error {
 	var killed *queue.Orphan
 	err := f.update(func(q *queue.Queue) (err error) {
 		killed, err = q.Signal(stepID, signal)
 		return err
 	})
-	if err != nil || killed == nil || f.sweep == nil {
+	if err != nil || killed == nil || f.cleanUp == nil {
 		return err
 	}
-	if err := f.sweep(killed.Key, killed.Nodes); err != nil {
+	if err := f.cleanUp(killed.Key, killed.Nodes); err != nil {
 		return fmt.Errorf("step %d's launcher was told, but not all of its processes could be ended: %w", stepID, err)
 	}
 	return nil
@@ -43,7 +44,7 @@ func (l *listener) stop() {
 }
 
 // Listen implements ledger.Ledger. It calls deliver from a goroutine of its own.
-func (f *Ledger) Listen(stepID int, deliver func(ledger.Signal)) error {
+func (f *Ledger) Listen(stepID int, deliver func(protocol.Signal)) error {
 	return f.ListenFor(ledger.Ticket{}, stepID, 0, func(sent ledger.Delivery) { deliver(sent.Signal) })
 }
 

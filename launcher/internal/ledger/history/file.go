@@ -12,6 +12,8 @@ import (
 	"io/fs"
 	"os"
 
+	"glaunch/launcher/internal/protocol"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -22,7 +24,7 @@ const maxLine = 16 << 20
 func Prepare(path string) error {
 	fd, err := openToAppend(path)
 	if err != nil {
-		return fmt.Errorf("cannot write the history to %q: %w; name a file that you can write in %s, or unset it", path, err, Variable)
+		return fmt.Errorf("cannot write the history to %q: %w; name a file that you can write in %s, or unset it", path, err, protocol.HistoryVariable)
 	}
 	return unix.Close(fd)
 }
@@ -135,7 +137,7 @@ func parse(text []byte) (record Record, err error) {
 	err = json.Unmarshal(text, &record)
 	switch {
 	case record.Version == 0 && (err == nil || !bytes.HasPrefix(text, []byte(opening))):
-		err = fmt.Errorf("is not a step's record; name a file that glaunch wrote through %s, in UTF-8", Variable)
+		err = fmt.Errorf("is not a step's record; name a file that glaunch wrote through %s, in UTF-8", protocol.HistoryVariable)
 	case record.Version != 0 && record.Version != Version:
 		err = fmt.Errorf("has format %d, but this version reads format %d; use the glaunchctl of the same version as the glaunch that wrote it", record.Version, Version)
 	case err != nil:

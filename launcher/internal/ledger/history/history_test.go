@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode"
 
+	"glaunch/launcher/internal/protocol"
+
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 )
@@ -21,7 +23,7 @@ func drawRecord(t *rapid.T) Record {
 		Command: rapid.SliceOfN(text, 1, 3).Draw(t, "command"), Nodes: "n[1-2]", Tasks: 1, CPUs: 2, GPUs: 3, MemoryMB: 4,
 		Overlap: rapid.Bool().Draw(t, "overlap"), Started: time.Unix(int64(count.Draw(t, "start")), 5), WaitSeconds: seconds(),
 		RunSeconds: seconds(), CPUSeconds: seconds(), PeakMemoryKB: 6, Status: 7, Lost: rapid.Bool().Draw(t, "lost"), JobCPUs: 8, JobGPUs: 9,
-		TimeLimitSeconds: seconds(), Ending: rapid.SampledFrom([]Ending{"", TimedOut}).Draw(t, "ending"),
+		TimeLimitSeconds: seconds(), Ending: rapid.SampledFrom([]protocol.Ending{"", protocol.TimedOut}).Draw(t, "ending"),
 	}
 	if rapid.Bool().Draw(t, "handed over") {
 		record.HandedOver, record.SlurmStep = true, new(count.Draw(t, "Slurm's step"))
@@ -92,7 +94,7 @@ func TestSummaryCountsOverlappingStepsOnlyAsComputing(t *testing.T) {
 }
 
 func TestTheLargestRankIsNamedWithItsNode(t *testing.T) {
-	var usage Usage
+	var usage protocol.Usage
 	usage.Add(2, "n2", time.Second, 300)
 	usage.Add(1, "n1", time.Second, 300)
 	usage.Add(0, "n1", time.Second, 100)

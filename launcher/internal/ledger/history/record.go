@@ -5,10 +5,9 @@ import (
 	"strconv"
 	"time"
 	"unicode/utf8"
-)
 
-// Variable names a file that gets every record too, and outlives the job.
-const Variable = "GLAUNCH_HISTORY"
+	"glaunch/launcher/internal/protocol"
+)
 
 // Version is the format of the lines. Fields may be added within a version.
 const Version = 1
@@ -38,28 +37,15 @@ type Record struct {
 	JobGPUs int  `json:"job_gpus"`
 
 	// HandedOver marks a step that the real srun ran, whose use only Slurm knows.
-	HandedOver       bool    `json:"handed_over,omitempty"`
-	SlurmStep        *int    `json:"slurm_step,omitempty"` // the id that Slurm gave it then
-	Ending           Ending  `json:"ending,omitempty"`
-	TimeLimitSeconds float64 `json:"time_limit_seconds,omitempty"`
+	HandedOver       bool            `json:"handed_over,omitempty"`
+	SlurmStep        *int            `json:"slurm_step,omitempty"` // the id that Slurm gave it then
+	Ending           protocol.Ending `json:"ending,omitempty"`
+	TimeLimitSeconds float64         `json:"time_limit_seconds,omitempty"`
 	// These are missing where no rank was measured, and from older records. The largest rank's peak is PeakMemoryKB.
 	SummedPeakKB int64  `json:"summed_peak_memory_kb,omitempty"`
 	LargestRank  *int   `json:"largest_rank,omitempty"`
 	LargestNode  string `json:"largest_rank_node,omitempty"`
 }
-
-// Ending is what ended a step. It is empty if the tasks exited by themselves.
-type Ending string
-
-// The endings.
-const (
-	Signalled   Ending = "signal" // a task died of the signal Status-128
-	Cancelled   Ending = "cancelled"
-	TimedOut    Ending = "timeout"
-	Stalled     Ending = "stalled"
-	OutOfMemory Ending = "out_of_memory"
-	NodeLost    Ending = "node_lost"
-)
 
 // opening starts every line, and occurs nowhere else since strings escape their quotes.
 const opening = `{"v":`
@@ -144,4 +130,12 @@ func appendString(text []byte, value string) []byte {
 		}
 	}
 	return append(text, '"')
+}
+
+// SetUsage fills in a record's figures.
+func (r *Record) SetUsage(usage protocol.Usage) {
+	r.CPUSeconds, r.PeakMemoryKB, r.SummedPeakKB = usage.CPUTime.Seconds(), usage.PeakMemoryKB, usage.SummedPeakKB
+	if usage.LargestNode != "" {
+		r.LargestRank, r.LargestNode = &usage.LargestRank, usage.LargestNode
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 )
 
 // NoID is the id of a step that has not been entered.
@@ -23,7 +24,7 @@ var (
 
 // Submission is a step that asks for resources.
 type Submission struct {
-	Step                ledger.BookingRequest
+	Step                protocol.BookingRequest
 	Owner               Owner
 	Submitted, Deadline time.Time // Deadline is zero if the step may wait for ever
 	// OpenWakeup opens the address at which the step is woken. It is called only if the step has to wait.
@@ -48,7 +49,10 @@ func (q *Queue) Submit(s *Submission, id int) (Progress, error) {
 			return q.resume(s, e)
 		}
 	}
-	e := &Entry{ID: q.NextID, Owner: s.Owner, Key: s.Step.Key, Parent: s.Step.ParentKey}
+	if err := q.SetHealth(s.Step.Health); err != nil {
+		return Progress{}, err
+	}
+	e := &Entry{ID: q.NextID, Owner: s.Owner, Key: s.Step.Key, Parent: s.Step.ParentKey.Holder()}
 	if id == NoID {
 		return q.admit(s, e, newLabel(s))
 	}
@@ -65,14 +69,14 @@ func (q *Queue) Submit(s *Submission, id int) (Progress, error) {
 			return Progress{}, old.Refusal
 		}
 	}
-	if slices.ContainsFunc(e.Signals, func(sent ledger.Delivery) bool { return endsAWait(sent.Signal) }) {
+	if slices.ContainsFunc(e.Signals, func(sent ledger.Delivery) bool { return sent.Signal.Ends() }) {
 		return Progress{}, cancelled(id)
 	}
 	return q.admit(s, e, l)
 }
 
 // admit lets the step run or queue. It changes nothing if it fails.
-func (q *Queue) admit(s *Submission, e *Entry, l *label) (progress Progress, err error) {
+func (q *Queue) admit(s *Submission, e *Entry, l *ledger.Label) (progress Progress, err error) {
 	plan := engine.Plan{Sharing: engine.Overlapping, NextNode: q.NextNode}
 	switch step := &s.Step; {
 	case step.HandedOver && len(step.Requests) == 0:
@@ -118,7 +122,7 @@ func (q *Queue) admitWaiter(s *Submission, w *Entry) (_ Progress, err error) {
 	return Progress{ID: w.ID, Watch: q.watchSetOf(w, watchedOnArrival)}, nil
 }
 
-func (q *Queue) start(e *Entry, l *label, plan *engine.Plan) {
+func (q *Queue) start(e *Entry, l *ledger.Label, plan *engine.Plan) {
 	l.Tasks, l.Started = plan.Tasks, time.Now().UnixNano()
 	e.setLabel(l)
 	e.Stage, e.Holdings, e.Overlap = Running, holdingsOf(plan), plan.Sharing != engine.Booked
@@ -182,7 +186,7 @@ func (q *Queue) Release(token, id int) *Entry {
 // refuse ends the wait of a step that has not started.
 func (q *Queue) refuse(e *Entry, cause error) error {
 	q.remove(e)
-	e.Stage, e.Holdings, e.Refusal = Refused, nil, ledger.FailureOf(cause)
+	e.Stage, e.Holdings, e.Refusal = Refused, nil, protocol.ErrorOf(cause)
 	q.add(e)
 	return q.launchers.Notify(e.Wakeup, Now)
 }

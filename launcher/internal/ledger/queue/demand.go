@@ -8,7 +8,7 @@ import (
 	"iter"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/codec"
 	"glaunch/launcher/internal/sys/process"
 )
@@ -32,7 +32,7 @@ func digest(data []byte) uint64 {
 }
 
 // demandOf returns a step's demand. A new one lacks its claim.
-func (q *Queue) demandOf(step *ledger.BookingRequest) *demand {
+func (q *Queue) demandOf(step *protocol.BookingRequest) *demand {
 	allocation := codec.Encode(nil, &step.Allocation)
 	d := &demand{Allocation: digest(allocation), Requests: codec.Encode(nil, &step.Requests), Family: q.familyOf(step), newAllocation: allocation}
 	d.ID = digest(codec.Encode(nil, d))

@@ -3,21 +3,26 @@ package queue
 // This file keeps steps off the nodes that are down.
 
 import (
+	"cmp"
 	"slices"
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
 	"glaunch/engine/idset"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 )
 
-// SetDown replaces the list of the nodes that are down, and places the waiters again. Those that no longer fit are refused.
-func (q *Queue) SetDown(nodes []string) error {
-	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
-	if slices.Equal(q.Down, nodes) {
+// SetHealth takes the nodes' health unless it has a later generation, and places the waiters again. Those that no longer fit are refused.
+func (q *Queue) SetHealth(health protocol.Health) error {
+	if health.Generation <= q.Health.Generation {
 		return nil
 	}
-	q.Down = nodes
+	before := q.Health.Down
+	q.Health = health
+	if slices.Equal(before, health.Down) {
+		return nil
+	}
 	for d := range q.demands() {
 		misfit := q.findClaim(d, q.allocationOf(d), q.requestsOf(d))
 		if misfit == nil {
@@ -30,20 +35,15 @@ func (q *Queue) SetDown(nodes []string) error {
 	return nil
 }
 
-func (q *Queue) isDown(node string) bool {
-	_, found := slices.BinarySearch(q.Down, node)
-	return found
-}
-
 // upAmong names the nodes of holdings that can be reached.
 func (q *Queue) upAmong(holdings []engine.Holding) []string {
-	return slices.DeleteFunc(nodeNames(holdings), q.isDown)
+	return slices.DeleteFunc(ledger.NodeNames(holdings), q.Health.IsDown)
 }
 
 // downIn returns all of a job's resources on the nodes that are down.
 func (q *Queue) downIn(job *engine.Allocation) (down []engine.Holding) {
-	for index := 0; len(q.Down) > 0 && index < len(job.Nodes); index++ {
-		if q.isDown(job.Nodes[index].Name) {
+	for index := 0; len(q.Health.Down) > 0 && index < len(job.Nodes); index++ {
+		if q.Health.IsDown(job.Nodes[index].Name) {
 			down = append(down, ledger.AllOf(&job.Nodes[index]))
 		}
 	}
@@ -54,7 +54,7 @@ func (q *Queue) downIn(job *engine.Allocation) (down []engine.Holding) {
 func (q *Queue) downAsHeld() (held []engine.Holding) {
 	const anyMemoryMB = 1 << 40
 	var all idset.Set
-	for _, node := range q.Down {
+	for _, node := range q.Health.Down {
 		if all.Empty() {
 			all = idset.Range(0, idset.MaxID)
 		}
@@ -77,7 +77,7 @@ func (q *Queue) place(job *engine.Allocation, requests []engine.Request, usage e
 	}
 	narrowed := slices.Clone(requests)
 	for index := range narrowed {
-		narrowed[index].Excluded = append(slices.Clip(narrowed[index].Excluded), nodeNames(down)...)
+		narrowed[index].Excluded = append(slices.Clip(narrowed[index].Excluded), ledger.NodeNames(down)...)
 	}
 	plan, err := engine.Place(*job, narrowed, usage)
 	if err == nil {
@@ -85,15 +85,16 @@ func (q *Queue) place(job *engine.Allocation, requests []engine.Request, usage e
 	}
 	_, err = engine.Place(*job, requests, usage)
 	if err == nil {
-		err = needsDown(down)
+		err = q.needsDown(down)
 	}
 	return engine.Plan{}, err
 }
 
-func needsDown(down []engine.Holding) error {
+func (q *Queue) needsDown(down []engine.Holding) error {
 	nodes := "node " + down[0].Node + " is"
 	if len(down) > 1 {
-		nodes = "nodes " + hostlist.Compress(nodeNames(down)) + " are"
+		nodes = "nodes " + hostlist.Compress(ledger.NodeNames(down)) + " are"
 	}
-	return ledger.Failure{Text: nodes + " down, and the step does not fit the rest of the job; ask for fewer nodes or tasks, or for other nodes", NodesDown: true}
+	return protocol.Errorf(protocol.ErrNodesDown, "%s down (%s), and the step does not fit the rest of the job; ask for fewer nodes or tasks, or for other nodes",
+		nodes, cmp.Or(q.Health.Trouble, "no longer in the job"))
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 )
 
 func TestNoStepGoesToANodeThatIsDown(t *testing.T) {
@@ -14,7 +15,7 @@ func TestNoStepGoesToANodeThatIsDown(t *testing.T) {
 	pinned, anywhere := f.queue(1, on("n2")), f.queue(1)
 	f.setDown("n2", "elsewhere")
 	expectError(t, pinned.outcome(), "node n2 is down")
-	if !errors.Is(pinned.err, ledger.ErrNodesDown) {
+	if !errors.Is(pinned.err, protocol.ErrNodesDown) {
 		t.Errorf("%v is of another kind", pinned.err)
 	}
 	expectError(t, f.try(1, on("n2"), overlapping).err, "node n2 is down")
@@ -51,4 +52,16 @@ func TestAGrantOnANodeThatGoesDownIsNotCollected(t *testing.T) {
 	if node := waiter.started().Plan.Nodes[0].Node; node != "n2" {
 		t.Errorf("it went to %s", node)
 	}
+}
+
+func TestABookingBringsNewsOfTheNodesUnlessItsGenerationIsPast(t *testing.T) {
+	f := newFixture(t, cluster(2, 1, 0))
+	f.setDown("n1")
+	f.setDown("n2")
+	knowing := func(health protocol.Health) func(*protocol.BookingRequest) {
+		return func(step *protocol.BookingRequest) { step.Health = health }
+	}
+	expectError(t, f.try(1, on("n2"), knowing(protocol.Health{Generation: 1})).err, "node n2 is down")
+	f.run(1, on("n2"), knowing(protocol.Health{Generation: 3}))
+	expectError(t, f.try(1, on("n1"), knowing(protocol.Health{Generation: 4, Down: []string{"n1"}, Trouble: "off"})).err, "node n1 is down (off)")
 }

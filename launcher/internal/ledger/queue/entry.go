@@ -9,6 +9,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -41,7 +42,7 @@ type Entry struct {
 	Signals  []ledger.Delivery
 	Listener Address // for signals
 
-	Refusal ledger.Failure
+	Refusal *protocol.Error
 }
 
 // Owner is the process that answers for a step.
@@ -194,12 +195,4 @@ func holdingsOf(plan *engine.Plan) []engine.Holding {
 		holdings[index] = plan.Nodes[index].Holding
 	}
 	return holdings
-}
-
-func nodeNames(holdings []engine.Holding) []string {
-	names := make([]string, len(holdings))
-	for index := range holdings {
-		names[index] = holdings[index].Node
-	}
-	return names
 }

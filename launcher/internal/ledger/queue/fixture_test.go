@@ -11,7 +11,7 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
-	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -100,7 +100,7 @@ type step struct {
 	err error
 }
 
-func (f *fixture) submit(request ledger.BookingRequest) *step {
+func (f *fixture) submit(request protocol.BookingRequest) *step {
 	f.tokens++
 	s := &step{fixture: f, Progress: Progress{ID: NoID}}
 	s.Submission = Submission{Step: request, Owner: Owner{Token: f.tokens}, Submitted: time.Now()}
@@ -149,10 +149,12 @@ func (f *fixture) end(steps ...*step) {
 }
 
 func (f *fixture) setDown(nodes ...string) {
-	f.update(func(q *Queue) { must(f.t, q.SetDown(nodes)) })
+	f.update(func(q *Queue) {
+		must(f.t, q.SetHealth(protocol.Health{Generation: q.Health.Generation + 1, Down: slices.Sorted(slices.Values(nodes))}))
+	})
 }
 
-func (f *fixture) signal(id int, signal ledger.Signal) {
+func (f *fixture) signal(id int, signal protocol.Signal) {
 	f.update(func(q *Queue) {
 		_, err := q.Signal(id, signal)
 		must(f.t, err)
@@ -223,32 +225,32 @@ func cluster(nodes, cores, gpus int) engine.Allocation {
 	return job
 }
 
-type change func(*ledger.BookingRequest)
+type change func(*protocol.BookingRequest)
 
 func gpus(count int) change {
-	return func(a *ledger.BookingRequest) { a.Requests[0].GPUs.PerNode.Value = count }
+	return func(a *protocol.BookingRequest) { a.Requests[0].GPUs.PerNode.Value = count }
 }
 
 func megabytes(count int64) change {
-	return func(a *ledger.BookingRequest) { a.Requests[0].Memory.PerNodeMB = count }
+	return func(a *protocol.BookingRequest) { a.Requests[0].Memory.PerNodeMB = count }
 }
 
 func on(node string) change {
-	return func(a *ledger.BookingRequest) { a.Requests[0].Hosts = []string{node} }
+	return func(a *protocol.BookingRequest) { a.Requests[0].Hosts = []string{node} }
 }
 
 func marked(key, parent process.StepKey) change {
-	return func(a *ledger.BookingRequest) { a.Key, a.ParentKey = key, parent }
+	return func(a *protocol.BookingRequest) { a.Key, a.ParentKey = key, parent }
 }
 
 func patience(limit time.Duration) change {
-	return func(a *ledger.BookingRequest) { a.Patience = &limit }
+	return func(a *protocol.BookingRequest) { a.Patience = &limit }
 }
 
-func overlapping(a *ledger.BookingRequest) { a.Requests[0].Sharing = engine.Overlapping }
+func overlapping(a *protocol.BookingRequest) { a.Requests[0].Sharing = engine.Overlapping }
 
-func application(job engine.Allocation, cpus int, changes ...change) ledger.BookingRequest {
-	step := ledger.BookingRequest{Allocation: job, Name: "app", Command: []string{"./app", "in put"}, Requests: []engine.Request{
+func application(job engine.Allocation, cpus int, changes ...change) protocol.BookingRequest {
+	step := protocol.BookingRequest{Allocation: job, Name: "app", Command: []string{"./app", "in put"}, Requests: []engine.Request{
 		{Tasks: engine.Count{Value: 1}, CPUsPerTask: engine.Count{Value: cpus}, Exact: true},
 	}}
 	for _, change := range changes {

@@ -44,7 +44,7 @@ func (q *Queue) ReserveIDs(count int) (first int) {
 func (q *Queue) Wanted() (nodes []string) {
 	count := 0
 	for d := range q.demands() {
-		nodes, count = append(nodes, nodeNames(d.Claim)...), count+1
+		nodes, count = append(nodes, ledger.NodeNames(d.Claim)...), count+1
 		if count == shortPass {
 			break
 		}
@@ -61,6 +61,6 @@ func (q *Queue) Announce(token, pid int, farm ledger.Farm) {
 		return
 	}
 	q.get(key, &listed)
-	listed.Farm = ledger.Farm{Name: cut(farm.Name, nameBytes), Command: shorten(farm.Command, listedCommandBytes), Items: farm.Items}
+	listed.Farm = farm.Short()
 	q.put(key, &listed)
 }

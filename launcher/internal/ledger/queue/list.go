@@ -79,7 +79,7 @@ func (l Listing) Steps() (steps []ledger.Step) {
 func (e *Entry) step(state ledger.State) ledger.Step {
 	l := e.label()
 	step := ledger.Step{
-		ID: e.ID, State: state, Key: e.Key, Name: l.Name, Command: shorten(l.Command, listedCommandBytes), PID: l.PID, Tasks: l.Tasks,
+		ID: e.ID, State: state, Key: e.Key, Name: l.Name, Command: ledger.ShortCommand(l.Command), PID: l.PID, Tasks: l.Tasks,
 		Overlap: e.Overlap, HandedOver: l.HandedOver, Slurm: l.Slurm, Lease: l.Lease, TimeLimit: l.TimeLimit,
 		Holdings: e.Holdings, Submitted: time.Unix(0, l.Submitted),
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"glaunch/engine"
-	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -30,11 +30,11 @@ func (q *Queue) ancestry(key process.StepKey) (ancestors []*Entry) {
 	return ancestors
 }
 
-func (q *Queue) familyOf(step *ledger.BookingRequest) process.StepKey {
-	if len(q.ancestry(step.ParentKey)) == 0 {
+func (q *Queue) familyOf(step *protocol.BookingRequest) process.StepKey {
+	if len(q.ancestry(step.ParentKey.Holder())) == 0 {
 		return 0
 	}
-	return step.ParentKey
+	return step.ParentKey.Holder()
 }
 
 // idlePlan places a step as if every step had ended but those that it runs in.
@@ -45,7 +45,7 @@ func (q *Queue) idlePlan(job *engine.Allocation, requests []engine.Request, pare
 		return plan, nil
 	}
 	if down := q.downIn(job); len(down) > 0 && fits(job, requests, heldBy(ancestors)) {
-		err = needsDown(down)
+		err = q.needsDown(down)
 	} else if len(ancestors) > 0 {
 		err = fmt.Errorf("this step runs inside %s, which holds what it needs, so it would wait for ever; add --overlap to share those resources",
 			nameSteps(idsOf(ancestors)))
@@ -55,14 +55,14 @@ func (q *Queue) idlePlan(job *engine.Allocation, requests []engine.Request, pare
 
 // checkCycle refuses a nested step that needs the resources of steps whose own nested steps need its parent's.
 // It sets aside the nested demands that can run sooner or later, until the new step fits or none is left that can.
-func (q *Queue) checkCycle(step *ledger.BookingRequest) error {
+func (q *Queue) checkCycle(step *protocol.BookingRequest) error {
 	if q.NestedDemands == 0 || q.NestedDemands > widestCycle {
 		return nil
 	}
 	down := q.downIn(&step.Allocation)
 	nested := slices.DeleteFunc(slices.Collect(q.demands()), func(d *demand) bool { return d.Family == 0 })
 	for len(nested) > 0 {
-		stuck := q.ancestry(step.ParentKey)
+		stuck := q.ancestry(step.ParentKey.Holder())
 		for _, d := range nested {
 			stuck = append(stuck, q.ancestry(d.Family)...)
 		}

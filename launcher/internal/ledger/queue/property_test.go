@@ -12,6 +12,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/codec"
 )
 
@@ -22,7 +23,7 @@ type simulation struct {
 	running []*step
 }
 
-func drawStep(t *rapid.T, job engine.Allocation) ledger.BookingRequest {
+func drawStep(t *rapid.T, job engine.Allocation) protocol.BookingRequest {
 	step := application(job, rapid.IntRange(0, 4).Draw(t, "cpus"),
 		gpus(rapid.IntRange(0, 2).Draw(t, "gpus")), megabytes(rapid.SampledFrom([]int64{0, 0, 400, 700}).Draw(t, "memory")))
 	request := &step.Requests[0]
@@ -41,7 +42,7 @@ func (m *simulation) arrive(t *rapid.T) {
 
 func (m *simulation) submitted(s *step) {
 	switch {
-	case errors.Is(s.err, ledger.ErrNodesDown) && len(m.load().Down) > 0:
+	case errors.Is(s.err, protocol.ErrNodesDown) && len(m.load().Health.Down) > 0:
 	case errors.Is(s.err, engine.ErrBusy) || s.err != nil && fits(&m.job, s.Step.Requests, nil):
 		m.t.Fatal(s.err)
 	case s.err != nil:
@@ -55,7 +56,7 @@ func (m *simulation) submitted(s *step) {
 
 func (m *simulation) started(s *step) {
 	for _, node := range s.Plan.Nodes {
-		if m.load().isDown(node.Node) {
+		if m.load().Health.IsDown(node.Node) {
 			m.t.Fatalf("step %d was placed on %s, which is down", s.ID, node.Node)
 		}
 	}
@@ -74,7 +75,7 @@ func (m *simulation) wake() {
 		switch err := s.outcome(); {
 		case err == nil:
 			m.started(s)
-		case errors.Is(err, ledger.ErrNodesDown) || errors.Is(err, ledger.ErrCancelled):
+		case errors.Is(err, protocol.ErrNodesDown) || errors.Is(err, protocol.ErrCancelled):
 			m.update(func(q *Queue) { q.Withdraw(s.Owner.Token, id) })
 		default:
 			m.t.Fatal(err)
@@ -97,7 +98,7 @@ func (m *simulation) rebook(position int) { m.submitted(m.take(position).call((*
 
 func (m *simulation) cancel(t *rapid.T) {
 	if len(m.waiters) > 0 {
-		m.signal(rapid.SampledFrom(m.waiting()).Draw(t, "which"), ledger.Signal{Number: syscall.SIGTERM})
+		m.signal(rapid.SampledFrom(m.waiting()).Draw(t, "which"), protocol.UserCancel(syscall.SIGTERM))
 		m.wake()
 	}
 }
@@ -138,7 +139,7 @@ func (m *simulation) check(t *rapid.T) {
 		t.Fatalf("the summary %+v does not add up: %s", s.summary, diff)
 	}
 	for _, node := range m.job.Nodes {
-		if slices.Contains(s.Down, node.Name) {
+		if slices.Contains(s.Health.Down, node.Name) {
 			taken.Add(ledger.AllOf(&node))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 )
 
 func TestStepsFillTheJobAndTheNextStartsWhenOneEnds(t *testing.T) {
@@ -72,7 +73,7 @@ func TestAStepThatNeedsAnIdleNodeClaimsAllOfIt(t *testing.T) {
 	f := newFixture(t, cluster(2, 5, 0))
 	f.run(5, on("n1"), marked(1, 0))
 	holder := f.run(1)
-	asManyAsFit := f.queue(2, marked(2, 1), func(a *ledger.BookingRequest) {
+	asManyAsFit := f.queue(2, marked(2, 1), func(a *protocol.BookingRequest) {
 		a.Requests[0].Tasks, a.Requests[0].MinNodes = engine.Count{}, engine.Count{Value: 1}
 	})
 	later := f.queue(1)
@@ -84,7 +85,7 @@ func TestAStepThatNeedsAnIdleNodeClaimsAllOfIt(t *testing.T) {
 func TestEachWaiterStaysWithinItsOwnAllocation(t *testing.T) {
 	f := newFixture(t, cluster(1, 2, 0))
 	only := func(cpu int) change {
-		return func(a *ledger.BookingRequest) {
+		return func(a *protocol.BookingRequest) {
 			a.Allocation = cluster(1, 2, 0)
 			a.Allocation.Nodes[0].CPUs = idset.Of(cpu)
 		}
@@ -234,8 +235,8 @@ func TestARemoteStepOutlivesItsOwnerByTheGrace(t *testing.T) {
 func TestACancelledStepIsNotRebooked(t *testing.T) {
 	f := newFixture(t, cluster(1, 1, 0))
 	s := f.run(1)
-	f.signal(s.ID, ledger.Signal{Number: syscall.SIGTERM})
-	if err := s.call((*Queue).Submit).err; !errors.Is(err, ledger.ErrCancelled) {
+	f.signal(s.ID, protocol.UserCancel(syscall.SIGTERM))
+	if err := s.call((*Queue).Submit).err; !errors.Is(err, protocol.ErrCancelled) {
 		t.Errorf("got %v", err)
 	}
 	f.expectIdle()

@@ -10,13 +10,14 @@ import (
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/text"
 )
 
 const maxStepsNamed = 8
 
 // busy is a refusal that other steps cause, so it may pass.
-func busy(text string) error { return ledger.Failure{Text: text, Busy: true} }
+func busy(text string) error { return &protocol.Error{Text: text, Kind: protocol.ErrBusy} }
 
 func gaveUp(reason string) error {
 	return busy("the job is busy, and --immediate ends the wait: the step " + reason + "; wait longer, or add --overlap")
@@ -34,7 +35,7 @@ func (q *Queue) Reason(id int) string {
 }
 
 func (q *Queue) reason(w *Entry, d *demand) string {
-	reason := "needs " + amount(d.Claim) + " on " + hostlist.Compress(nodeNames(d.Claim))
+	reason := "needs " + amount(d.Claim) + " on " + hostlist.Compress(ledger.NodeNames(d.Claim))
 	if holders := holdersOf(d.Claim, q.holders()); len(holders) > 0 {
 		reason += ", held by " + nameSteps(holders)
 	}

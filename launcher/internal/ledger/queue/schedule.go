@@ -9,6 +9,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -112,7 +113,7 @@ func (q *Queue) usage(taken ledger.Tally) engine.Usage {
 }
 
 // placeBehindQueue places a new step beside the claims of a short pass. It never overtakes a step like itself.
-func (q *Queue) placeBehindQueue(step *ledger.BookingRequest) (engine.Plan, error) {
+func (q *Queue) placeBehindQueue(step *protocol.BookingRequest) (engine.Plan, error) {
 	p, taken := q.newPass(), q.Held
 	for d := range q.demands() {
 		p.block(d)

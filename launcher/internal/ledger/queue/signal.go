@@ -5,26 +5,26 @@ package queue
 import (
 	"fmt"
 	"slices"
-	"syscall"
 
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 )
 
 // Signal leaves a signal for a step's launcher, or ends the step's wait.
 // For SIGKILL it returns a running step as an orphan, since the launcher may be stopped.
-func (q *Queue) Signal(id int, signal ledger.Signal) (killed *Orphan, err error) {
+func (q *Queue) Signal(id int, signal protocol.Signal) (killed *Orphan, err error) {
 	e := q.find(id)
 	switch {
 	case e == nil && (id < 0 || id >= q.NextID):
 		return nil, fmt.Errorf("there is no step %d; glaunchctl steps lists them", id)
 	case e == nil || e.Stage == Refused:
 		return nil, fmt.Errorf("step %d has already ended", id)
-	case e.Stage != Running && endsAWait(signal):
+	case e.Stage != Running && signal.Ends():
 		defer q.schedule()
 		return nil, q.refuse(e, cancelled(id))
 	case e.Stage == Queued:
 		return nil, fmt.Errorf("step %d is still waiting, so it has no task to signal; to end it, name no signal", id)
-	case signal.Number == syscall.SIGKILL && !signal.ForItem:
+	case signal.Intent == protocol.Kill:
 		killed = &Orphan{e, q.upAmong(e.Holdings)}
 	}
 	next := ledger.Delivery{Signal: signal, Serial: 1}
@@ -37,11 +37,7 @@ func (q *Queue) Signal(id int, signal ledger.Signal) (killed *Orphan, err error)
 	return killed, q.launchers.Notify(e.Listener, Now)
 }
 
-func endsAWait(signal ledger.Signal) bool {
-	return slices.Contains([]syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT}, signal.Number)
-}
-
-func cancelled(id int) error { return fmt.Errorf("step %d was %w", id, ledger.ErrCancelled) }
+func cancelled(id int) error { return fmt.Errorf("step %d was %w", id, protocol.ErrCancelled) }
 
 // Listen returns the signals sent to a step so far, and has the address notified of later ones.
 func (q *Queue) Listen(token, id int, address Address) []ledger.Delivery {

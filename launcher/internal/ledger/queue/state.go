@@ -8,6 +8,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/codec"
 )
 
@@ -92,7 +93,7 @@ const (
 
 // Version changes with the form of the records.
 func Version() uint64 {
-	return codec.Fingerprint(summary{}, Entry{}, label{}, demand{}, announcement{})
+	return codec.Fingerprint(summary{}, Entry{}, ledger.Label{}, demand{}, announcement{})
 }
 
 // summary is what every placement needs. It grows with the nodes, and not with the steps.
@@ -100,7 +101,7 @@ type summary struct {
 	NextID, NextNode int
 	Held             ledger.Tally
 	Shared           layers
-	Down             []string // sorted
+	Health           protocol.Health
 
 	Holders       int
 	NestedDemands int

@@ -12,21 +12,15 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 )
 
 // cancelPatience is how long a cancelled booking waits to hear that it has left the queue.
 const cancelPatience = 2 * time.Second
 
-func (r *reply) err() error {
-	if r.Failure.Text == "" {
-		return nil
-	}
-	return r.Failure
-}
-
 func (c *Client) ask(what call) (*reply, error) {
 	r := <-c.begin(what).done
-	return r, r.err()
+	return r, r.Error.Err()
 }
 
 func (c *Client) do(what call) error {
@@ -44,26 +38,26 @@ func prepareHistory(path string) (string, error) {
 }
 
 // Book implements ledger.Ledger.
-func (c *Client) Book(ctx context.Context, step ledger.BookingRequest, waiting func(string)) (ledger.Booking, error) {
+func (c *Client) Book(ctx context.Context, step protocol.BookingRequest, waiting func(string)) (protocol.Booking, error) {
 	return c.book(ctx, call{Method: callBook, Request: &step}, waiting)
 }
 
 // Rebook implements ledger.Ledger.
-func (c *Client) Rebook(ctx context.Context, stepID int, step ledger.BookingRequest, waiting func(string)) (ledger.Booking, error) {
+func (c *Client) Rebook(ctx context.Context, stepID int, step protocol.BookingRequest, waiting func(string)) (protocol.Booking, error) {
 	if err := c.change(stepID, func(held *heldStep) { held.rebooking = true }); err != nil {
-		return ledger.Booking{}, err
+		return protocol.Booking{}, err
 	}
 	return c.book(ctx, call{Method: callRebook, StepID: stepID, Request: &step}, waiting)
 }
 
-func (c *Client) book(ctx context.Context, what call, waiting func(string)) (_ ledger.Booking, err error) {
+func (c *Client) book(ctx context.Context, what call, waiting func(string)) (_ protocol.Booking, err error) {
 	if what.Request.HistoryFile, err = prepareHistory(what.Request.HistoryFile); err != nil {
-		return ledger.Booking{}, err
+		return protocol.Booking{}, err
 	}
 	for x := c.begin(what); ; {
 		select {
 		case r := <-x.done:
-			return r.Booking, r.err()
+			return r.Booking, r.Error.Err()
 		case reason := <-x.waiting:
 			if waiting != nil {
 				waiting(reason)
@@ -76,43 +70,43 @@ func (c *Client) book(ctx context.Context, what call, waiting func(string)) (_ l
 }
 
 // giveUp passes on a booking that was made first. One that comes too late for that is released.
-func (c *Client) giveUp(ctx context.Context, x *exchange) (ledger.Booking, error) {
+func (c *Client) giveUp(ctx context.Context, x *exchange) (protocol.Booking, error) {
 	if c.cancel(x) {
 		select {
 		case r := <-x.done:
-			if r.err() == nil {
+			if r.Error == nil {
 				return r.Booking, nil
 			}
-			return ledger.Booking{}, context.Cause(ctx)
+			return protocol.Booking{}, context.Cause(ctx)
 		case <-time.After(cancelPatience):
 		}
 	}
 	go func() {
-		if r := <-x.done; r.err() == nil {
-			_ = c.Release(r.Booking.StepID, ledger.Outcome{Status: 1}) // our exit frees it too
+		if r := <-x.done; r.Error == nil {
+			_ = c.Release(r.Booking.StepID, protocol.Outcome{Status: 1}) // our exit frees it too
 		}
 	}()
-	return ledger.Booking{}, context.Cause(ctx)
+	return protocol.Booking{}, context.Cause(ctx)
 }
 
 func (c *Client) change(stepID int, work func(*heldStep)) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.steps[stepID] == nil {
-		return fmt.Errorf("step %d is %w", stepID, ledger.ErrNotBooked)
+		return fmt.Errorf("step %d is %w", stepID, protocol.ErrNotBooked)
 	}
 	work(c.steps[stepID])
 	return nil
 }
 
 // Listen implements ledger.Ledger. A step that lost its booking during a break gets SIGKILL.
-func (c *Client) Listen(stepID int, deliver func(ledger.Signal)) error {
+func (c *Client) Listen(stepID int, deliver func(protocol.Signal)) error {
 	var known heldStep
 	if err := c.change(stepID, func(held *heldStep) { held.deliver, known = deliver, *held }); err != nil {
 		return err
 	}
 	if known.lost {
-		go deliver(ledger.Signal{Number: syscall.SIGKILL})
+		go deliver(protocol.UserSignal(syscall.SIGKILL))
 		return nil
 	}
 	return c.do(call{Method: callListen, StepID: stepID, Count: known.heard})
@@ -124,7 +118,7 @@ func (c *Client) Identify(stepID int, as ledger.SlurmStep) error {
 }
 
 // Release implements ledger.Ledger.
-func (c *Client) Release(stepID int, outcome ledger.Outcome) error {
+func (c *Client) Release(stepID int, outcome protocol.Outcome) error {
 	if err := c.change(stepID, func(held *heldStep) { held.deliver = nil }); err != nil {
 		return err
 	}
@@ -144,7 +138,7 @@ func (c *Client) Steps() ([]ledger.Step, error) {
 }
 
 // Signal implements ledger.Inspector.
-func (c *Client) Signal(stepID int, signal ledger.Signal) error {
+func (c *Client) Signal(stepID int, signal protocol.Signal) error {
 	return c.do(call{Method: callSignal, StepID: stepID, Signal: signal})
 }
 

@@ -3,6 +3,7 @@ package remote
 // This file keeps a client linked for as long as it has a step or an unanswered call.
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/wire"
 )
 
@@ -26,12 +28,12 @@ const (
 // Client is the ledger, its inspector and its lessor, at the other end of a link.
 type Client struct {
 	connect func() (*wire.Link, error)
-	home    string
+	host    string
 
 	mutex   sync.Mutex
 	ticket  ledger.Ticket // of the last call
 	link    *wire.Link    // nil during a break
-	tending bool          // a goroutine receives, or connects
+	linking bool          // a goroutine receives, or connects
 	closed  bool
 	pending map[uint64]*exchange
 	steps   map[int]*heldStep
@@ -49,24 +51,24 @@ type exchange struct {
 
 // heldStep is a running step of this client.
 type heldStep struct {
-	deliver   func(ledger.Signal) // nil until Listen
-	heard     int                 // the serial number of its last signal
-	rebooking bool                // it may be waiting
+	deliver   func(protocol.Signal) // nil until Listen
+	heard     int                   // the serial number of its last signal
+	rebooking bool                  // it may be waiting
 	lost      bool
 }
 
-// Dial links to the ledger on the host home. connect is called again after each break, and may take a while,
+// Dial links to the ledger on the host host. connect is called again after each break, and may take a while,
 // since it restarts a dead server. Its link must end at Serve or Relay, which take a hang-up for this process's death.
-func Dial(connect func() (*wire.Link, error), home string) (*Client, error) {
+func Dial(connect func() (*wire.Link, error), host string) (*Client, error) {
 	link, err := connect()
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{
-		connect: connect, home: home, ticket: ledger.Ticket{Client: rand.Uint64() | 1, PID: os.Getpid()},
-		link: link, tending: true, pending: map[uint64]*exchange{}, steps: map[int]*heldStep{},
+		connect: connect, host: host, ticket: ledger.Ticket{Client: rand.Uint64() | 1, PID: os.Getpid()},
+		link: link, linking: true, pending: map[uint64]*exchange{}, steps: map[int]*heldStep{},
 	}
-	go c.tend(link)
+	go c.keepLinked(link)
 	return c, nil
 }
 
@@ -74,7 +76,8 @@ func Dial(connect func() (*wire.Link, error), home string) (*Client, error) {
 func (c *Client) Close() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.closed = true; c.link != nil {
+	c.closed = true
+	if c.link != nil {
 		c.link.Close()
 	}
 }
@@ -86,9 +89,9 @@ func (c *Client) begin(what call) *exchange {
 	x := c.enter(what)
 	if c.link != nil {
 		c.send(x)
-	} else if !c.tending {
-		c.tending = true
-		go c.tend(nil)
+	} else if !c.linking {
+		c.linking = true
+		go c.keepLinked(nil)
 	}
 	return x
 }
@@ -103,7 +106,8 @@ func (c *Client) enter(what call) *exchange {
 
 func (c *Client) send(x *exchange) {
 	x.Ticket.Attempt, x.sends = c.ticket.Attempt, x.sends+1
-	if c.link.Send(&x.call); x.cancelled {
+	c.link.Send(&x.call)
+	if x.cancelled {
 		c.link.Send(&call{Method: callCancel, Ticket: x.Ticket})
 	}
 }
@@ -112,18 +116,20 @@ func (c *Client) send(x *exchange) {
 func (c *Client) cancel(x *exchange) bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if x.cancelled = true; c.link != nil {
+	x.cancelled = true
+	if c.link != nil {
 		c.link.Send(&call{Method: callCancel, Ticket: x.Ticket})
 	}
 	return c.link != nil
 }
 
-// tend receives on one link after another. A link that ends at once counts as a failure to connect.
-func (c *Client) tend(link *wire.Link) {
+// keepLinked receives on one link after another. A link that ends at once counts as a failure to connect.
+func (c *Client) keepLinked(link *wire.Link) {
 	broken, pause := time.Now(), time.Duration(0)
 	for err := error(nil); ; pause = min(max(2*pause, firstPause), longestPause) {
 		if began := time.Now(); link != nil {
-			if err = c.receive(link); time.Since(began) > longestPause {
+			err = c.receive(link)
+			if time.Since(began) > longestPause {
 				broken, pause = time.Now(), 0
 			}
 		}
@@ -131,8 +137,9 @@ func (c *Client) tend(link *wire.Link) {
 			return
 		}
 		time.Sleep(pause)
-		if link, err = c.connect(); err != nil || !c.resume(link) {
-			link = nil
+		link, err = c.connect()
+		if err == nil {
+			c.resume(link)
 		}
 	}
 }
@@ -142,7 +149,7 @@ func (c *Client) receive(link *wire.Link) error {
 	for {
 		r := &reply{}
 		if err := link.Receive(r); err != nil {
-			return fmt.Errorf("lost the link to the job's ledger on %s: %w", c.home, err)
+			return fmt.Errorf("lost the link to the job's ledger on %s: %w", c.host, err)
 		}
 		if r.News == nil {
 			c.answer(r)
@@ -165,25 +172,25 @@ func (c *Client) needsLink(broken time.Time, cause error) bool {
 		switch {
 		case x.Method == callListen: // resume makes it anew
 			c.finish(x, &reply{})
-		case x.Method == callSignal && x.sends > 0 && x.Signal.Number != syscall.SIGKILL:
-			c.fail(x, fmt.Errorf("the link to the job's ledger on %s broke, so the signal may not have been sent", c.home))
+		case x.Method == callSignal && x.sends > 0 && x.Signal.Intent != protocol.Kill:
+			c.fail(x, fmt.Errorf("the link to the job's ledger on %s broke, so the signal may not have been sent", c.host))
 		case c.closed:
-			c.fail(x, fmt.Errorf("the link to the job's ledger on %s is closed", c.home))
+			c.fail(x, fmt.Errorf("the link to the job's ledger on %s is closed", c.host))
 		case cause != nil && min(time.Since(broken), time.Since(x.made)) > limit:
 			c.fail(x, cause)
 		}
 	}
-	c.tending = !c.closed && len(c.pending)+len(c.steps) > 0
-	return c.tending
+	c.linking = !c.closed && len(c.pending)+len(c.steps) > 0
+	return c.linking
 }
 
 // resume takes the steps and the calls up again on a new link.
-func (c *Client) resume(link *wire.Link) bool {
+func (c *Client) resume(link *wire.Link) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.closed {
 		link.Close()
-		return false
+		return
 	}
 	c.link = link
 	c.ticket.Attempt++
@@ -196,7 +203,6 @@ func (c *Client) resume(link *wire.Link) bool {
 	for _, number := range slices.Sorted(maps.Keys(c.pending)) {
 		c.send(c.pending[number])
 	}
-	return true
 }
 
 // listenAgain wants no answer.
@@ -208,14 +214,14 @@ func (c *Client) listenAgain(stepID int, step *heldStep) {
 }
 
 // hear returns the signal that news means to a step. One that is no longer booked must not run on.
-func (c *Client) hear(n *news) (deliver func(ledger.Signal), signal ledger.Signal) {
+func (c *Client) hear(n *news) (deliver func(protocol.Signal), signal protocol.Signal) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	switch step := c.steps[n.StepID]; {
 	case step == nil:
 	case n.Delivery == nil:
 		step.lost = true
-		return step.deliver, ledger.Signal{Number: syscall.SIGKILL}
+		return step.deliver, protocol.UserSignal(syscall.SIGKILL)
 	case n.Delivery.Serial > step.heard:
 		step.heard = n.Delivery.Serial
 		return step.deliver, n.Delivery.Signal
@@ -235,20 +241,21 @@ func (c *Client) answer(r *reply) {
 	}
 }
 
-func (c *Client) fail(x *exchange, err error) { c.finish(x, &reply{Failure: ledger.FailureOf(err)}) }
+func (c *Client) fail(x *exchange, err error) { c.finish(x, &reply{Error: protocol.ErrorOf(err)}) }
 
 // finish keeps the list of steps here, so that no break can come between an answer and its effect.
 func (c *Client) finish(x *exchange, r *reply) {
 	delete(c.pending, x.Ticket.Call)
-	switch step, failed := c.steps[x.StepID], r.Failure.Text != ""; {
+	switch step, failed := c.steps[x.StepID], r.Error != nil; {
 	case x.Method == callBook && !failed:
 		c.steps[r.Booking.StepID] = &heldStep{}
 	case x.Method == callRebook && !failed && step != nil:
 		step.rebooking, step.lost = false, false
 		c.listenAgain(x.StepID, step)
 	case x.Method == callRebook || x.Method == callRelease:
-		if delete(c.steps, x.StepID); r.NotBooked && x.sends > 1 && x.Method == callRelease {
-			r.Failure = ledger.Failure{} // the first one had arrived
+		delete(c.steps, x.StepID)
+		if errors.Is(r.Error.Err(), protocol.ErrNotBooked) && x.sends > 1 && x.Method == callRelease {
+			r.Error = nil // the first one had arrived
 		}
 	}
 	x.done <- r

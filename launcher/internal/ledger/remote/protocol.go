@@ -9,7 +9,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/ledger"
-	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/protocol"
 )
 
 type method int
@@ -43,9 +43,9 @@ type call struct {
 	Ticket  ledger.Ticket
 	StepID  int
 	Count   int // of ids, or of the signals that the step has had
-	Request *ledger.BookingRequest
-	Outcome ledger.Outcome
-	Signal  ledger.Signal
+	Request *protocol.BookingRequest
+	Outcome protocol.Outcome
+	Signal  protocol.Signal
 	Slurm   ledger.SlurmStep
 	Keep    engine.Holding
 	Farm    ledger.Farm
@@ -60,14 +60,13 @@ type reply struct {
 	Waiting string
 	News    *news
 
-	Failure   ledger.Failure
-	NotBooked bool
-	Booking   ledger.Booking
-	Usage     engine.Usage
-	Steps     []ledger.Step
-	Records   []ledger.Record
-	FirstID   int
-	Nodes     []string
+	Error   *protocol.Error
+	Booking protocol.Booking
+	Usage   engine.Usage
+	Steps   []ledger.Step
+	Records []ledger.Record
+	FirstID int
+	Nodes   []string
 }
 
 // news is a signal for a running step, or else says that the step is no longer booked.
@@ -76,5 +75,5 @@ type news struct {
 	Delivery *ledger.Delivery
 }
 
-// Fingerprint changes with the layout of the messages.
-func Fingerprint() uint64 { return codec.Fingerprint(call{}, reply{}) }
+// Messages lists the types that cross a link, for the protocol's version.
+func Messages() []any { return []any{call{}, reply{}} }

@@ -18,6 +18,7 @@ import (
 	"glaunch/launcher/internal/cluster/allocation"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/file"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/wire"
 )
@@ -102,8 +103,8 @@ func eachWay(t *testing.T, test func(t *testing.T, near *port, opened *file.Ledg
 	}
 }
 
-func wholeJob() ledger.BookingRequest {
-	return ledger.BookingRequest{Allocation: must(allocation.Described("nodes=1,cores=1")), Requests: []engine.Request{{}}}
+func wholeJob() protocol.BookingRequest {
+	return protocol.BookingRequest{Allocation: must(allocation.Described("nodes=1,cores=1")), Requests: []engine.Request{{}}}
 }
 
 func awaitStates(t *testing.T, opened *file.Ledger, want ...ledger.State) {
@@ -146,8 +147,8 @@ func TestErrorsKeepTheirKinds(t *testing.T) {
 		if _, err := client.Book(t.Context(), step, nil); !errors.Is(err, engine.ErrBusy) {
 			t.Errorf("a full job gave %v", err)
 		}
-		check(opened.SetDown([]string{"n1"}))
-		if _, err := client.Rebook(t.Context(), first.StepID, step, nil); !errors.Is(err, ledger.ErrNodesDown) {
+		check(opened.SetHealth(protocol.Health{Generation: 1, Down: []string{"n1"}}))
+		if _, err := client.Rebook(t.Context(), first.StepID, step, nil); !errors.Is(err, protocol.ErrNodesDown) {
 			t.Errorf("a job without nodes gave %v", err)
 		}
 		awaitStates(t, opened)
@@ -174,28 +175,28 @@ func TestStepsOutliveTheirServer(t *testing.T) {
 	eachWay(t, func(t *testing.T, near *port, opened *file.Ledger) {
 		client, heard, states := near.dial(), make(chan syscall.Signal, 9), []ledger.State{ledger.Running}
 		holder := must(client.Book(t.Context(), wholeJob(), nil)).StepID
-		check(client.Listen(holder, func(signal ledger.Signal) { heard <- signal.Number }))
+		check(client.Listen(holder, func(signal protocol.Signal) { heard <- signal.Number }))
 		var waiters []<-chan result
 		for _, books := range []ledger.Ledger{client, near.dial(), opened, client} {
 			waiters, states = append(waiters, queue(t.Context(), books)), append(states, ledger.Waiting)
 			awaitStates(t, opened, states...)
 		}
-		check(client.Signal(holder, ledger.Signal{Number: syscall.SIGUSR1}))
+		check(client.Signal(holder, protocol.Signal{Number: syscall.SIGUSR1}))
 		before := <-heard
 
 		near.kill()
 		check(errors.Join(os.RemoveAll(near.dir), opened.Reap()))
 		awaitStates(t, opened, states...)
-		check(errors.Join(opened.Signal(holder, ledger.Signal{Number: syscall.SIGUSR2}), opened.Signal(2, ledger.Signal{Number: syscall.SIGTERM})))
+		check(errors.Join(opened.Signal(holder, protocol.Signal{Number: syscall.SIGUSR2}), opened.Signal(2, protocol.UserCancel(syscall.SIGTERM))))
 		near.start()
 
 		if after := <-heard; before != syscall.SIGUSR1 || after != syscall.SIGUSR2 {
 			t.Errorf("heard %v and %v", before, after)
 		}
-		if got := <-waiters[1]; !errors.Is(got.err, ledger.ErrCancelled) {
+		if got := <-waiters[1]; !errors.Is(got.err, protocol.ErrCancelled) {
 			t.Errorf("the step that was cancelled meanwhile got %+v", got)
 		}
-		check(client.Release(holder, ledger.Outcome{}))
+		check(client.Release(holder, protocol.Outcome{}))
 		for _, next := range []struct {
 			books ledger.Ledger
 			id    int
@@ -203,7 +204,7 @@ func TestStepsOutliveTheirServer(t *testing.T) {
 			if got := <-waiters[next.id-1]; got != (result{id: next.id}) {
 				t.Fatalf("step %d got %+v", next.id, got)
 			}
-			check(next.books.Release(next.id, ledger.Outcome{}))
+			check(next.books.Release(next.id, protocol.Outcome{}))
 		}
 		awaitStates(t, opened)
 	})
@@ -226,7 +227,7 @@ func TestEachStepRunsOnceAndAloneWhileServersDie(t *testing.T) {
 					}
 					must(client.Usage())
 					inUse.Unlock()
-					check(client.Release(id, ledger.Outcome{}))
+					check(client.Release(id, protocol.Outcome{}))
 					ended <- id
 				}
 			})
@@ -247,10 +248,10 @@ func TestEachStepRunsOnceAndAloneWhileServersDie(t *testing.T) {
 }
 
 func TestAStepThatWasReapedDuringABreakIsKilled(t *testing.T) {
-	dir, heard := t.TempDir(), make(chan ledger.Signal, 1)
+	dir, heard := t.TempDir(), make(chan protocol.Signal, 1)
 	near := openPort(t, dir, "")
 	client := near.dial()
-	check(client.Listen(must(client.Book(t.Context(), wholeJob(), nil)).StepID, func(signal ledger.Signal) { heard <- signal }))
+	check(client.Listen(must(client.Book(t.Context(), wholeJob(), nil)).StepID, func(signal protocol.Signal) { heard <- signal }))
 	near.kill()
 
 	opened := must(file.Open(dir, sweepNothing))

@@ -12,6 +12,7 @@ import (
 
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/file"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/wire"
 )
 
@@ -27,19 +28,20 @@ type session struct {
 
 // Serve answers a client until its link ends. A client that hung up has died, and its steps are reaped.
 // After any other end, as after this process's death, they are kept for it to take up through another link.
-func Serve(link *wire.Link, stateDir string, sweep ledger.Sweeper) error {
-	opened, err := file.Open(stateDir, sweep)
+func Serve(link *wire.Link, stateDir string, cleanUp ledger.CleanUp) error {
+	opened, err := file.Open(stateDir, cleanUp)
 	if err != nil {
 		defer link.Close()
 		for c := (call{}); link.Receive(&c) == nil && c.Method != callAdopt && c.Method != callLeave; {
-			link.Send(&reply{Call: c.Ticket.Call, Failure: ledger.FailureOf(err)})
+			link.Send(&reply{Call: c.Ticket.Call, Error: protocol.ErrorOf(err)})
 		}
 		return err
 	}
 	s := &session{link: link, file: opened}
 	linked, detach := context.WithCancelCause(context.Background())
 	grace := s.receive(linked)
-	if link.Close(); grace > 0 {
+	link.Close()
+	if grace > 0 {
 		detach(ledger.ErrDetached)
 	}
 	detach(nil)
@@ -81,7 +83,7 @@ func (s *session) receive(linked context.Context) time.Duration {
 				cancel.(context.CancelFunc)()
 			}
 		case callAdopt: // before the calls that follow
-			if err := s.file.Adopt(c.Ticket, c.StepID); errors.Is(err, ledger.ErrNotBooked) {
+			if err := s.file.Adopt(c.Ticket, c.StepID); errors.Is(err, protocol.ErrNotBooked) {
 				s.link.Send(&reply{News: &news{StepID: c.StepID}})
 			} else if err != nil { // the client will try again
 				return ledger.Grace
@@ -132,6 +134,6 @@ func (s *session) perform(ctx context.Context, c *call) *reply {
 	case callAnnounce:
 		err = s.file.AnnounceFor(c.Ticket, c.Farm)
 	}
-	r.Failure, r.NotBooked = ledger.FailureOf(err), errors.Is(err, ledger.ErrNotBooked)
+	r.Error = protocol.ErrorOf(err)
 	return r
 }

@@ -122,7 +122,8 @@ func (e *encoder) slice(v reflect.Value) {
 		e.number(absent)
 		return
 	}
-	if e.number(uint64(v.Len()) + 1); v.Type().Elem().Kind() == reflect.Uint8 {
+	e.number(uint64(v.Len()) + 1)
+	if v.Type().Elem().Kind() == reflect.Uint8 {
 		e.data = append(e.data, v.Bytes()...)
 	} else {
 		e.elements(v)

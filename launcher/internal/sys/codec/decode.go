@@ -22,7 +22,8 @@ const (
 // Decode fills in what pointer points to. Byte slices in it share data's memory, and alike machines share one *Machine.
 func Decode(data []byte, pointer any) error {
 	d := decoder{data: data}
-	if d.value(reflect.ValueOf(pointer).Elem()); d.broken || len(d.data) > 0 {
+	d.value(reflect.ValueOf(pointer).Elem())
+	if d.broken || len(d.data) > 0 {
 		return errors.New("malformed message")
 	}
 	return nil
@@ -95,7 +96,8 @@ func (d *decoder) pointer(v reflect.Value) {
 		v.SetZero()
 	case number == present:
 		v.Set(reflect.New(v.Type().Elem()))
-		if d.value(v.Elem()); isMachine {
+		d.value(v.Elem())
+		if isMachine {
 			d.machines = append(d.machines, v.Interface().(*topology.Machine))
 		}
 	case isMachine && number-firstMachine < uint64(len(d.machines)):

@@ -26,31 +26,31 @@ const (
 // carriers are the limits that hold the mark. Either is enough, so a finite hard limit on one does no harm.
 func carriers() [2]int { return [...]int{unix.RLIMIT_LOCKS, unix.RLIMIT_RTTIME} }
 
-// A lease's key has the highest bit set and the lowest bits clear. The steps that run in it have their slots there.
+// A group's key has the highest bit set and the lowest bits clear. The steps that run in it have their slots there.
 const (
-	leaseBit = markBit >> rankBits >> 1
-	// MostMembers is how many steps can run in one lease at a time.
+	groupBit = markBit >> rankBits >> 1
+	// MostMembers is how many steps can run in one group at a time.
 	MostMembers = 1<<10 - 1
 )
 
 // NewStepKey returns a random key.
-func NewStepKey() StepKey { return StepKey(1 + rand.Uint64N(leaseBit-1)) }
+func NewStepKey() StepKey { return StepKey(1 + rand.Uint64N(groupBit-1)) }
 
-// NewLeaseKey returns a random key for a booking in which a farm runs steps of its own.
-func NewLeaseKey() StepKey { return StepKey(leaseBit|rand.Uint64N(leaseBit)) &^ MostMembers }
+// NewGroupKey returns a random key for a booking in which several steps run.
+func NewGroupKey() StepKey { return StepKey(groupBit|rand.Uint64N(groupBit)) &^ MostMembers }
 
-// Member returns the key of the step in one of a lease's slots.
+// Member returns the key of the step in one of a group's slots.
 func (k StepKey) Member(slot int) StepKey { return k | StepKey(slot+1) }
 
 // Holder returns the key under which the step's resources are booked.
 func (k StepKey) Holder() StepKey {
-	if k&leaseBit != 0 {
+	if k&groupBit != 0 {
 		return k &^ MostMembers
 	}
 	return k
 }
 
-// Covers tells whether the other is the same step, or runs in this lease.
+// Covers tells whether the other is the same step, or runs in this group.
 func (k StepKey) Covers(other StepKey) bool { return other == k || other.Holder() == k }
 
 // Mark returns what the processes of one rank carry.

@@ -3,7 +3,7 @@ package process
 import "testing"
 
 func TestALeaseCoversItsMembersAndNoOtherStep(t *testing.T) {
-	lease, ordinary := NewLeaseKey(), NewStepKey()
+	lease, ordinary := NewGroupKey(), NewStepKey()
 	first, last := lease.Member(0), lease.Member(MostMembers-1)
 	if !lease.Covers(first) || !lease.Covers(last.Mark(7).step()) || last.Holder() != lease {
 		t.Errorf("%x does not hold %x and %x", lease, first, last)

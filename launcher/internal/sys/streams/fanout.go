@@ -111,7 +111,8 @@ func (f *Fanout) leave(next *chunk) {
 }
 
 func (f *Fanout) drop(done *chunk) (freed bool) {
-	if done.waiting--; done.waiting == 0 {
+	done.waiting--
+	if done.waiting == 0 {
 		f.backlog -= done.size()
 	}
 	return done.waiting == 0

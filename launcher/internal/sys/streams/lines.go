@@ -10,7 +10,8 @@ const (
 	// Past it, a line is passed on in pieces.
 	MaxHeld = 32 << 20
 	// shortLine is the most that the kernel writes to a pipe in one piece.
-	shortLine = 4096
+	shortLine   = 4096
+	keptScratch = 1 << 20
 	// redrawDelay is how long a progress bar, which ends no line, is held back.
 	redrawDelay = time.Second
 )
@@ -27,6 +28,7 @@ const (
 
 // Framer holds what the streams of one node share. One goroutine uses it at a time.
 type Framer struct {
+	Peers   int // the other framers with which it shares MaxHeld
 	held    int
 	scratch []byte
 }
@@ -63,7 +65,7 @@ func (f *Framer) Take(stream *Lines, data []byte) {
 // holds tells whether the unfinished line that starts at data[ready] waits for its end.
 func (f *Framer) holds(stream *Lines, data []byte, ready int) bool {
 	length := len(data) - ready
-	if stream.Framing == AtOnce || f.held+length > MaxHeld {
+	if stream.Framing == AtOnce || f.held+length > MaxHeld/(1+f.Peers) {
 		return false
 	}
 	if ready == 0 {
@@ -98,6 +100,9 @@ func (f *Framer) pass(stream *Lines, data []byte) {
 		stream.partial = nil
 	}
 	stream.Write(data)
+	if cap(f.scratch) > keptScratch {
+		f.scratch = nil
+	}
 }
 
 func (l *Lines) appendLabelled(out, data []byte) []byte {

@@ -40,7 +40,8 @@ func ParsePattern(name string) (pattern Pattern) {
 	}
 	for text := ""; ; {
 		before, after, found := strings.Cut(name, "%")
-		if text += before; !found {
+		text += before
+		if !found {
 			return append(pattern, Piece{Text: text})
 		}
 		rest := strings.TrimLeft(after, "0123456789")

@@ -51,7 +51,8 @@ func Create(target Target) (*File, error) {
 	mode := uint32(0o644 &^ target.Umask)
 	fd, err := unix.Open(target.Path, flags, mode)
 	if errors.Is(err, unix.ENOENT) {
-		if err = os.MkdirAll(filepath.Dir(target.Path), os.FileMode(0o755&^target.Umask)); err == nil {
+		err = os.MkdirAll(filepath.Dir(target.Path), os.FileMode(0o755&^target.Umask))
+		if err == nil {
 			fd, err = unix.Open(target.Path, flags, mode)
 		}
 	}
@@ -116,4 +117,16 @@ func (f *File) Close() error {
 		return fmt.Errorf("cannot write to %s: %w", f.name, err)
 	}
 	return nil
+}
+
+// WriteFile creates a target, adds the data and closes it.
+func WriteFile(target Target, data []byte) error {
+	file, err := Create(target)
+	if err != nil {
+		return err
+	}
+	if len(data) > 0 {
+		_, err = file.Write(data)
+	}
+	return errors.Join(err, file.Close())
 }

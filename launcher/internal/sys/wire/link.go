@@ -5,10 +5,14 @@ package wire
 
 import (
 	"bufio"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
+	"path"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -42,37 +46,42 @@ func newLink(conn, raw net.Conn) *Link {
 	return &Link{conn: conn, raw: raw, reader: bufio.NewReader(conn)}
 }
 
-// Send queues what the pointers point to. It never blocks, so two ends that answer each other
+// Send queues what the pointers point to, and skips nil. It never blocks, so two ends that answer each other
 // cannot deadlock; whoever sends in bulk waits for acknowledgements. A failure shows in Receive.
 func (l *Link) Send(pointers ...any) {
-	l.enqueue(func(queued []byte) []byte {
-		for _, pointer := range pointers {
-			queued = appendFrame(queued, func(framed []byte) []byte { return codec.Encode(framed, pointer) })
-		}
-		return queued
-	})
-}
-
-func appendFrame(queued []byte, appendBody func([]byte) []byte) []byte {
-	start := len(queued)
-	queued = appendBody(append(queued, make([]byte, headerSize)...))
-	binary.BigEndian.PutUint32(queued[start:], uint32(min(len(queued)-start-headerSize, MaxFrame+1)))
-	return queued
-}
-
-func (l *Link) enqueue(appendFrames func([]byte) []byte) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.closed {
 		return
 	}
-	if l.queued = appendFrames(l.queued); l.writing {
-		return
+	for _, pointer := range pointers {
+		if pointer != nil {
+			l.queued = appendFrame(l.queued, pointer)
+		}
 	}
-	if l.writeAtOnce(); len(l.queued) > 0 {
+	if !l.writing {
+		l.writeAtOnce()
+	}
+	if !l.writing && len(l.queued) > 0 {
 		l.beginWriting()
 		go l.write()
 	}
+}
+
+// logFrame names a message by its type, and leaves out what it holds unless it can word itself.
+func logFrame(verb string, pointer any, size int) {
+	if slog.Default().Enabled(context.Background(), slog.LevelDebug) {
+		words, _ := pointer.(slog.LogValuer)
+		slog.Debug(verb, "type", path.Base(strings.TrimSuffix(fmt.Sprintf("%T", pointer), "]")), "kind", words, "bytes", size)
+	}
+}
+
+func appendFrame(queued []byte, pointer any) []byte {
+	start := len(queued)
+	queued = codec.Encode(append(queued, make([]byte, headerSize)...), pointer)
+	logFrame("sent", pointer, len(queued)-start)
+	binary.BigEndian.PutUint32(queued[start:], uint32(min(len(queued)-start-headerSize, MaxFrame+1)))
+	return queued
 }
 
 // writeAtOnce gives a local socket what it has room for. That much arrives even if this process dies next.
@@ -114,7 +123,8 @@ func (l *Link) write() {
 func (l *Link) nextBatch(spare []byte) (batch []byte) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.writing = len(l.queued) > 0; !l.writing {
+	l.writing = len(l.queued) > 0
+	if !l.writing {
 		return nil
 	}
 	batch, l.queued = l.queued, spare[:0]
@@ -124,10 +134,11 @@ func (l *Link) nextBatch(spare []byte) (batch []byte) {
 // Receive fills in what pointer points to with the next message.
 func (l *Link) Receive(pointer any) error {
 	frame, err := l.readFrame()
-	if err == nil {
-		return codec.Decode(frame, pointer)
+	if err != nil {
+		return l.explain(err)
 	}
-	return l.explain(err)
+	defer logFrame("received", pointer, headerSize+len(frame))
+	return codec.Decode(frame, pointer)
 }
 
 // explain prefers the reason for which the link was broken off.

@@ -49,7 +49,8 @@ func (l *Link) check(conn *net.TCPConn) {
 	} else {
 		l.watch = nil
 	}
-	if l.mutex.Unlock(); silent {
+	l.mutex.Unlock()
+	if silent {
 		l.breakOff(ErrSilence)
 	}
 }

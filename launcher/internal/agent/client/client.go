@@ -1,0 +1,188 @@
+// Package client is the way to a job's agents. It holds a copy of the node table, and has missing agents started.
+package client
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"glaunch/engine"
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/protocol/rpc"
+	"glaunch/launcher/internal/sys/wire"
+)
+
+// mostTries is how many agents of one node may fail in a row before a caller gives up.
+const mostTries = 5
+
+// Client reaches a job's agents.
+type Client struct {
+	source protocol.TableSource
+	here   string
+	latest atomic.Pointer[view]
+	losses lossReport
+}
+
+// view is a node table with what is worked out from it.
+type view struct {
+	*protocol.NodeTable
+	positions  func() map[string]int
+	allocation func() (engine.Allocation, protocol.Health)
+}
+
+var errNoCoordinator = errors.New("the job has no coordinator just now")
+
+// New begins with a table that the caller has. here is this host's name.
+func New(table *protocol.NodeTable, source protocol.TableSource, here string) *Client {
+	c := &Client{source: source, here: here}
+	c.adopt(table)
+	return c
+}
+
+func (c *Client) refresh(lost []protocol.Loss) error {
+	table, err := c.source(protocol.TableRequest{Lost: lost})
+	if table == nil && err == nil {
+		err = errNoCoordinator
+	}
+	if err == nil {
+		c.adopt(table)
+	}
+	return err
+}
+
+func (c *Client) adopt(table *protocol.NodeTable) {
+	positions := func() map[string]int {
+		positions := make(map[string]int, len(table.Members))
+		for index := range table.Members {
+			positions[table.Members[index].Name] = index
+		}
+		return positions
+	}
+	allocation := func() (engine.Allocation, protocol.Health) { return table.Allocation(), table.Health() }
+	c.latest.Store(&view{table, sync.OnceValue(positions), sync.OnceValues(allocation)})
+}
+
+func (c *Client) view() *view { return c.latest.Load() }
+
+func (v *view) member(name string) *protocol.Member {
+	if index, found := v.positions()[name]; found {
+		return &v.Members[index]
+	}
+	return nil
+}
+
+// Allocation returns the job's nodes, and their health as of the latest table. The ledger may know better.
+func (c *Client) Allocation() (engine.Allocation, protocol.Health) { return c.view().allocation() }
+
+// Connect links to a member's agent.
+func Connect(secret wire.Secret, member *protocol.Member, here string) (*wire.Link, error) {
+	if member.Name == here {
+		if link, err := secret.Dial(member.Socket); !errors.Is(err, unix.ECONNREFUSED) || member.Address == "" {
+			return link, err
+		}
+	}
+	return secret.Dial(member.Address)
+}
+
+// Open calls a service of a member's agent, once.
+func Open(secret wire.Secret, member *protocol.Member, here string, service protocol.Service, request, reply any) (*wire.Link, error) {
+	link, err := Connect(secret, member, here)
+	if err == nil {
+		err = rpc.Open(link, member.Name, service, request, reply)
+	}
+	return link, naming(member, err)
+}
+
+// naming leaves an agent's own refusal as it is.
+func naming(member *protocol.Member, err error) error {
+	if err == nil || errors.As(err, new(*protocol.Error)) {
+		return err
+	}
+	return fmt.Errorf("cannot reach the agent on %s: %w", member.Name, err)
+}
+
+// Open calls a service on a node. Where the agent fails, it calls its successor.
+func (c *Client) Open(name string, service protocol.Service, request, reply any) (link *wire.Link, err error) {
+	failures := c.each([]string{name}, func(_ int, secret wire.Secret, member *protocol.Member) error {
+		link, err = Open(secret, member, c.here, service, request, reply)
+		return err
+	})
+	return link, failures[0]
+}
+
+// blamesAgent tells the failures that another agent could mend from this process's own.
+func blamesAgent(err error) bool {
+	return wire.IsSilence(err) || slices.ContainsFunc([]error{protocol.ErrRetired, io.EOF, io.ErrUnexpectedEOF, unix.ECONNREFUSED, unix.ECONNRESET, unix.EPIPE},
+		func(kind error) bool { return errors.Is(err, kind) })
+}
+
+type work func(index int, secret wire.Secret, member *protocol.Member) error
+
+// each does work with the agents of the named nodes, side by side. Where an agent fails, it does so again with its successor.
+func (c *Client) each(names []string, do work) []error {
+	failures, left := make([]error, len(names)), make([]int, len(names))
+	for index := range left {
+		left[index] = index
+	}
+	for try := 1; ; try++ {
+		known := c.view()
+		sideBySide(left, func(index int) { failures[index] = known.try(names[index], try > 1, index, do) })
+		left = slices.DeleteFunc(left, func(index int) bool { return !blamesAgent(failures[index]) })
+		if len(left) == 0 || try == mostTries {
+			return failures
+		}
+		var lost []protocol.Loss
+		for _, index := range left {
+			lost = append(lost, known.lossOf(names[index], failures[index]))
+		}
+		if err := c.refresh(lost); err != nil {
+			for _, index := range left {
+				failures[index] = err
+			}
+			return failures
+		}
+	}
+}
+
+// try takes a node for down only by a fresh table.
+func (v *view) try(name string, fresh bool, index int, do work) error {
+	switch member := v.member(name); {
+	case member != nil && member.Status == protocol.Up:
+		return do(index, v.Secret, member)
+	case !fresh || member != nil && member.Usable():
+		return fmt.Errorf("the agent on %s: %w", name, protocol.ErrRetired)
+	case member == nil || member.Status == protocol.Left:
+		return protocol.Errorf(protocol.ErrUnavailable, "%s is no longer in the job", name)
+	default:
+		return protocol.Errorf(protocol.ErrUnavailable, "%s", member.Trouble)
+	}
+}
+
+// lossOf names no socket for an agent that was not tried, since that one may be well by now.
+func (v *view) lossOf(name string, cause error) protocol.Loss {
+	loss := protocol.Loss{Node: name, Silent: wire.IsSilence(cause)}
+	if member := v.member(name); member != nil && member.Status == protocol.Up {
+		loss.Socket = member.Socket
+	}
+	return loss
+}
+
+// sideBySide spares a lone node the goroutine, and a large job a burst of handshakes.
+func sideBySide(indexes []int, do func(int)) {
+	if len(indexes) == 1 {
+		do(indexes[0])
+		return
+	}
+	var group errgroup.Group
+	group.SetLimit(wire.HandshakesAtOnce)
+	for _, index := range indexes {
+		group.Go(func() error { do(index); return nil })
+	}
+	_ = group.Wait()
+}

@@ -1,0 +1,73 @@
+package step
+
+// This file is what a plugin's launcher half can hook, and what it can do beside the exported parts of Try.
+
+import (
+	"context"
+	"strings"
+
+	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/protocol"
+)
+
+// Plugin is a feature's half in the launcher. Check may be nil.
+type Plugin struct {
+	Name string
+	// Check refuses bad options and variables, before anything is booked.
+	Check func(*Request, slurm.Env) error
+	// Begin is called once for each step, and returns nil to leave the step alone.
+	Begin func(*Step) *Hooks
+}
+
+// Hooks are called in the order of the plugins, all in the step's own goroutine. Any may be nil.
+// Only BeforeTry and AfterTry may block, which they do through Await.
+type Hooks struct {
+	BeforeTry func(context.Context, *Try) error // when it is booked and its files are open
+	// Settings returns a pointer to plain data for the node half. It is called each time that the try is placed.
+	Settings  func(*Try) any
+	OnStart   func(*Try) // when all nodes are ready
+	OnMessage func(t *Try, part int, message protocol.PluginMessage)
+	// OnExit and OnNodeFault come before the rules for ending, so a failure is not taken for its own consequence.
+	OnExit      func(t *Try, part int, exit protocol.TaskExit)
+	OnNodeFault func(t *Try, part int, event protocol.Event) // Failed or Lost
+	// AfterExit is for an end that may bear on the other tasks: not while the step is ending, or has its time to save.
+	AfterExit func(t *Try, rank, status int)
+	// AfterTry follows each OnStart, once the result is known and before it is recorded. Any plugin can ask for another try.
+	AfterTry func(*Try) (again bool)
+
+	plugin string
+}
+
+// Check runs the plugins' checks.
+func Check(plugins []Plugin, request *Request, env slurm.Env) error {
+	for _, plugin := range plugins {
+		if plugin.Check == nil {
+			continue
+		}
+		if err := plugin.Check(request, env); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Step) beginPlugins() {
+	for _, plugin := range s.Plugins {
+		if hooks := plugin.Begin(s); hooks != nil {
+			hooks.plugin = plugin.Name
+			s.hooks = append(s.hooks, hooks)
+		}
+	}
+}
+
+// Tell sends plain data to the plugin's half on one of the step's nodes.
+func (t *Try) Tell(part int, plugin string, pointer any) {
+	t.send(part, protocol.Request{Kind: protocol.ToPlugin, Message: protocol.Pack(plugin, pointer)})
+}
+
+// PrintLines prints a block of text as glaunch's own messages.
+func (t *Try) PrintLines(block string) {
+	for line := range strings.Lines(block) {
+		t.Console.Print(strings.TrimSuffix(line, "\n"))
+	}
+}

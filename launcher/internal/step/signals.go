@@ -1,0 +1,76 @@
+package step
+
+// This file acts on the signals for a running try, whoever sent them.
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/protocol"
+)
+
+const doubleInterrupt = time.Second
+
+func (t *Try) onSignal(signal protocol.Signal) {
+	slog.Debug("signal for the step", "step", t.Booking.StepID, "signal", signal)
+	switch {
+	case signal.IsJobs():
+		t.onJobSignal(signal)
+	case signal.Intent == protocol.Ignore:
+	case signal.Intent == protocol.Resize:
+		t.wiring.terminal.resume()
+		if size := t.wiring.terminal.size(); size != nil {
+			t.sendAll(protocol.Request{Kind: protocol.ResizeWindow, Size: *size})
+		}
+	case signal.Cancels():
+		t.onCancel(signal)
+	case signal.Ends() && signal.Source == protocol.FromLauncher:
+		t.onInterrupt(signal)
+	default:
+		t.sendAll(signal.Request())
+	}
+}
+
+// onJobSignal comes from every node, whose tasks have had it.
+func (t *Try) onJobSignal(signal protocol.Signal) {
+	if signal.Ends() {
+		t.Stopped = true
+		t.beginGrace()
+	}
+	if !slices.ContainsFunc(t.Result.JobSignals, func(had protocol.Signal) bool { return had.Number == signal.Number }) {
+		t.Result.JobSignals = append(t.Result.JobSignals, signal)
+	}
+}
+
+func (t *Try) onCancel(signal protocol.Signal) {
+	if signal.Source == protocol.FromUser {
+		t.Console.Error(fmt.Sprintf("*** STEP %s ON %s CANCELLED ***", t.Name(), t.NodeName(0)))
+	} else if signal.Intent == protocol.Kill {
+		t.Console.Notice("forcing job termination")
+	}
+	t.Stopped = true
+	t.Cancel(protocol.Cancelled, signal)
+}
+
+// onInterrupt is Ctrl-C. The tasks get it from the step, since no job's signal can be its echo.
+func (t *Try) onInterrupt(signal protocol.Signal) {
+	again := time.Since(t.lastInterrupt) < doubleInterrupt
+	t.lastInterrupt, signal.Source = time.Now(), protocol.FromStep
+	switch reaction := t.Request.Interrupt; {
+	case again || reaction == options.InterruptQuits:
+		t.Console.Notice("sending Ctrl-C to StepId=" + t.Name())
+		t.Stopped = true
+		t.noteEnding(protocol.Cancelled)
+		t.sendAll(signal.Request())
+		t.After(reportDelay, func() { t.Cancel(protocol.Cancelled, protocol.Killing()) })
+	case reaction == options.InterruptIsForwarded:
+		t.Stopped = true
+		t.sendAll(signal.Request())
+	default:
+		t.Console.Print("interrupt (one more within 1 sec to abort)")
+		t.showStates()
+	}
+}

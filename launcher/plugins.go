@@ -1,0 +1,46 @@
+package launcher
+
+// This file is the one list of plugins. Hooks are called in this order.
+
+import (
+	"glaunch/launcher/internal/farm/lease"
+	"glaunch/launcher/internal/inspect/probe"
+	"glaunch/launcher/internal/job"
+	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/plugins/memory"
+	"glaunch/launcher/internal/plugins/mpi"
+	"glaunch/launcher/internal/plugins/prolog"
+	"glaunch/launcher/internal/plugins/report"
+	"glaunch/launcher/internal/plugins/stall"
+	"glaunch/launcher/internal/plugins/timelimit"
+	"glaunch/launcher/internal/route"
+	"glaunch/launcher/internal/step"
+)
+
+func stepPlugins() []step.Plugin {
+	return []step.Plugin{
+		mpi.Launcher(),
+		timelimit.Launcher(),
+		stall.Launcher(),
+		report.Launcher(),
+		prolog.Launcher(), // last, so that the epilog follows all that is said about the step
+	}
+}
+
+func nodePlugins(host *node.Host) []node.Plugin {
+	return []node.Plugin{
+		memory.Node(host), // first, so that the others see who ran out of it
+		timelimit.Node(),
+		stall.Node(),
+		report.Node(),
+		prolog.Node(),
+		mpi.Node(),
+		probe.Node(),
+		lease.Node(stepPlugins),
+	}
+}
+
+// routeRules send the steps that a plugin cannot serve to the real srun.
+func routeRules() []func(*route.Call, *job.Job) []string {
+	return []func(*route.Call, *job.Job) []string{mpi.ReasonsForSrun}
+}

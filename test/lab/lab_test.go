@@ -37,3 +37,7 @@ func TestLabLedgerServer(t *testing.T) {
 func TestLabSurvival(t *testing.T) { harness.LabChecks(t, "-N 3", "survival") }
 
 func TestLabOneJob(t *testing.T) { harness.LabChecks(t, "-N 2", "one-job", "callers") }
+
+func TestLabDebugLog(t *testing.T) {
+	harness.LabChecksOn(t, []harness.Release{harness.Slurm22}, "-N 3", "debug-log")
+}

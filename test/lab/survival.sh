@@ -69,4 +69,5 @@ await sh -c 'glaunch -N3 true 2>/dev/null'
 scontrol update JobId="$SLURM_JOB_ID" NodeList='n[1-2]' >/dev/null
 check 'a job that has shrunk' 'n1 n2' "$(for _ in 1 2 3 4 5 6; do glaunch -N1 -n1 hostname; done | sort -u | xargs)"
 mentions 'and its size' ' 2' "$(glaunch -N3 true 2>&1)"
+check 'the history has one job through all of that' "job $SLURM_JOB_ID" "$(glaunchctl history --json | sed -n 's/^ *"job": "\(.*\)",$/\1/p' | sort -u)"
 finish

@@ -46,3 +46,17 @@ func TestDryRunHasColourOnlyOnATerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestDryRunRefusesWhatTheStepWould(t *testing.T) {
+	var cases []harness.Case
+	for _, start := range []string{
+		"GLAUNCH_HANDOVER=always glaunch", "GLAUNCH_HANDOVER=sometimes glaunch", "GLAUNCH_MPI=no-such-type glaunch", "GLAUNCH_CLUSTER= glaunch -p big",
+		"glaunch --network=x", "glaunch --no-such-option", "glaunch --mpi=cray_shasta", "glaunch --jobid=987654", "glaunch -c99",
+		"GLAUNCH_HANDOVER=always glaunch --each list",
+	} {
+		cases = append(cases, harness.Case{Name: start, Want: "1 1", Script: `echo a >list
+			` + start + ` -n1 true 2>run; status=$?
+			` + start + ` -n1 --dry-run true 2>dry; echo $(($? == status)) $((status > 0)); diff run dry`})
+	}
+	harness.RunCases(t, append([]string{"GLAUNCH_SRUN=/no/such/srun"}, twoNodes...), cases)
+}

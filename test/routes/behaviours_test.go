@@ -10,7 +10,7 @@ import (
 
 func behaviours() []harness.Case {
 	// The job's signals come last, since its SIGTERM also ends the agents.
-	return slices.Concat(proofOfRoute(), statuses(), streams(), signals(), endings(), records(), jobSignals())
+	return slices.Concat(proofOfRoute(), statuses(), streams(), signals(), endings(), records(), nesting(), jobSignals())
 }
 
 func proofOfRoute() []harness.Case {
@@ -108,9 +108,23 @@ func records() []harness.Case {
 			recorded sh '.name, .command[], .tasks, .status, .ending // "none"'`, "named sh -c exit 5 2 5 none"},
 		{"history-of-a-signalled-task", `step sh -c 'kill -USR2 $$'; recorded sh '.status, .ending'`, "140 signal"},
 		{"dry-run-starts-nothing", `step --dry-run --output=out touch ran | grep -qi rank && echo shown; ls`, "shown"},
+		{"dry-run-names-the-route", `NOTICES=1 step --dry-run true 2>&1 | grep -c srun`, "0"},
 		{"dry-run-foretells", `
 			step --dry-run=json true | jq -r '.tasks[] | "\(.rank) \(.node) \(.cpus)"' >foretold
 			step sh -c 'echo $SLURM_PROCID $SLURMD_NODENAME $GLAUNCH_CPUS' | sort | diff foretold -; wc -l <foretold`, "2"},
+	}
+}
+
+// nesting starts a step inside a step that holds its nodes. That one runs or is refused, and never waits for its parent.
+func nesting() []harness.Case {
+	return []harness.Case{
+		{"nested-overlap", `step sh -c '[ $SLURM_PROCID = 1 ] || GLAUNCH_HANDOVER= glaunch -Q -N1 -n1 --overlap echo nested'; echo $?`, "nested\n0"},
+		{"nested-on-held-cpus", `
+			step sh -c '[ $SLURM_PROCID = 1 ] || GLAUNCH_HANDOVER= glaunch -N1 -n1 -w $SLURMD_NODENAME echo nested' 2>err; echo $?
+			grep -o -m1 -e --overlap err`, "1\n--overlap"},
+		{"nested-hand-over", `
+			step sh -c '[ $SLURM_PROCID = 1 ] || GLAUNCH_HANDOVER=always glaunch -N1 -n1 -c1 echo nested' 2>err; echo $?
+			grep -o -m1 -e --overlap err`, "1\n--overlap"},
 	}
 }
 

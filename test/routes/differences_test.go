@@ -23,6 +23,10 @@ func differences() []difference {
 		{"time-limit", "srun", nothingToTest, "the real srun's shortest limit is a minute"},
 		{"cancel-while-waiting", "leased-item", nothingToTest, "an item that waits for a lease is not yet a step"},
 		{"dry-run-foretells", "srun", nothingToTest, "Slurm picks the CPUs"},
+		{"dry-run-names-the-route", "srun", "1", "it says who would start the tasks"},
+		{"nested-on-held-cpus", "srun", nothingToTest, "the ledger does not know that a task of the real srun is inside a step"},
+		{"nested-hand-over", "srun", nothingToTest, "the ledger does not know that a task of the real srun is inside a step"},
+		{"nested-hand-over", "machine rehearsal ssh", "1", "there is no real srun to hand the step to"},
 		{"job-usr1", "machine rehearsal ssh", nothingToTest, "there is no Slurm job to signal"},
 		{"job-term", "machine rehearsal ssh", nothingToTest, "there is no Slurm job to signal"},
 	}

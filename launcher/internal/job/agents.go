@@ -17,10 +17,10 @@ func (s search) join(table *protocol.NodeTable, source protocol.TableSource) err
 		return nil
 	}
 	s.StateDir = table.Ledger.StateDir
-	if s.reach == Look {
-		return nil
+	if s.reach != Look {
+		_ = statedir.Folder(s.StateDir).Restore() // without a folder, the ledger is reached through the agent that has it open
 	}
-	return statedir.Folder(s.StateDir).Restore()
+	return nil
 }
 
 // guess serves those who only look at a job that has no agents now.

@@ -42,11 +42,11 @@ func (s search) findHosts() (err error) {
 		s.ID, scope = madeUpID(seed), fmt.Sprintf("hosts-%x", seed)
 	}
 	s.Variables = append(s.Variables, hostsJobVariable+"="+scope)
-	folder := statedir.Run{Base: s.stateBase(), Name: scope}
+	folder := statedir.Run{Base: statedir.Base(s.env), Name: scope}
 	if err := s.enter(scope + "." + s.Here); err != nil {
 		return err
 	}
-	sockets := scope + " " + s.stateBase()
+	sockets := scope + " " + statedir.Base(s.env)
 	configure := func() (protocol.CoordinatorConfig, error) { return s.configureHosts(sockets, folder) }
 	source := client.Ensure(sockets, s.Here, s.supervisor, configure)
 	var table *protocol.NodeTable

@@ -70,7 +70,7 @@ func Find(env slurm.Env, supervisor *process.Supervisor, reach Reach) (*Job, err
 	kind := kindOf(env)
 	s := search{&Job{Site: slurm.Site{KillWait: slurm.DefaultKillWait}, InSlurm: kind == slurmJob, Rehearsed: kind == rehearsal, env: env, supervisor: supervisor}, reach}
 	if base := env.Get(statedir.Variable); base != "" && !filepath.IsAbs(base) {
-		s.Variables = []string{statedir.Variable + "=" + s.stateBase()}
+		s.Variables = []string{statedir.Variable + "=" + statedir.Base(s.env)}
 	}
 	find := [...]func() error{thisMachine: s.findMachine, rehearsal: s.findRehearsal, slurmJob: s.findSlurm, hostFile: s.findHosts}[kind]
 	if err := find(); err != nil {
@@ -78,8 +78,6 @@ func Find(env slurm.Env, supervisor *process.Supervisor, reach Reach) (*Job, err
 	}
 	return s.Job, nil
 }
-
-func (s search) stateBase() string { return filepath.Dir(statedir.Path(s.env, statedir.Machine)) }
 
 // enter finds the state folder of a scope.
 func (s search) enter(scope string) (err error) {

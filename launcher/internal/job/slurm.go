@@ -64,7 +64,7 @@ func (s search) findLeader(leader string) error {
 func (f slurmSearch) scope() string { return "job-" + f.leader }
 
 func (f slurmSearch) folder(run slurm.Run) statedir.Run {
-	return statedir.Run{Base: f.stateBase(), Name: f.scope() + "." + strconv.Itoa(run.Restarts), Stamp: run.Submitted}
+	return statedir.Run{Base: statedir.Base(f.env), Name: f.scope() + "." + strconv.Itoa(run.Restarts), Stamp: run.Submitted}
 }
 
 func (f slurmSearch) describe(facts slurm.Facts) protocol.CoordinatorConfig {

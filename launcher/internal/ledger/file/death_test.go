@@ -207,3 +207,21 @@ func TestKillSweepsTheNodesThatAreUp(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestAFolderThatOthersCanChangeIsNeverRead(t *testing.T) {
+	base := t.TempDir() + "/base"
+	must(t, os.MkdirAll(base+"/job", 0o700))
+	first, err := Open(base+"/job", nil)
+	must(t, err)
+	_, err = first.Book(t.Context(), application(cluster(1, 1, 0), 1), nil)
+	must(t, errors.Join(err, os.RemoveAll(base), os.MkdirAll(base+"/job", 0o700), os.Chmod(base, 0o777)))
+	if usage, err := Peek(base + "/job"); err != nil || len(usage.Held) != 1 {
+		t.Errorf("the deleted ledger was not joined: %+v, %v", usage, err)
+	}
+	must(t, first.Close())
+	_, err = Open(base+"/job", nil)
+	expectError(t, err, "every user may write")
+	if files, _ := os.ReadDir(base + "/job"); len(files) > 0 {
+		t.Errorf("%v was made there", files)
+	}
+}

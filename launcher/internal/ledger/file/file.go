@@ -49,9 +49,15 @@ func Open(dir string, cleanUp ledger.CleanUp) (*Ledger, error) {
 
 func open(dir string, cleanUp ledger.CleanUp, openStore func(path string, version uint64) (*store.Store, error)) (*Ledger, error) {
 	f := &Ledger{dir: statedir.Folder(dir), cleanUp: cleanUp, token: rand.N(store.Tokens), pid: os.Getpid(), booked: map[int]*listener{}}
+	refusal := statedir.Check(dir)
+	if errors.Is(refusal, fs.ErrNotExist) {
+		refusal = nil
+	} else if refusal != nil { // as when a cleaner has deleted the folder, and another user has taken its name
+		openStore = store.OpenDeleted
+	}
 	opened, err := openStore(f.dir.Path(statedir.Ledger), queue.Version())
 	if err != nil {
-		return nil, f.fault(err)
+		return nil, cmp.Or(refusal, f.fault(err))
 	}
 	f.store, f.wakeups = opened, wakeup.Folder(dir)
 	return f, nil
@@ -68,9 +74,6 @@ func (f *Ledger) Close() error {
 
 // Peek tells what is booked in a state folder, and creates nothing.
 func Peek(dir string) (engine.Usage, error) {
-	if err := statedir.Check(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return engine.Usage{}, err
-	}
 	f, err := open(dir, nil, store.Open)
 	if errors.Is(err, fs.ErrNotExist) {
 		return engine.Usage{}, nil

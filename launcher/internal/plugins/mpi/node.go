@@ -14,6 +14,7 @@ import (
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/helpers"
 	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/statedir"
 	"glaunch/pmi"
 	pminode "glaunch/pmi/node"
 )
@@ -83,6 +84,9 @@ func (n *nodeHalf) close() {
 func (n *nodeHalf) startHelper(env []string, files []*os.File) (stop func(), err error) {
 	const grace = 2 * time.Second
 	path, err := helpers.Find("glaunch-pmix")
+	if err == nil {
+		err = statedir.Check(n.Host.StateDir) // its socket goes there, and the name may be another user's by now
+	}
 	if err != nil {
 		return nil, err
 	}

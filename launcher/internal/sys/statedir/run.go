@@ -4,7 +4,7 @@ import "os"
 
 // Run names the state folders of one run of a job, of which each host has its own.
 type Run struct {
-	Base  string // in place of the default
+	Base  string // empty if each host chooses its own
 	Name  string
 	Stamp string // tells the job from an earlier one with its id; empty if unknown
 }

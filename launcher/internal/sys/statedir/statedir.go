@@ -2,11 +2,11 @@
 package statedir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -21,16 +21,22 @@ const Machine = "machine"
 // Advice ends every error about a state folder.
 const Advice = "set " + Variable + " to a folder of your own on a local disk with free space"
 
-// Path returns a scope's folder, which need not exist. TMPDIR plays no part, since it may differ between two launchers.
-func Path(getenv func(string) (string, bool), scope string) string {
+// Base returns the folder that the user has named, or "" if each host is to choose its own.
+func Base(getenv func(string) (string, bool)) string {
 	base, _ := getenv(Variable)
-	if base == "" {
-		base = "/tmp/glaunch-" + strconv.Itoa(os.Geteuid())
+	if absolute, err := filepath.Abs(base); base != "" && err == nil {
+		return absolute
 	}
-	if absolute, err := filepath.Abs(base); err == nil {
-		base = absolute
+	return base
+}
+
+// Path returns a scope's folder, which need not exist.
+func Path(getenv func(string) (string, bool), scope string) string {
+	name := folderName(scope)
+	if base := Base(getenv); base != "" {
+		return filepath.Join(base, name)
 	}
-	return filepath.Join(base, folderName(scope))
+	return cmp.Or(defaultParents().find(name), filepath.Join(defaultParents()[0], baseName(), name))
 }
 
 // folderName keeps a scope, which may quote the environment, from naming any other folder.
@@ -43,6 +49,9 @@ func folderName(scope string) string {
 
 // Open returns a scope's folder, private to the user. Whoever has to make it also prunes the stale ones beside it.
 func Open(getenv func(string) (string, bool), scope string) (string, error) {
+	if Base(getenv) == "" {
+		return defaultParents().open(folderName(scope))
+	}
 	dir := Path(getenv, scope)
 	if err := Folder(dir).Restore(); err != nil {
 		return "", err

@@ -2,6 +2,7 @@
 package procfd
 
 import (
+	"bytes"
 	"iter"
 	"os"
 	"strconv"
@@ -40,14 +41,14 @@ func (d Descriptor) Open(flags int, expected func(name string) bool) (int, error
 	return unix.Open(Own(handle), flags|unix.O_CLOEXEC, 0)
 }
 
-// Named yields the descriptors of a file, in all the processes that this one may look at.
-func Named(name string) iter.Seq[Descriptor] {
+// EndingIn yields the descriptors of the files whose names have a suffix, in all the processes that this one may look at.
+func EndingIn(suffix string) iter.Seq[Descriptor] {
 	return func(yield func(Descriptor) bool) {
-		entries, link := make([]byte, 8192), make([]byte, len(name)+1)
+		entries, link := make([]byte, 8192), make([]byte, unix.PathMax)
 		for proc, pid := range numbersIn(unix.AT_FDCWD, "/proc", entries) {
 			for dir, fd := range numbersIn(proc, strconv.Itoa(pid)+"/fd", entries) {
 				length, err := unix.Readlinkat(dir, strconv.Itoa(fd), link)
-				if err == nil && string(link[:length]) == name && !yield(Descriptor{pid, fd}) {
+				if err == nil && bytes.HasSuffix(link[:length], []byte(suffix)) && !yield(Descriptor{pid, fd}) {
 					return
 				}
 			}

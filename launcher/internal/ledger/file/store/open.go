@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/ledger/file/procfd"
+	"glaunch/launcher/internal/sys/statedir"
 )
 
 // hintMagic opens a file that holds only a process and its descriptor.
@@ -56,6 +57,12 @@ func Open(path string, version uint64) (*Store, error) {
 		_ = s.Close()
 	}
 	s, _, err = findDeleted(path, hint, version)
+	return s, err
+}
+
+// OpenDeleted joins those who have the store open still, and does not touch what is at its path now.
+func OpenDeleted(path string, version uint64) (*Store, error) {
+	s, _, err := findDeleted(path, procfd.Descriptor{}, version)
 	return s, err
 }
 
@@ -118,9 +125,9 @@ func (s *Store) hint() (where procfd.Descriptor) {
 // findDeleted gives ENOENT if no process has a deleted store of that path open.
 func findDeleted(path string, hint procfd.Descriptor, version uint64) (*Store, procfd.Descriptor, error) {
 	name := withoutLinks(path) + procfd.Deleted
-	for _, candidates := range []func(func(procfd.Descriptor) bool){slices.Values([]procfd.Descriptor{hint}), procfd.Named(name)} {
+	for _, candidates := range []func(func(procfd.Descriptor) bool){slices.Values([]procfd.Descriptor{hint}), procfd.EndingIn(filepath.Base(name))} {
 		for where := range candidates {
-			fd, err := where.Open(unix.O_RDWR, func(found string) bool { return found == name })
+			fd, err := where.Open(unix.O_RDWR, func(found string) bool { return statedir.SameFile(found, name) })
 			if errors.Is(err, unix.ENOENT) {
 				continue
 			}

@@ -18,6 +18,13 @@ printf '\xef\xbb\xbf# ours\r\nlogin\r\n n[1-2] \r\n\r\nn1\r\n' >hosts
 )
 await none_named 'glaunch --glaunch-'
 
+printf 'n1 1 all.q@n1 UNDEFINED\nn2 1 all.q@n2 UNDEFINED\n' >hosts
+(
+  check 'a task for each slot' 'n1 n2' "$(glaunch -n2 hostname | words)"
+  mentions 'and no more' 'error' "$(glaunch -n3 true 2>&1)"
+)
+await none_named 'glaunch --glaunch-'
+
 printf 'n1\nnowhere\n' >hosts
 mentions 'a host that does not exist' nowhere "$(glaunch true 2>&1)"
 finish

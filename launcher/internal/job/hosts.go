@@ -4,29 +4,23 @@ package job
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"glaunch/engine"
-	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/agent/client"
+	"glaunch/launcher/internal/cluster/hostfile"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/lockfile"
 	"glaunch/launcher/internal/sys/statedir"
-	"glaunch/launcher/internal/sys/text"
 )
 
 const (
 	sshVariable = "GLAUNCH_SSH"
 	// hostsJobVariable tells a task's glaunch which job it is in, where the host file may be out of reach.
 	hostsJobVariable = "GLAUNCH_HOSTS_JOB"
-	maxHostFileMiB   = 1
-	maxHosts         = 4096 // each costs an ssh process on this host
 )
 
 func (s search) findHosts() (err error) {
@@ -38,7 +32,7 @@ func (s search) findHosts() (err error) {
 		if err != nil {
 			return err
 		}
-		seed := digest([]byte(s.Here), []byte(strings.Join(hosts, ",")))
+		seed := digest([]byte(s.Here), fmt.Append(nil, hosts))
 		s.ID, scope = madeUpID(seed), fmt.Sprintf("hosts-%x", seed)
 	}
 	s.Variables = append(s.Variables, hostsJobVariable+"="+scope)
@@ -80,65 +74,21 @@ func (s search) configureHosts(scope string, folder statedir.Run) (protocol.Coor
 	}
 	hosts, err := s.hosts()
 	for _, host := range hosts {
-		config.Facts.Nodes = append(config.Facts.Nodes, slurm.NodeAllocation{Node: host})
+		config.Facts.Nodes = append(config.Facts.Nodes, slurm.NodeAllocation{Node: host.Name, Slots: host.Slots})
 	}
 	return config, err
 }
 
-func (s search) hosts() ([]string, error) {
+func (s search) hosts() ([]hostfile.Host, error) {
 	path := s.env.Get(hostFileVariable)
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; name a file with a host on each line, or unset it", hostFileVariable, err)
 	}
 	defer file.Close()
-	hosts, err := readHosts(file)
+	hosts, err := hostfile.Read(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %q: %w", hostFileVariable, path, err)
 	}
 	return hosts, nil
-}
-
-// readHosts counts a host once, since other schedulers list it once for each core.
-func readHosts(input io.Reader) (hosts []string, err error) {
-	seen := map[string]bool{}
-	err = text.EachLine(input, maxHostFileMiB, func(line string) error {
-		names, err := hostsOnLine(line)
-		for _, name := range names {
-			if !seen[name] {
-				seen[name], hosts = true, append(hosts, name)
-			}
-		}
-		if len(hosts) > maxHosts {
-			return fmt.Errorf("it names more than %d hosts, the most that glaunch starts over ssh", maxHosts)
-		}
-		return err
-	})
-	if err == nil && len(hosts) == 0 {
-		err = errors.New("it names no host; write one on each line")
-	}
-	return hosts, err
-}
-
-func hostsOnLine(line string) ([]string, error) {
-	line, _, _ = strings.Cut(line, "#")
-	line = strings.TrimSpace(line)
-	if line == "" {
-		return nil, nil
-	}
-	names, err := hostlist.Expand(line)
-	if err != nil {
-		return nil, err
-	}
-	if index := slices.IndexFunc(names, isNoHostName); index >= 0 {
-		return nil, fmt.Errorf("%.40q is not a host name; give names alone, since each host reports its own CPUs", names[index])
-	}
-	return names, nil
-}
-
-// isNoHostName also keeps a line from passing for an option of ssh.
-func isNoHostName(name string) bool {
-	return strings.HasPrefix(name, "-") || strings.ContainsFunc(name, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(".-_", r)
-	})
 }

@@ -92,29 +92,6 @@ func TestInspectWritesNothing(t *testing.T) {
 	}
 }
 
-func TestHostFiles(t *testing.T) {
-	if hosts, err := readHosts(strings.NewReader("\ufeff# ours\r\n n[1-2] # fast\r\n\r\nn1\rb.example")); !slices.Equal(hosts, []string{"n1", "n2", "b.example"}) {
-		t.Error(hosts, err)
-	}
-	for text, want := range map[string]string{
-		"": "no host", "a\nb slots=4": "line 2", "-oProxyCommand": "not a host name", "a;b": "not a host name",
-		"a\x00": "UTF-16", "n[1-5000]": "4096",
-	} {
-		if _, err := readHosts(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: %v", text, err)
-		}
-	}
-}
-
-func FuzzHostFile(f *testing.F) {
-	f.Add("n[1-2]\n# x\nb")
-	f.Fuzz(func(t *testing.T, text string) {
-		if hosts, err := readHosts(strings.NewReader(text)); err == nil && (len(hosts) == 0 || slices.ContainsFunc(hosts, isNoHostName)) {
-			t.Fatal(hosts)
-		}
-	})
-}
-
 func TestOnlyACallerInsideAOneNodeJobForksWithoutSrun(t *testing.T) {
 	for _, place := range [][]string{
 		{"SLURM_JOB_NODELIST=n[1-2]", "SLURMD_NODENAME=n1"},

@@ -3,6 +3,8 @@ package slurm
 // This file joins what Slurm says of a node with what a process finds there.
 
 import (
+	"slices"
+
 	"glaunch/engine"
 	"glaunch/engine/idset"
 )
@@ -39,6 +41,8 @@ type NodeAllocation struct {
 	ImpliedGPUs    int
 	ImpliedGPUType string
 	GPUCores       []idset.Set // each of the node's GPUs' cores in gres.conf
+
+	Slots int // outside Slurm: the most CPUs that a host file allows
 }
 
 // Apply turns what a process of the job has found on the node into what srun would place a step on.
@@ -48,6 +52,10 @@ func (s NodeAllocation) Apply(found engine.Node) engine.Node {
 	threads := s.numberThreads(machine.Cores, found.CPUs)
 	if threads != nil {
 		machine.Cores, found.CPUs = s.regroup(machine.Cores, threads), s.ownCPUs(threads, found.CPUs)
+	}
+	if s.Slots > 0 {
+		own := slices.DeleteFunc(threadsOf(machine.Cores), func(cpu int) bool { return !found.CPUs.Has(cpu) })
+		found.CPUs = idset.Of(own[:min(s.Slots, len(own))]...)
 	}
 	machine.CoresAreCPUs = s.coresAreCPUs()
 	machine.GPUs = s.describeGPUs(machine.GPUs, threads)

@@ -3,6 +3,7 @@ package step
 // This file acts on the signals for a running try, whoever sent them.
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -51,8 +52,19 @@ func (t *Try) onCancel(signal protocol.Signal) {
 	} else if signal.Intent == protocol.Kill {
 		t.Console.Notice("forcing job termination")
 	}
-	t.Stopped = true
+	t.cutShort(signal)
 	t.Cancel(protocol.Cancelled, signal)
+}
+
+// cutShort keeps tasks that leave politely from passing for work that was done.
+func (t *Try) cutShort(signal protocol.Signal) {
+	t.Stopped = true
+	if signal.Intent == protocol.Kill {
+		signal = protocol.Killing()
+	}
+	if t.exits.running > 0 {
+		t.leastStatus = cmp.Or(t.leastStatus, 128+int(signal.Number))
+	}
 }
 
 // onInterrupt is Ctrl-C. The tasks get it from the step, since no job's signal can be its echo.
@@ -62,7 +74,7 @@ func (t *Try) onInterrupt(signal protocol.Signal) {
 	switch reaction := t.Request.Interrupt; {
 	case again || reaction == options.InterruptQuits:
 		t.Console.Notice("sending Ctrl-C to StepId=" + t.Name())
-		t.Stopped = true
+		t.cutShort(signal)
 		t.noteEnding(protocol.Cancelled)
 		t.sendAll(signal.Request())
 		t.After(reportDelay, func() { t.Cancel(protocol.Cancelled, protocol.Killing()) })

@@ -286,14 +286,14 @@ func TestSignals(t *testing.T) {
 	}
 	for _, c := range []ending{
 		{name: "USR1 is passed on", play: after(unix.SIGUSR1, unix.SIGALRM, unix.SIGWINCH), orders: "n1:signal-USR1@0s n2:signal-USR1@0s"},
-		{name: "TERM", play: after(unix.SIGTERM), ending: protocol.Cancelled, orders: "n1:terminate-TERM@0s n2:terminate-TERM@0s"},
+		{name: "TERM", play: after(unix.SIGTERM), status: 143, ending: protocol.Cancelled, orders: "n1:terminate-TERM@0s n2:terminate-TERM@0s"},
 		{name: "--ignore-signals", line: "--ignore-signals=TERM", play: after(unix.SIGTERM)},
-		{name: "QUIT", play: after(unix.SIGQUIT), ending: protocol.Cancelled, orders: "n1:kill@0s n2:kill@0s", said: "forcing"},
+		{name: "QUIT", play: after(unix.SIGQUIT), status: 137, ending: protocol.Cancelled, orders: "n1:kill@0s n2:kill@0s", said: "forcing"},
 		{name: "Ctrl-C twice, slowly", play: func(r *rig) { r.signal(unix.SIGINT); r.pass(time.Second); after(unix.SIGINT)(r) }, said: "tasks 0-1: running"},
-		{name: "Ctrl-C twice", play: after(unix.SIGINT, unix.SIGINT), ending: protocol.Cancelled,
+		{name: "Ctrl-C twice", play: after(unix.SIGINT, unix.SIGINT), status: 130, ending: protocol.Cancelled,
 			orders: "n1:signal-INT@0s n2:signal-INT@0s n1:kill@50ms n2:kill@50ms", said: "sending Ctrl-C"},
 		{name: "-X", line: "-X", play: after(unix.SIGINT), orders: "n1:signal-INT@0s n2:signal-INT@0s"},
-		{name: "glaunchctl cancel", play: cancel(protocol.UserCancel(unix.SIGTERM)), ending: protocol.Cancelled,
+		{name: "glaunchctl cancel", play: cancel(protocol.UserCancel(unix.SIGTERM)), status: 143, ending: protocol.Cancelled,
 			orders: "n1:terminate-TERM@1s n2:terminate-TERM@1s", said: "STEP 7.3 ON n1 CANCELLED"},
 		{name: "a plain TERM", play: cancel(protocol.UserSignal(unix.SIGTERM)), orders: "n1:signal-TERM@1s n2:signal-TERM@1s"},
 		{name: "a node that never answers is swept", play: func(r *rig) {
@@ -302,14 +302,14 @@ func TestSignals(t *testing.T) {
 			if r.pass(32 * time.Second); !slices.Equal(r.swept, []string{"n2"}) {
 				r.Errorf("swept %v", r.swept)
 			}
-		}, status: 137, ending: protocol.Cancelled, orders: "n2:terminate-TERM@0s"},
+		}, status: 143, ending: protocol.Cancelled, orders: "n2:terminate-TERM@0s"},
 		{name: "tasks that will not die stay booked", play: func(r *rig) {
 			r.refusal = errors.New("stuck")
 			r.signal(unix.SIGQUIT)
 			if r.pass(time.Minute); len(r.released) > 0 {
 				r.Error("released")
 			}
-		}, ending: protocol.Cancelled, orders: "n1:kill@0s n2:kill@0s", said: "stay booked"},
+		}, status: 137, ending: protocol.Cancelled, orders: "n1:kill@0s n2:kill@0s", said: "stay booked"},
 		{name: "a waiting step is cancelled", before: func(r *rig) { r.busy = true }, play: func(r *rig) { r.signal(unix.SIGUSR1) },
 			status: 138, ending: protocol.Cancelled, said: "cancelled by SIGUSR1 before it started"},
 	} {

@@ -3,6 +3,7 @@ package step
 // This file follows a running try until its last node has ended.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -54,6 +55,7 @@ type Try struct {
 	waiting       bool                // -W has started to count
 	killed        bool
 	abandoned     bool
+	leastStatus   int // in place of 0
 	lastInterrupt time.Time
 }
 
@@ -87,7 +89,7 @@ func (t *Try) supervise() error {
 	t.follow()
 	restoreTerminal()
 	t.reportFailures()
-	t.Result.Status = t.exits.status()
+	t.Result.Status = cmp.Or(t.exits.status(), t.leastStatus)
 	t.noteEnding(t.exits.ending())
 	if t.abandoned {
 		return t.abandon()

@@ -2,6 +2,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"time"
 
+	"glaunch/launcher/internal/agent/client"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/handover"
 	"glaunch/launcher/internal/job"
@@ -117,7 +120,7 @@ func (l *launcher) decide(usage error) (route.Route, error) {
 	}
 	call := &route.Call{
 		Invocation: l.invocation, Env: os.LookupEnv, AsSrun: l.name == "srun" && !l.isDryRun(), Rules: routeRules(),
-		Find:     func() (*job.Job, error) { return job.Find(os.LookupEnv, l.supervisor, reach) },
+		Find:     func() (*job.Job, error) { return l.findJob(reach) },
 		FindSrun: func() (string, error) { return slurm.FindSrun(os.LookupEnv) },
 	}
 	if chosen, passed := call.PassOn(); passed {
@@ -129,7 +132,17 @@ func (l *launcher) decide(usage error) (route.Route, error) {
 	return call.Decide()
 }
 
+func (l *launcher) findJob(reach job.Reach) (*job.Job, error) {
+	if job.MayHaveAgents(os.LookupEnv) { // others are spared the timer
+		defer client.SayIfSlow(l.console.Notice)()
+	}
+	return job.Find(os.LookupEnv, l.supervisor, reach)
+}
+
 func (l *launcher) launch(request *step.Request) (status int, err error) {
+	if agents := l.Job.Agents; agents != nil {
+		agents.Patience, agents.Say = l.nodeTimeout(), l.console.Notice
+	}
 	books, err := l.Job.OpenLedger()
 	if err != nil {
 		return 0, err
@@ -149,6 +162,15 @@ func (l *launcher) launch(request *step.Request) (status int, err error) {
 	result, err := runner.Run(context.Background(), request,
 		step.Streams{Input: os.Stdin, Output: l.stdout, Error: l.stderr, Console: l.console, Signals: signals})
 	return result.Status, err
+}
+
+// nodeTimeout is short for work with --retries, which has somewhere else to go.
+func (l *launcher) nodeTimeout() time.Duration {
+	usual := l.Job.Site.NodeTimeout
+	if l.invocation.Step.Farm.Retries > 0 {
+		usual = min(usual, 30*time.Second)
+	}
+	return cmp.Or(l.invocation.Step.NodeTimeout, usual)
 }
 
 func (l *launcher) newRunner(books step.Ledger) *step.Runner {
@@ -176,7 +198,7 @@ func (l *launcher) playNodes() node.Local {
 	nodes := node.Local{Runner: node.NewRunner(l.supervisor, host, nodePlugins(&host)), Job: l.Job.Allocation}
 	l.serveCalls = sync.OnceFunc(func() {
 		if listener, _ := rpc.LauncherSocket(os.Getpid()).Take(); listener != nil { // only glaunchctl depends on it
-			go wire.Secret{}.Serve(listener, rpc.Handler(nodes.Serve).Serve)
+			go wire.Credential{}.Serve(listener, rpc.Handler(nodes.Serve).Serve)
 		}
 	})
 	return nodes

@@ -58,11 +58,11 @@ kill -STOP $stopped
 touch flood
 network=/proc/$(agent_on n3)/ns/net
 exec 3<"$network"
-start
+start --node-timeout=8
 nsenter --net=/proc/self/fd/3 ip link set eth0 down
 fails_naming 'agent on n3 has not answered' 'a cut link'
 await none_named '^sleep 7777'
-await sh -c 'glaunch -N3 --dry-run true 2>&1 | grep -q "unreachable n3"'
+await sh -c 'glaunch -N3 --dry-run true 2>&1 | grep -q "without n3"'
 kill -CONT $stopped
 wait $stopped
 check 'the stopped launcher' '0 30000000' "$? $(wc -c <flood.out)"

@@ -34,6 +34,8 @@ func TestLabLedgerServer(t *testing.T) {
 	harness.LabChecksOn(t, []harness.Release{harness.Slurm22}, "-N 2", "ledger-server") // Slurm only lends its hosts
 }
 
+func TestLabSilence(t *testing.T) { harness.LabChecks(t, "-N 3", "silence") }
+
 func TestLabSurvival(t *testing.T) { harness.LabChecks(t, "-N 3", "survival") }
 
 func TestLabOneJob(t *testing.T) { harness.LabChecks(t, "-N 2", "one-job", "callers") }

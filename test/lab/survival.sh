@@ -57,7 +57,7 @@ wait $holder
 drains 'the removal of the state folders'
 
 exec 3<"/proc/$(agent_on n3)/ns/net"
-queue --no-kill
+queue --no-kill --node-timeout=8
 nsenter --net=/proc/self/fd/3 ip link set eth0 down
 touch go
 wait $holder

@@ -5,7 +5,8 @@
 set -u
 steps=$1 workers=8 farm_items=20
 ulimit -Sn 64
-mkdir cpus
+export GLAUNCH_NODE_TIMEOUT=20
+mkdir cpus ran
 : >faults
 : >excused
 
@@ -16,20 +17,26 @@ holding='for cpu in $(seq "${GLAUNCH_CPUS%%[-,]*}" "${GLAUNCH_CPUS##*[-,]}"); do
   [ $? != 75 ] || echo "$SLURMD_NODENAME: CPU $cpu was booked twice" >>faults
 done;'
 
-# In a storm a step may fail if its own tasks were hit, or if it needs the node that is cut off.
-excuses='tasks? [-0-9,]*: (Terminated|User defined signal 1|Exited with exit code 1(43|38))|the tasks on n. are lost|without unreachable n3|n3.* down'
+# In a storm a step may fail if its own tasks were hit, or if it needs a node that has been silent for too long.
+excuses='tasks? [-0-9,]*: (Terminated|User defined signal 1|Exited with exit code 1(43|38))|the tasks on n. are lost|has not answered'
 
 expect() {
   if [[ $3 == "$2" ]]; then
     return
-  elif [[ -e stormy && $3 =~ $excuses ]]; then
+  elif [[ -e stormy && $3 =~ $excuses ]] && [[ -e losing || $3 != *'has not answered'* ]]; then
     echo >>excused
   else
     echo "$1: got '${3:0:600}', want '$2'" >>faults
   fi
 }
 
-one_cpu() { expect 'one CPU' ran "$(glaunch -Q -n1 -c1 bash -c "$holding echo ran" 2>&1)"; }
+# Its task leaves a mark, which a second run would find. Status 0 must go with the mark.
+one_cpu() {
+  local mark=ran/$seed.$count said
+  said=$(glaunch -Q -n1 -c1 bash -c "$holding mkdir $mark || echo '$mark twice' >>faults; echo ran" 2>&1)
+  (($?)) || [[ -d $mark ]] || echo "status 0 without $mark" >>faults
+  expect 'one CPU' ran "$said"
+}
 
 whole_node() { expect 'whole node' ran "$(glaunch -Q -N1 -n1 bash -c "$holding echo ran" 2>&1)"; }
 

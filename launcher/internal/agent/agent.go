@@ -26,6 +26,7 @@ type Prepare func(*protocol.Step, *protocol.Part, *engine.Node, protocol.EventHa
 
 type agent struct {
 	config     protocol.AgentConfig
+	credential wire.Credential
 	name       string
 	address    string // see ownAddress
 	stateDir   string
@@ -46,6 +47,8 @@ type agent struct {
 
 	aborted   atomic.Bool
 	followers sync.Map   // the links of those who follow the job's signals
+	callers   sync.Map   // by their links' ids
+	doubtful  sync.Map   // those of them that have been in doubt
 	fetching  sync.Mutex // lets launchers that start together share one table
 
 	mutex       sync.Mutex
@@ -75,7 +78,10 @@ func (a *agent) handle(link *wire.Link) {
 		return
 	}
 	defer link.Close()
+	defer a.track(link)()
 	switch service {
+	case protocol.Ping:
+		a.answerPing(link)
 	case protocol.Control:
 		a.followCoordinator(link)
 	case protocol.JobSignals:
@@ -95,7 +101,7 @@ func (a *agent) work(service protocol.Service, link *wire.Link) {
 	case protocol.RunStep:
 		a.hostStep(link)
 	case protocol.GetTable:
-		rpc.Answer(link, a.lookUp)
+		rpc.Answer(link, protocol.TableSource(a.lookUp).For(link))
 	case protocol.UseLedger:
 		a.serveLedger(link)
 	default:

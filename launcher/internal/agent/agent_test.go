@@ -45,8 +45,9 @@ func must[T any](value T, err error) T {
 // testJob is real agents in this process, with the test as their coordinator. n1 is this host, and n2 is reached over loopback.
 type testJob struct {
 	*testing.T
-	config protocol.AgentConfig
-	client *client.Client
+	config     protocol.AgentConfig
+	credential wire.Credential // the coordinator's
+	client     *client.Client
 
 	mutex     sync.Mutex
 	roster    protocol.NodeTable
@@ -58,18 +59,20 @@ type testJob struct {
 }
 
 func newJob(t *testing.T) *testJob {
-	j := &testJob{T: t, config: protocol.AgentConfig{Secret: must(wire.NewSecret()), Scope: t.TempDir()}, agents: map[string]*agent{}, links: map[string]*wire.Link{}}
-	j.roster = protocol.NodeTable{Secret: j.config.Secret, Members: []protocol.Member{{Name: "n1"}, {Name: "n2"}}}
+	j := &testJob{T: t, credential: must(wire.NewCredential()), agents: map[string]*agent{}, links: map[string]*wire.Link{}}
+	j.config = protocol.AgentConfig{Issuer: j.credential.Issuer, Scope: t.TempDir()}
+	j.roster = protocol.NodeTable{Credential: j.credential, Members: []protocol.Member{{Name: "n1"}, {Name: "n2"}}, Site: slurm.Site{NodeTimeout: time.Minute}}
 	j.mutex.Lock()
 	for index := range j.roster.Members {
 		j.start(&j.roster.Members[index])
 	}
 	j.mutex.Unlock()
-	j.client = client.New(must(j.ask(protocol.TableRequest{})), j.ask, "n1")
+	j.client = client.New(must(j.ask(protocol.TableRequest{})), j.ask, "n1", nil)
 	return j
 }
 
-func (j *testJob) enrol(config protocol.AgentConfig, member *protocol.Member) (*agent, *wire.Link, protocol.Enrolled) {
+func (j *testJob) enrol(coordinator wire.Credential, member *protocol.Member) (*agent, *wire.Link, protocol.Enrolled) {
+	config := protocol.AgentConfig{Issuer: coordinator.Issuer, Scope: j.config.Scope}
 	hardware := must(allocation.Described("cores=1")).Nodes[0]
 	hardware.Name = member.Name
 	a := newAgent(config, hardware, must(statedir.Run{Base: j.config.Scope, Name: "job"}.Open(member.Name)), supervisor(),
@@ -77,7 +80,7 @@ func (j *testJob) enrol(config protocol.AgentConfig, member *protocol.Member) (*
 	arrival, _ := protocol.ParseArrival("Welcome" + must(a.listen()).String())
 	member.Status, member.Socket, member.Address = protocol.Up, arrival.Socket, "127.0.0.1:"+arrival.Port
 	var answer protocol.Enrolled
-	link, err := client.Open(config.Secret, member, "n1", protocol.Control, &protocol.Enrolment{Allocation: slurm.NodeAllocation{Node: member.Name}, LedgerHost: "n2"}, &answer)
+	link, err := client.Open(context.Background(), coordinator, member, "n1", 0, protocol.Control, &protocol.Enrolment{Allocation: slurm.NodeAllocation{Node: member.Name}, LedgerHost: "n2"}, &answer)
 	if err != nil {
 		j.Fatal(err)
 	}
@@ -86,7 +89,7 @@ func (j *testJob) enrol(config protocol.AgentConfig, member *protocol.Member) (*
 }
 
 func (j *testJob) start(member *protocol.Member) {
-	a, link, answer := j.enrol(j.config, member)
+	a, link, answer := j.enrol(j.credential, member)
 	j.agents[member.Name], j.links[member.Name], j.roster.Hardware = a, link, []engine.Node{answer.Hardware}
 	if member.Name == answer.Ledger.Name {
 		j.roster.Ledger = answer.Ledger
@@ -95,7 +98,7 @@ func (j *testJob) start(member *protocol.Member) {
 	go func() {
 		for event := protocol.Retired; link.Receive(&event) == nil; {
 			if event == protocol.WantsCall {
-				go rpc.Handler(j.serve).Serve(must(client.Open(j.config.Secret, &caller, "login", protocol.CallingBack, nil, nil)))
+				go rpc.Handler(j.serve).Serve(must(client.Open(context.Background(), j.credential, &caller, "login", 0, protocol.CallingBack, nil, nil)))
 			}
 		}
 	}()
@@ -114,9 +117,9 @@ func (j *testJob) serve(service protocol.Service, link *wire.Link) {
 func (j *testJob) linksTo(name string) <-chan *wire.Link {
 	a, links, listener := j.agents[name], make(chan *wire.Link, 16), must(net.Listen("tcp", "127.0.0.1:0"))
 	j.Cleanup(func() { _ = listener.Close() })
-	go j.config.Secret.Serve(listener, func(link *wire.Link) { links <- link; a.handle(link) })
+	go a.credential.Serve(listener, func(link *wire.Link) { links <- link; a.handle(link) })
 	j.roster.Members[name[1]-'1'].Address = listener.Addr().String()
-	j.client = client.New(new(j.roster), j.ask, "n1")
+	j.client = client.New(new(j.roster), j.ask, "n1", nil)
 	return links
 }
 
@@ -133,7 +136,11 @@ func (j *testJob) ask(query protocol.TableRequest) (*protocol.NodeTable, error) 
 			j.start(member)
 		}
 	}
-	return new(j.roster), nil
+	table := j.roster
+	if query.PublicKey != nil {
+		table.Credential.Key, table.Credential.Certificate = nil, must(j.credential.Certify(query.PublicKey))
+	}
+	return &table, nil
 }
 
 func (j *testJob) describe(script string, nodes ...string) (*protocol.Step, []protocol.Part) {
@@ -228,7 +235,7 @@ func TestBlockedStreamsHoldUpNoSignalOrExit(t *testing.T) {
 func TestOtherVersionsAndNodesAreRefused(t *testing.T) {
 	j := newJob(t)
 	for want, hello := range map[string]protocol.Hello{"another version": {Version: 1}, "leads to n1": {Version: protocol.Version, Node: "n2"}} {
-		link := must(j.config.Secret.Dial(j.roster.Members[0].Address))
+		link := must(j.credential.Dial(t.Context(), j.roster.Members[0].Socket, j.roster.Members[0].Address))
 		var refusal *protocol.Error
 		if link.Send(&hello); link.Receive(&refusal) != nil || !strings.Contains(refusal.Text, want) {
 			t.Errorf("want %q, got %q", want, refusal)
@@ -309,8 +316,8 @@ func TestAJobIsFoundByItsSocket(t *testing.T) {
 	if must(client.Lookup(j.config.Scope, "login")(protocol.TableRequest{})) != nil {
 		t.Error("a host without a daemon has the table")
 	}
-	second := protocol.AgentConfig{Secret: must(wire.NewSecret()), Scope: j.config.Scope}
-	if _, _, answer := j.enrol(second, &protocol.Member{Name: "n1"}); answer.Rival == nil || !bytes.Equal(answer.Rival.Secret.Key, j.config.Secret.Key) {
+	second := must(wire.NewCredential())
+	if _, _, answer := j.enrol(second, &protocol.Member{Name: "n1"}); answer.Rival == nil || !answer.Rival.Credential.IsOf(j.credential) || answer.Rival.Credential.Key != nil {
 		t.Errorf("a second coordinator got %+v", answer)
 	}
 }
@@ -398,7 +405,7 @@ func TestALedgerOutsideTheJobIsReachedThroughAnAgent(t *testing.T) {
 	j := newJob(t)
 	roster, dir := j.roster, must(statedir.Run{Base: j.config.Scope, Name: "job"}.Open("login"))
 	roster.Ledger, j.ledgerDir = protocol.LedgerHost{Name: "login"}, dir
-	books := must(client.New(&roster, j.ask, "n1").Ledger())
+	books := must(client.New(&roster, j.ask, "n1", nil).Ledger())
 	booking := must(books.Book(t.Context(), protocol.BookingRequest{Allocation: roster.Allocation(), Requests: []engine.Request{{}}, Key: 1}, nil))
 	if len(must(file.Peek(dir)).Held) == 0 || books.Release(booking.StepID, protocol.Outcome{}) != nil {
 		t.Error("the booking is not in the file on the login host")
@@ -455,7 +462,7 @@ func TestNoTaskStartsForALauncherThatIsGone(t *testing.T) {
 	j := newJob(t)
 	held := holdSteps(j.agents["n1"])
 	step, parts := j.describe("true", "n1")
-	link := must(client.Connect(j.config.Secret, &j.roster.Members[0], "n1"))
+	link := must(client.Connect(t.Context(), j.credential, &j.roster.Members[0], "n1"))
 	link.Send(&protocol.Hello{Version: protocol.Version, Service: protocol.RunStep}, &protocol.Assignment{Step: codec.Encode(nil, step), Part: parts[0], AtOnce: true})
 	<-held.arrived
 	link.Close()

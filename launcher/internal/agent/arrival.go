@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
@@ -20,6 +19,7 @@ import (
 	"glaunch/launcher/internal/cluster/allocation"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/wire"
 )
 
 // Run serves this node until the agent has retired, or its shim has died.
@@ -84,7 +84,12 @@ func arrive(config protocol.AgentConfig, name string, supervisor *process.Superv
 }
 
 func (a *agent) listen() (protocol.Arrival, error) {
-	socket := "@glaunch-agent-" + rand.Text()
+	var err error
+	if a.credential, err = wire.NewCredential(); err != nil {
+		return protocol.Arrival{}, err
+	}
+	socket := wire.SocketOf(a.credential.Issuer)
+	a.credential.Issuer = a.config.Issuer
 	local, err := net.Listen("unix", socket)
 	if err != nil {
 		return protocol.Arrival{}, err
@@ -95,8 +100,8 @@ func (a *agent) listen() (protocol.Arrival, error) {
 	if err != nil {
 		return protocol.Arrival{}, err
 	}
-	go a.config.Secret.Serve(local, a.handle)
-	go a.config.Secret.Serve(remote, a.handle)
+	go a.credential.Serve(local, a.handle)
+	go a.credential.Serve(remote, a.handle)
 	_, port, _ := net.SplitHostPort(remote.Addr().String())
 	return protocol.Arrival{Node: a.name, Port: port, Socket: socket, Address: a.address}, nil
 }

@@ -31,6 +31,7 @@ func (a *agent) callCoordinator() (*wire.Link, error) {
 
 func (a *agent) takeCallBack(link *wire.Link) {
 	rpc.Reply(link, nil)
+	link.SetPatience(link.Patience() + rpc.Margin) // this end is to be the caller
 	select {
 	case a.callBacks <- link:
 	case <-time.After(wire.HandshakeLimit):
@@ -40,24 +41,36 @@ func (a *agent) takeCallBack(link *wire.Link) {
 
 // lookUp is the agent's TableSource. It asks the coordinator unless its copy is current and nothing has to be started.
 func (a *agent) lookUp(request protocol.TableRequest) (*protocol.NodeTable, error) {
-	if len(request.Lost) == 0 {
+	if request.PublicKey != nil {
+		return a.askCoordinator(request)
+	}
+	plain := len(request.Lost)+len(request.Hosts) == 0
+	if plain {
 		a.fetching.Lock()
 		defer a.fetching.Unlock()
 		if table := a.currentTable(); table != nil {
 			return table, nil
 		}
 	}
-	link, err := a.callCoordinator()
-	if link == nil {
-		return nil, err
+	request.PublicKey = a.credential.PublicKey()
+	table, err := a.askCoordinator(request)
+	if table != nil {
+		table.Credential.Key = a.credential.Key
 	}
-	table, err := client.Ask(link, request)
 	if table != nil && !table.Has(protocol.Absent) {
 		a.mutex.Lock()
 		defer a.mutex.Unlock()
 		a.table = table
 	}
 	return table, err
+}
+
+func (a *agent) askCoordinator(request protocol.TableRequest) (*protocol.NodeTable, error) {
+	link, err := a.callCoordinator()
+	if link == nil {
+		return nil, err
+	}
+	return client.Ask(link, request)
 }
 
 func (a *agent) currentTable() *protocol.NodeTable {
@@ -84,6 +97,7 @@ func (a *agent) serveLedger(caller *wire.Link) {
 	if server == nil {
 		return
 	}
+	server.SetPatience(caller.Patience() + rpc.Margin)
 	if err := rpc.Open(server, "", protocol.UseLedger, nil, nil); err == nil {
 		rpc.Reply(caller, nil)
 		remote.Relay(caller, server)

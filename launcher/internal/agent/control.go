@@ -3,7 +3,6 @@ package agent
 // This file is the agent's end of the link from its coordinator.
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -39,7 +38,7 @@ func (a *agent) followCoordinator(link *wire.Link) {
 	rpc.Reply(link, &reply)
 	a.coordinator = link
 	a.mutex.Unlock()
-	go a.config.Secret.Serve(a.rendezvous, a.handle)
+	go a.credential.Serve(a.rendezvous, a.handle)
 	for {
 		var request protocol.ControlRequest
 		if link.Receive(&request) != nil {
@@ -89,8 +88,8 @@ func (a *agent) takeRendezvous() (rival *protocol.NodeTable, err error) {
 		if a.rendezvous != nil || err != nil {
 			return nil, err
 		}
-		rival, err = client.AskAt(socket, protocol.TableRequest{})
-		if err != nil || rival != nil && !bytes.Equal(rival.Secret.Key, a.config.Secret.Key) {
+		rival, err = client.AskAt(socket.Call, protocol.TableRequest{PublicKey: a.config.Issuer}) // a rival's table lets our coordinator call its agents
+		if err != nil || rival != nil && !rival.Credential.IsOf(a.credential) {
 			return rival, err
 		}
 	}
@@ -98,6 +97,10 @@ func (a *agent) takeRendezvous() (rival *protocol.NodeTable, err error) {
 }
 
 func (a *agent) obey(request protocol.ControlRequest) {
+	if request.Dismissed {
+		a.retire()
+		a.abort()
+	}
 	if request.Health != nil && a.ledger != nil {
 		// Apart from the link, since a stopped launcher may hold the ledger's lock. If it fails, the next booking brings the news.
 		go func() { _ = a.ledger.SetHealth(*request.Health) }()

@@ -84,6 +84,7 @@ func (a *agent) admit(link *wire.Link, step *protocol.Step, part *protocol.Part,
 	if !a.hardware.CPUs.Contains(part.Plan.CPUs) || !a.hardware.GPUs.Contains(part.Plan.GPUs) {
 		return nil, protocol.Errorf(protocol.ErrUnavailable, "%s differs from what the step was placed on", a.name)
 	}
+	a.takeCores(link, step, part)
 	a.localize(step, cmp.Or(link.PeerAddress(), a.address))
 	tasks, err := a.prepare(step, part, &a.hardware, func(event protocol.Event) {
 		if a.aborted.Load() { // the launcher is to blame the agent, and not the tasks

@@ -10,8 +10,8 @@ import (
 )
 
 // join takes the job from its node table.
-func (s search) join(table *protocol.NodeTable, source protocol.TableSource) error {
-	s.Agents, s.Site, s.StateDir = client.New(table, source, s.Here), table.Site, ""
+func (s search) join(agents *client.Client, table *protocol.NodeTable) error {
+	s.Agents, s.Site, s.StateDir = agents, table.Site, ""
 	s.Allocation, s.Health = s.Agents.Allocation()
 	if table.Ledger.Name != s.Here || table.Ledger.Mounts != protocol.Mounts() { // this process cannot open the file
 		return nil

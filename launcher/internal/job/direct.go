@@ -1,7 +1,7 @@
 package job
 
-// This file is the last resort of a one-node Slurm job in which no agent can be started,
-// as in a container without Slurm's commands: the launcher forks the tasks itself.
+// This file is the last resort of a one-node Slurm job that has no real srun to start an agent, as in a container:
+// the launcher forks the tasks itself. The job's signals do not reach those, so a failure of srun is no reason to.
 
 import (
 	"errors"
@@ -26,9 +26,6 @@ type direct struct {
 	Job  engine.Allocation
 	Seen engine.Holding // before Slurm's word was applied
 	Made time.Time
-	// Warning is set if Slurm was there, and failed.
-	Warning   string
-	TriedSrun bool
 }
 
 func directFile(stateDir string) string { return statedir.Folder(stateDir).Path(statedir.Direct) }
@@ -53,11 +50,8 @@ func (f slurmSearch) recallDirect() bool {
 	if !found || !f.nested() && (time.Since(known.Made) > directFor || !f.seesTheSame(known, dir)) {
 		return false
 	}
-	if _, err := slurm.FindSrun(f.env); err == nil && !known.TriedSrun {
+	if _, err := slurm.FindSrun(f.env); err == nil && !f.nested() {
 		return false // only that caller had none
-	}
-	if known.Warning != "" {
-		f.Warnings = append(f.Warnings, known.Warning)
 	}
 	f.Site, f.Allocation, f.StateDir = known.Site, known.Job, dir
 	return true
@@ -71,6 +65,9 @@ func (f slurmSearch) seesTheSame(known direct, dir string) bool {
 
 // fallBack returns cause unless this process is truly inside the job, and this node is all of it.
 func (f slurmSearch) fallBack(cause error) error {
+	if _, err := slurm.FindSrun(f.env); err == nil {
+		return cause
+	}
 	facts, err := f.facts()
 	known := facts.Submitted != "" // to the controller
 	if err != nil || f.env.IsOutside() || known && (!facts.Confirmed || f.env.Get("SLURMD_NODENAME") == "") || len(facts.Nodes) != 1 || facts.Nodes[0].Node != f.Here {
@@ -90,11 +87,8 @@ func (f slurmSearch) fallBack(cause error) error {
 	f.Site, f.Allocation = facts.Site, config.Job
 	f.Allocation.Nodes = []engine.Node{facts.Nodes[0].Apply(found)}
 	decision := direct{Site: f.Site, Job: f.Allocation, Seen: engine.Holding{CPUs: found.CPUs, GPUs: found.GPUs}, Made: time.Now()}
-	_, err = slurm.FindSrun(f.env)
-	decision.TriedSrun = err == nil
 	if !facts.Over && (facts.Confirmed || statedir.Folder(f.StateDir).LedgerHost() != "") {
-		decision.Warning = "the tasks are forked from the script, where the job's signals do not reach them: " + cause.Error()
-		f.Warnings = append(f.Warnings, decision.Warning)
+		f.Warnings = append(f.Warnings, "the tasks are forked from the script, where the job's signals do not reach them: "+cause.Error())
 	}
 	if known, _, found := f.readDirect(); found && time.Since(known.Made) < directFor && size(known.Job) > size(f.Allocation) {
 		return nil // this caller is only bound to a part

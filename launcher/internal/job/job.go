@@ -2,6 +2,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -68,7 +69,7 @@ type search struct {
 // Find finds the job that the environment names.
 func Find(env slurm.Env, supervisor *process.Supervisor, reach Reach) (*Job, error) {
 	kind := kindOf(env)
-	s := search{&Job{Site: slurm.Site{KillWait: slurm.DefaultKillWait}, InSlurm: kind == slurmJob, Rehearsed: kind == rehearsal, env: env, supervisor: supervisor}, reach}
+	s := search{&Job{Site: slurm.Site{KillWait: slurm.DefaultKillWait, NodeTimeout: slurm.DefaultNodeTimeout}, InSlurm: kind == slurmJob, Rehearsed: kind == rehearsal, env: env, supervisor: supervisor}, reach}
 	if base := env.Get(statedir.Variable); base != "" && !filepath.IsAbs(base) {
 		s.Variables = []string{statedir.Variable + "=" + statedir.Base(s.env)}
 	}
@@ -166,12 +167,12 @@ func digest(parts ...[]byte) uint64 {
 	return hash.Sum64()
 }
 
-// Usable returns the job without the nodes that are down, for showing it.
+// Usable returns the job without the nodes that are down or silent, for showing it.
 func (j *Job) Usable() engine.Allocation {
 	usable := j.Allocation
-	usable.Nodes = slices.DeleteFunc(slices.Clone(usable.Nodes), func(n engine.Node) bool { return j.Health.IsDown(n.Name) })
+	usable.Nodes = slices.DeleteFunc(slices.Clone(usable.Nodes), func(n engine.Node) bool { return j.Health.IsOut(n.Name) })
 	if len(usable.Nodes) < len(j.Allocation.Nodes) {
-		usable.Name += fmt.Sprintf(" (without %s: %s)", hostlist.Compress(j.Health.Down), j.Health.Trouble)
+		usable.Name += fmt.Sprintf(" (without %s: %s)", hostlist.Compress(slices.Concat(j.Health.Down, j.Health.Silent)), cmp.Or(j.Health.Trouble, "no answer"))
 	}
 	return usable
 }

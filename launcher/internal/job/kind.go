@@ -93,3 +93,6 @@ func (j *Job) followSignals(deliver func(protocol.Signal)) {
 		time.Sleep(time.Second)
 	}
 }
+
+// MayHaveAgents tells whether Find could have to wait for other processes.
+func MayHaveAgents(env slurm.Env) bool { return kindOf(env) == slurmJob || kindOf(env) == hostFile }

@@ -58,7 +58,7 @@ func (s search) findLeader(leader string) error {
 	case err != nil:
 		return f.fallBack(err)
 	}
-	return s.join(table, client.Ensure(f.scope(), s.Here, s.supervisor, f.configureAnew))
+	return s.join(client.New(table, client.Ensure(f.scope(), s.Here, s.supervisor, f.configureAnew), s.Here, nil), table)
 }
 
 func (f slurmSearch) scope() string { return "job-" + f.leader }

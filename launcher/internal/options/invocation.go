@@ -38,6 +38,7 @@ type Step struct {
 	Immediate       *time.Duration // how long to wait for resources; nil means for ever
 	TimeLimit       time.Duration
 	Wait            *time.Duration // -W; nil leaves it to the site
+	NodeTimeout     time.Duration  // 0 leaves it to the site
 	KillOnBadExit   *bool          // nil leaves it to the site
 	NoKill          bool
 	OOMKillStep     bool

@@ -158,6 +158,7 @@ const (
 	optVerbose
 	optVersion
 	optWait
+	optNodeTimeout
 	optWaitForChildren
 	optWhole
 	optX11

@@ -44,6 +44,7 @@ func (r *reader) stepName() string {
 func (r *reader) readEnding(step *Step) {
 	step.TimeLimit = valueOf(r, optTime, ParseTimeLimit)
 	step.Wait = pointerTo(r, optWait, parseSeconds)
+	step.NodeTimeout = valueOf(r, optNodeTimeout, parseNodeTimeout)
 	if r.has(optKillOnBadExit) {
 		step.KillOnBadExit = new(r.on(optKillOnBadExit))
 	}

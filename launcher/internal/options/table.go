@@ -146,6 +146,8 @@ var table = [...]group{
 		{name: "master-addr", id: optMasterAddr, traits: common, help: "set MASTER_ADDR and a MASTER_PORT of its own"},
 		{name: "stall", value: "TIME[,warn]", traits: common | forPlugin, variables: []string{"GLAUNCH_STALL"},
 			help: "show stacks and end after TIME of silence"},
+		{name: "node-timeout", id: optNodeTimeout, value: "SECONDS", traits: common, variables: []string{"GLAUNCH_NODE_TIMEOUT"},
+			help: "outlast a node's silence for this long"},
 		{name: "report", traits: common | forPlugin, help: "say what the ranks used and wasted"},
 	}},
 	{"Many steps from one command, only in glaunch", ownClass, []option{

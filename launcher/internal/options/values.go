@@ -71,6 +71,18 @@ func parseSeconds(text string) (time.Duration, error) {
 	return time.Duration(seconds) * time.Second, err
 }
 
+// parseNodeTimeout takes a bare number for seconds, as Slurm's own setting is.
+func parseNodeTimeout(text string) (time.Duration, error) {
+	timeout, err := parseSeconds(text)
+	if strings.Contains(text, ":") {
+		timeout, err = ParseTimeLimit(text)
+	}
+	if err != nil || timeout < time.Second {
+		return 0, errors.New("give seconds, M:S or H:M:S, and at least one second")
+	}
+	return timeout, nil
+}
+
 // ParseTimeLimit reads M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. Zero is no limit.
 func ParseTimeLimit(text string) (time.Duration, error) {
 	if text == "-1" || strings.EqualFold(text, "unlimited") || strings.EqualFold(text, "infinite") {

@@ -12,7 +12,6 @@ import (
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/sys/codec"
 	"glaunch/launcher/internal/sys/statedir"
-	"glaunch/launcher/internal/sys/wire"
 )
 
 // The first arguments that make glaunch a daemon.
@@ -39,7 +38,7 @@ func JobIsOver(job string) error { return fmt.Errorf("%s is ending, so no step c
 
 // AgentConfig reaches a new agent on its standard input.
 type AgentConfig struct {
-	Secret wire.Secret
+	Issuer []byte // the coordinator's public key
 	Scope  string
 	Run    statedir.Run
 	Node   string // empty where Slurm names it
@@ -108,6 +107,7 @@ type Enrolled struct {
 type ControlRequest struct {
 	Generation uint64  // of the table, so older copies are stale
 	Health     *Health // for the ledger, if the agent has it
+	Dismissed  bool    // Slurm has taken the node from the job, so its steps fail
 }
 
 // ControlEvent goes from an agent to the coordinator.

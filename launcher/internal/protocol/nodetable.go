@@ -3,6 +3,7 @@ package protocol
 // This file is the node table. The coordinator alone changes it; everybody else has a copy of some generation.
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -16,7 +17,8 @@ import (
 type NodeTable struct {
 	// Generation rises with every change. It begins at the coordinator's time of start, so a successor's is higher.
 	Generation uint64
-	Secret     wire.Secret
+	Credential wire.Credential // for calling the agents. It has its private key only on a local link
+	Suspended  bool            // Slurm has stopped the job, so its agents are not expected to answer
 	Ledger     LedgerHost
 	Job        engine.Allocation // without nodes
 	Site       slurm.Site
@@ -44,7 +46,7 @@ type Member struct {
 	Address  string // from another node
 	Socket   string // from its own; no two agents have the same
 	Hardware int    // -1 until an agent has looked at the node
-	Trouble  string // why it is Down
+	Trouble  string // why it is Silent or Down
 	// CancelledSocket is that of the node's last agent whose Slurm step someone cancelled.
 	CancelledSocket string
 }
@@ -57,11 +59,14 @@ const (
 	Absent Status = iota // it has ended or is ending, and the next request for the table starts another
 	Starting
 	Up
-	Down // its node does not answer, or no agent would start there
-	Left // its node is no longer in the job
+	Silent // it does not answer just now. Steps avoid it if they can, and otherwise wait
+	Down   // it has been silent for too long, or no agent would start there
+	Left   // its node is no longer in the job
 )
 
-func (s Status) String() string { return [...]string{"absent", "starting", "up", "down", "left"}[s] }
+func (s Status) String() string {
+	return [...]string{"absent", "starting", "up", "silent", "down", "left"}[s]
+}
 
 // Usable tells whether steps may be placed on the node.
 func (m *Member) Usable() bool { return m.Status < Down && m.Hardware >= 0 }
@@ -70,17 +75,20 @@ func (m *Member) Usable() bool { return m.Status < Down && m.Hardware >= 0 }
 type TableRequest struct {
 	// Lost are agents that the caller could not use. The reply waits until each has a successor, or is Down.
 	Lost []Loss
+	// PublicKey is to have a certificate in the table. Without it, the caller gets the credential of the local daemon.
+	PublicKey []byte
+	Hosts     []slurm.NodeAllocation // that a job over ssh is to have, beside those that it has
 }
 
 // Loss is one such agent.
 type Loss struct {
 	Node, Socket string
-	Silent       bool // its machine did not answer
+	Silent       bool // it did not answer
 }
 
 func (l Loss) String() string {
 	if l.Silent {
-		return fmt.Sprintf("the agent on %s has not answered for %v", l.Node, wire.SilenceLimit)
+		return fmt.Sprintf("the agent on %s has not answered", l.Node)
 	}
 	return fmt.Sprintf("the agent on %s has ended", l.Node)
 }
@@ -92,13 +100,20 @@ type TableSource func(TableRequest) (*NodeTable, error)
 type Health struct {
 	Generation uint64
 	Down       []string // sorted: the nodes on which no step may be placed
-	Trouble    string   // of one of them
+	Silent     []string // sorted: those that are better avoided
+	Trouble    string   // of one that is down
 }
 
-// IsDown tells whether a node is one of those.
+// IsDown tells whether no step may be placed on a node.
 func (h *Health) IsDown(node string) bool {
 	_, found := slices.BinarySearch(h.Down, node)
 	return found
+}
+
+// IsOut tells whether a node is down or silent.
+func (h *Health) IsOut(node string) bool {
+	_, silent := slices.BinarySearch(h.Silent, node)
+	return silent || h.IsDown(node)
 }
 
 // Health lists the nodes that cannot be used.
@@ -107,9 +122,12 @@ func (t *NodeTable) Health() Health {
 	for index := range t.Members {
 		if member := &t.Members[index]; !member.Usable() {
 			health.Down, health.Trouble = append(health.Down, member.Name), max(health.Trouble, member.Trouble)
+		} else if member.Status == Silent && !t.Suspended {
+			health.Silent = append(health.Silent, member.Name)
 		}
 	}
 	slices.Sort(health.Down)
+	slices.Sort(health.Silent)
 	return health
 }
 
@@ -130,4 +148,14 @@ func (t *NodeTable) Allocation() engine.Allocation {
 // Has tells whether any member has a status.
 func (t *NodeTable) Has(status Status) bool {
 	return slices.ContainsFunc(t.Members, func(m Member) bool { return m.Status == status })
+}
+
+// For keeps the private key off a link to another machine.
+func (source TableSource) For(link *wire.Link) TableSource {
+	return func(request TableRequest) (*NodeTable, error) {
+		if request.PublicKey == nil && !link.IsLocal() {
+			return nil, errors.New("a caller on another machine needs a key of its own")
+		}
+		return source(request)
+	}
 }

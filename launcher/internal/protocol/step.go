@@ -24,6 +24,7 @@ type Step struct {
 	ID       int
 	Name     string
 	Key      process.StepKey
+	Booked   bool // no other booked step may have its cores
 	Layout   Layout
 	Programs []Program // by component
 	Names    streams.Names

@@ -3,6 +3,7 @@ package step
 // This file turns a plan into what the nodes are told: one description for all, and a small part for each.
 
 import (
+	"glaunch/engine"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
@@ -13,7 +14,7 @@ import (
 func (t *Try) describe() *protocol.Step {
 	described := &protocol.Step{
 		ID: t.Booking.StepID, Name: t.Request.Name, Key: t.Key, Layout: protocol.LayoutOf(&t.Booking.Plan), Programs: t.programs(), Names: t.wiring.names,
-		KillWait: t.Site.KillWait, WaitForChildren: t.Request.WaitForChildren,
+		Booked: t.Booking.Plan.Sharing == engine.Booked, KillWait: t.Site.KillWait, WaitForChildren: t.Request.WaitForChildren,
 		Umask: t.Caller.Umask, Nice: t.nice(), IgnoresHangup: t.Caller.IgnoresHangup, Limits: t.limits(), MaxFileBytes: t.Caller.maxFileBytes(),
 		Framing: t.framing(), Terminal: t.wiring.terminal.size(),
 	}

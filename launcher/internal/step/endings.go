@@ -4,6 +4,7 @@ package step
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -18,6 +19,8 @@ const (
 	reportDelay = 50 * time.Millisecond // lets tasks that fail together share a line
 	// lastWords is how long a killed step may take to hand over its output.
 	lastWords = 2 * time.Second
+	// cleanUpLimit is enough to find that a node is silent. Tasks that take longer to die are left to the ledger.
+	cleanUpLimit = 8 * time.Second
 )
 
 var errTasksRemain = errors.New("some tasks have not ended after SIGKILL; their resources stay booked until they have")
@@ -147,6 +150,17 @@ func (t *Try) Settle(status int, ending protocol.Ending) {
 	t.noteEnding(ending)
 }
 
+// IsCutOff tells whether all the nodes that still have tasks are silent, so that no news can come from them.
+func (t *Try) IsCutOff() bool {
+	_, health := t.Nodes.Allocation()
+	for part, handle := range t.handles {
+		if handle != nil && !health.IsOut(t.NodeName(part)) {
+			return false
+		}
+	}
+	return true
+}
+
 // Cancel ends the tasks with a signal that cancels, and lets no stuck reader or node hold that up.
 func (t *Try) Cancel(ending protocol.Ending, signal protocol.Signal) {
 	t.noteEnding(ending)
@@ -174,7 +188,9 @@ func (t *Try) abandon() error {
 			unended = append(unended, t.NodeName(part))
 		}
 	}
-	if t.Nodes.CleanUp(t.Key, unended) != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), cleanUpLimit)
+	defer cancel()
+	if _, err := Await(ctx, t, func() (any, error) { return nil, t.Nodes.CleanUp(t.Key, unended) }); err != nil {
 		return errTasksRemain
 	}
 	t.Result.Status = cmp.Or(t.Result.Status, 128+int(unix.SIGKILL))

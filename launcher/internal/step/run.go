@@ -72,7 +72,14 @@ func (t *Try) release(cause error) {
 	if t.Booking.Plan.Tasks == 0 || errors.Is(cause, errTasksRemain) { // those are freed by the ledger once they are gone
 		return
 	}
-	if err := t.Ledger.Release(t.Booking.StepID, t.Result.Outcome); err != nil {
+	ctx := context.Background()
+	if t.Stopped || t.Result.Ending != "" { // the ledger's host may be silent, and a step that was told to end must
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, 2*lastWords, errors.New("the job's ledger does not answer"))
+		defer cancel()
+	}
+	id, outcome := t.Booking.StepID, t.Result.Outcome
+	if _, err := Await(ctx, t, func() (any, error) { return nil, t.Ledger.Release(id, outcome) }); err != nil && !errors.As(err, new(Interruption)) {
 		t.Console.Warning(err.Error()) // the tasks' status stands, and the next launcher frees what is left
 	}
 }

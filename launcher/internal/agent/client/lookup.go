@@ -5,6 +5,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"time"
 
@@ -28,8 +29,9 @@ func CoordinatorSocket(scope, host string) wire.Rendezvous {
 // Lookup asks whoever on this host has the table of the job that scope names.
 func Lookup(scope, host string) protocol.TableSource {
 	return func(request protocol.TableRequest) (*protocol.NodeTable, error) {
-		for _, socket := range [...]wire.Rendezvous{AgentSocket(scope, host), CoordinatorSocket(scope, host)} {
-			if table, err := AskAt(socket, request); table != nil || err != nil {
+		agent, coordinator := AgentSocket(scope, host), CoordinatorSocket(scope, host)
+		for _, call := range [...]func() (*wire.Link, error){agent.CallUsual, coordinator.CallUsual, agent.Call, coordinator.Call} {
+			if table, err := AskAt(call, request); table != nil || err != nil {
 				return table, err
 			}
 		}
@@ -38,8 +40,8 @@ func Lookup(scope, host string) protocol.TableSource {
 }
 
 // AskAt returns nil if nobody holds the socket.
-func AskAt(socket wire.Rendezvous, request protocol.TableRequest) (*protocol.NodeTable, error) {
-	link, err := socket.Call()
+func AskAt(call func() (*wire.Link, error), request protocol.TableRequest) (*protocol.NodeTable, error) {
+	link, err := call()
 	if link == nil {
 		return nil, err
 	}
@@ -72,7 +74,7 @@ func Ensure(scope, here string, supervisor *process.Supervisor, configure func()
 				starts++
 				err = startCoordinator(listener, supervisor, configure)
 			} else {
-				time.Sleep(5 * time.Millisecond) // its holder is just starting or ending
+				time.Sleep(rand.N(10 * time.Millisecond)) // its holder is just starting or ending, or another has let go too
 			}
 			if err != nil {
 				return nil, err

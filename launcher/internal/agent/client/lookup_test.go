@@ -29,7 +29,7 @@ func TestLaunchersWaitForWhoeverHasTheSocket(t *testing.T) {
 			}
 		})
 	}
-	go wire.Secret{}.Serve(socket, rpc.Handler(func(_ protocol.Service, link *wire.Link) {
+	go wire.Credential{}.Serve(socket, rpc.Handler(func(_ protocol.Service, link *wire.Link) {
 		rpc.Answer(link, func(protocol.TableRequest) (*protocol.NodeTable, error) {
 			return &protocol.NodeTable{Ledger: protocol.LedgerHost{Name: "here"}}, nil
 		})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/go-multierror"
 
@@ -16,7 +17,7 @@ import (
 	"glaunch/launcher/internal/sys/wire"
 )
 
-// CleanUp ends a step's processes on the named nodes. A node that is down gets no new step, and its agent ends them itself.
+// CleanUp ends a step's processes on the named nodes. It passes over a node that is down or silent, whose agent ends them itself.
 func (c *Client) CleanUp(key process.StepKey, nodes []string) error {
 	return c.cleanUp(process.Tracker{Key: key}, slices.Compact(slices.Sorted(slices.Values(nodes))))
 }
@@ -24,7 +25,7 @@ func (c *Client) CleanUp(key process.StepKey, nodes []string) error {
 // CleanUpThrough is CleanUp for a daemon that serves the ledger, and so needs the table as it is each time.
 func CleanUpThrough(source protocol.TableSource, here string) func(process.StepKey, []string) error {
 	return func(key process.StepKey, nodes []string) error {
-		c := &Client{source: source, here: here}
+		c := &Client{source: source, here: here, Patience: time.Minute}
 		if err := c.refresh(nil); err != nil {
 			return err
 		}
@@ -33,8 +34,8 @@ func CleanUpThrough(source protocol.TableSource, here string) func(process.StepK
 }
 
 func (c *Client) cleanUp(step process.Tracker, nodes []string) error {
-	failures := c.each(nodes, func(_ int, secret wire.Secret, member *protocol.Member) error {
-		link, err := Open(secret, member, c.here, protocol.CleanUp, &step, nil)
+	failures := c.each(nodes, func(_ int, known *view, member *protocol.Member) error {
+		link, err := c.open(known, member, protocol.CleanUp, &step, nil)
 		if err == nil {
 			link.Close()
 		} else if errors.As(err, new(*protocol.Error)) {

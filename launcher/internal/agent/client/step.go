@@ -49,11 +49,14 @@ func (c *Client) Prepare(ctx context.Context, step *protocol.Step, parts []proto
 	remotes, done, abandoned := make([]*remoteTasks, len(parts)), make(chan error), make(chan struct{})
 	var mayRun atomic.Bool
 	go func() {
-		err := firstFailure(c.each(names, func(index int, secret wire.Secret, member *protocol.Member) (err error) {
-			given := &protocol.Assignment{Step: encoded, Part: parts[index], AtOnce: len(parts) == 1}
-			remotes[index], err = c.assign(ctx, secret, member, given, &mayRun)
-			return err
-		}))
+		err := c.awaitSilent(ctx, names)
+		if err == nil {
+			err = firstFailure(c.each(names, func(index int, known *view, member *protocol.Member) (err error) {
+				given := &protocol.Assignment{Step: encoded, Part: parts[index], AtOnce: len(parts) == 1}
+				remotes[index], err = c.assign(ctx, known, member, given, &mayRun)
+				return err
+			}))
+		}
 		select {
 		case done <- err:
 			if err == nil {
@@ -108,11 +111,12 @@ func firstFailure(failures []error) (first error) {
 	return first
 }
 
-func (c *Client) assign(ctx context.Context, secret wire.Secret, member *protocol.Member, given *protocol.Assignment, mayRun *atomic.Bool) (*remoteTasks, error) {
+func (c *Client) assign(ctx context.Context, known *view, member *protocol.Member, given *protocol.Assignment, mayRun *atomic.Bool) (*remoteTasks, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	link, err := Connect(secret, member, c.here)
+	w, watched := c.newWatch(context.Background(), known, member)
+	link, err := Connect(watched, known.Credential, member, c.here)
 	if errors.Is(err, syscall.EMFILE) {
 		err = fmt.Errorf("%w; a step needs a descriptor for each node, so raise ulimit -n", err)
 	}
@@ -120,14 +124,31 @@ func (c *Client) assign(ctx context.Context, secret wire.Secret, member *protoco
 		// Set before ctx is asked, so that a cancellation either sees it or is seen.
 		mayRun.Store(given.AtOnce && link.IsLocal())
 		given.AtOnce = given.AtOnce && link.IsLocal() && ctx.Err() == nil
-		err = rpc.Open(link, member.Name, protocol.RunStep, given, nil)
+		err = c.offer(watched, w, link, given)
 	}
 	if err != nil {
-		return nil, naming(member, err)
+		w.ended.Store(true)
+		return nil, naming(watched, member, err)
 	}
 	r := &remoteTasks{link: link, member: member, started: given.AtOnce}
 	r.stream = rpc.NewStream[protocol.Request](link, r.takeOutput)
 	return r, nil
+}
+
+// offer bears silence as a running step does if the tasks may have started, since the step must then not go elsewhere.
+func (c *Client) offer(watched context.Context, w *watch, link *wire.Link, given *protocol.Assignment) error {
+	link.SetPatience(c.patience())
+	defer w.link.Store(link)
+	if !given.AtOnce {
+		defer link.BreakWith(watched)()
+		return rpc.Open(link, w.member.Name, protocol.RunStep, given, nil)
+	}
+	w.link.Store(link)
+	err := rpc.Open(link, w.member.Name, protocol.RunStep, given, nil)
+	if wire.IsSilence(err) {
+		return protocol.Errorf(protocol.ErrNodesDown, "%s", c.gaveUp(w.member.Name))
+	}
+	return err
 }
 
 // Send implements protocol.Handle.
@@ -182,10 +203,17 @@ func (c *Client) follow(r *remoteTasks, key process.StepKey, part *protocol.Part
 // explainLoss has a dead agent's successor end what is left, so that the step's cores pass on empty.
 func (c *Client) explainLoss(lost *protocol.Member, tasks process.Tracker, cause error) string {
 	loss := protocol.Loss{Node: lost.Name, Socket: lost.Socket, Silent: wire.IsSilence(cause)}
-	if err := c.losses.report(c, loss); err != nil || loss.Silent {
-		return loss.String()
+	if reported := c.report(loss); loss.Silent {
+		return c.gaveUp(lost.Name)
+	} else if !errors.Is(cause, errLeft) {
+		cleaned := make(chan struct{})
+		go func() {
+			defer close(cleaned)
+			<-reported
+			_ = c.cleanUp(tasks, []string{lost.Name}) // the step has failed either way
+		}()
+		await(cleaned, time.Minute)
 	}
-	_ = c.cleanUp(tasks, []string{lost.Name}) // the step has failed either way
 	switch now := c.view().member(lost.Name); {
 	case now == nil || now.Status == protocol.Left:
 		return lost.Name + " is no longer in the job"

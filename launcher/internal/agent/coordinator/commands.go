@@ -26,13 +26,14 @@ import (
 // launch is one command that starts agents.
 type launch struct {
 	*hosts
-	args    []string
-	env     []string
-	node    string // for ssh, which serves one
-	missing map[string]bool
-	results chan<- started
-	arrived []protocol.Arrival
-	said    []string // its last few lines
+	args       []string
+	env        []string
+	node       string // for ssh, which serves one
+	missing    map[string]bool
+	results    chan<- started
+	arrived    []protocol.Arrival
+	said       []string // its last few lines
+	turnedAway int      // logins so far
 }
 
 func (h *hosts) start(nodes, job []slurm.NodeAllocation, limit time.Duration) (<-chan started, func()) {
@@ -91,12 +92,15 @@ func (h *hosts) sshCommand(node string) (args, env []string) {
 
 // run returns when every node has its result. The command stays for as long as its agents do.
 func (l *launch) run(limit time.Duration, dismissal <-chan struct{}) {
+	if l.node != "" { // ssh has no prolog to wait for
+		limit = min(limit, restartLimit)
+	}
 	pid, input, output, err := l.begin()
 	if err != nil {
 		l.failAll(err, false)
 		return
 	}
-	_, _ = io.WriteString(input, protocol.AgentConfig{Secret: l.secret, Scope: l.Scope, Run: l.Run, Node: l.node}.Line()) // a command that has failed says why
+	_, _ = io.WriteString(input, protocol.AgentConfig{Issuer: l.credential.Issuer, Scope: l.Scope, Run: l.Run, Node: l.node}.Line()) // a command that has failed says why
 	go func() {
 		<-dismissal
 		_ = input.Close()
@@ -112,12 +116,35 @@ func (l *launch) run(limit time.Duration, dismissal <-chan struct{}) {
 				l.supervisor.Signal(pid, unix.SIGTERM)
 			}
 			l.failAll(fmt.Errorf("no agent started within %v; see %s", limit, l.log.Name()), len(l.arrived) == 0)
+		case err != nil && l.wasTurnedAway():
+			_ = output.Close()
+			l.logInAgain(limit, dismissal)
+			return
 		case err != nil:
 			l.failAll(l.failure(), true)
 		}
 	}
 	_ = output.SetReadDeadline(time.Time{})
 	go l.followOutput(lines, output)
+}
+
+// wasTurnedAway tells an sshd, often a jump host's, that has had too many logins at once.
+func (l *launch) wasTurnedAway() bool {
+	const mostLogins = 5
+	said := strings.Join(l.said, " ")
+	return l.node != "" && l.turnedAway < mostLogins && slices.ContainsFunc([]string{"exchange_identification", "Connection closed", "Connection reset", "MaxStartups"},
+		func(sign string) bool { return strings.Contains(said, sign) })
+}
+
+// logInAgain lets only a few try at a time.
+func (l *launch) logInAgain(limit time.Duration, dismissal <-chan struct{}) {
+	l.turnedAway, l.said = l.turnedAway+1, nil
+	if l.turnedAway == 1 {
+		l.logins <- struct{}{}
+		defer func() { <-l.logins }()
+	}
+	time.Sleep(time.Duration(l.turnedAway-1) * time.Second)
+	l.run(limit, dismissal)
 }
 
 func (l *launch) begin() (pid int, input, output *os.File, err error) {
@@ -160,6 +187,9 @@ func (l *launch) take(line string) {
 			delete(l.missing, node)
 			l.results <- started{node: node, err: l.failure()}
 		}
+	}
+	if strings.Contains(line, "Node failure on ") {
+		l.onNodeFailure()
 	}
 	if slurm.SaysCancelled(line) {
 		l.onCancelled(l.arrived)

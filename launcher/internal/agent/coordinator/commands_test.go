@@ -70,6 +70,7 @@ func TestACancelledStepIsNoticed(t *testing.T) {
 	} {
 		noticed := false
 		h.onCancelled = func(agents []protocol.Arrival) { noticed = agents[0].Socket == "@a" }
+		h.onNodeFailure = func() {}
 		l := &launch{hosts: h, arrived: []protocol.Arrival{{Node: "n1", Socket: "@a"}}}
 		if l.take(line); noticed != want {
 			t.Errorf("%q: noticed is %v", line, noticed)

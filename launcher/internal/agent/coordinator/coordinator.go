@@ -25,8 +25,12 @@ const (
 
 // cluster is the job's nodes.
 type cluster interface {
-	// nodes returns those that the job has now.
-	nodes() ([]slurm.NodeAllocation, error)
+	// facts tells which nodes the job has now. With errUnknown it returns the latest that it had.
+	facts() (slurm.Facts, error)
+	// addHosts is for a job over ssh, and returns all that it has then.
+	addHosts(hosts []slurm.NodeAllocation) []slurm.NodeAllocation
+	// ping calls an agent over a new connection, and if it answers keeps the link to it.
+	ping(member *protocol.Member, link control) error
 	// start starts agents on some of the job's nodes. It yields one result for each, and dismisses the agents that were not enrolled when done is called.
 	start(nodes, job []slurm.NodeAllocation, limit time.Duration) (results <-chan started, done func())
 	// enrol makes a new agent the node's, and fills in its address.
@@ -48,6 +52,7 @@ type control interface {
 	Send(...any)
 	Receive(any) error
 	Close()
+	OnDoubt(func())
 }
 
 type member struct {
@@ -57,6 +62,8 @@ type member struct {
 	hasTable bool    // the agent may have kept a copy
 	pause    time.Duration
 }
+
+func (m *member) isRunning() bool { return m.Status == protocol.Up || m.Status == protocol.Silent }
 
 type coordinator struct {
 	cluster cluster
@@ -74,6 +81,7 @@ type coordinator struct {
 	counts    [protocol.Left + 1]int // of the members, by status
 	recovered []*member              // that were Down and answer again
 	ledgerDue bool                   // is about to be told of the nodes that are down
+	doubting  bool                   // Slurm is being asked about silent nodes
 	settled   bool                   // the first start is over
 	failure   error                  // why there is no table
 	rival     *protocol.NodeTable    // of the coordinator that this one has yielded to
@@ -105,6 +113,12 @@ func (c *coordinator) answer(request protocol.TableRequest) (*protocol.NodeTable
 		}
 		c.restartLost()
 	}
+	if c.serves() && len(request.Hosts) > 0 {
+		c.startNew(c.cluster.addHosts(request.Hosts))
+	}
+	for _, host := range request.Hosts {
+		request.Lost = append(request.Lost, protocol.Loss{Node: host.Node})
+	}
 	for c.serves() && c.isUnproven() {
 		c.changed.Wait()
 	}
@@ -121,7 +135,18 @@ func (c *coordinator) answer(request protocol.TableRequest) (*protocol.NodeTable
 	case c.rival != nil:
 		return c.relay(request)
 	}
-	return c.current(), nil
+	return certified(c.current(), request.PublicKey)
+}
+
+// certified returns the table for a daemon with a key of its own, if there is one.
+func certified(table *protocol.NodeTable, publicKey []byte) (_ *protocol.NodeTable, err error) {
+	if publicKey == nil {
+		return table, nil
+	}
+	other := *table
+	other.Credential.Key = nil
+	other.Credential.Certificate, err = table.Credential.Certify(publicKey)
+	return &other, err
 }
 
 func (c *coordinator) current() *protocol.NodeTable {
@@ -143,9 +168,9 @@ func (c *coordinator) serves() bool { return c.failure == nil && c.rival == nil 
 
 // believe takes a launcher's word, which may come before the link shows the same.
 func (c *coordinator) believe(loss protocol.Loss) {
-	if m := c.byName[loss.Node]; m != nil && m.Socket == loss.Socket && m.Status == protocol.Up {
+	if m := c.byName[loss.Node]; m != nil && m.Socket == loss.Socket && m.isRunning() {
 		if loss.Silent {
-			c.markDown(m, loss.String())
+			c.markSilent(m)
 		} else {
 			c.mark(m, protocol.Absent)
 		}
@@ -155,13 +180,19 @@ func (c *coordinator) believe(loss protocol.Loss) {
 // mark and all that follows are called with the lock held. A change costs the same in a job of any size:
 // agents fetch the table when a launcher wants it, and the ledger hears of many changes at once.
 func (c *coordinator) mark(m *member, status protocol.Status) {
-	wasUsable := m.Usable()
+	wasUsable, wasSilent := m.Usable(), m.Status == protocol.Silent
 	c.counts[m.Status]--
 	c.counts[status]++
 	m.Status = status
 	slog.Debug("health", "node", m.Name, "status", status, "generation", c.table.Generation+1)
 	c.noteChange()
-	if (m.Usable() != wasUsable || m.Name == c.table.Ledger.Name) && !c.ledgerDue {
+	if m.Usable() != wasUsable || wasSilent || status == protocol.Silent || m.Name == c.table.Ledger.Name {
+		c.ledgerSoon()
+	}
+}
+
+func (c *coordinator) ledgerSoon() {
+	if !c.ledgerDue {
 		c.ledgerDue = true
 		time.AfterFunc(gatherChanges, c.tellLedger)
 	}
@@ -213,6 +244,13 @@ func (c *coordinator) adopt(m *member, found protocol.Member, link control, answ
 	m.Address, m.Socket, m.Hardware, m.Trouble, m.link, m.pause = found.Address, found.Socket, c.hardware[key], "", link, 0
 	c.mark(m, protocol.Up)
 	c.inBackground(func() { c.follow(m, link) })
+	link.OnDoubt(func() {
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		if m.link == link {
+			c.markSilent(m)
+		}
+	})
 }
 
 // follow takes an agent's events until its link ends.
@@ -234,13 +272,13 @@ func (c *coordinator) follow(m *member, link control) {
 
 func (c *coordinator) hear(m *member, event protocol.ControlEvent, err error) {
 	switch {
-	case err != nil && wire.IsSilence(err) && m.Status == protocol.Up:
+	case err != nil && wire.IsSilence(err) && m.isRunning():
 		c.markDown(m, protocol.Loss{Node: m.Name, Silent: true}.String())
 	case err != nil || event == protocol.Retired:
 		if err != nil {
 			m.link = nil
 		}
-		if m.Status == protocol.Up {
+		if m.isRunning() {
 			c.mark(m, protocol.Absent)
 			if c.byName[c.table.Ledger.Name] == nil && c.counts[protocol.Absent] == 1 {
 				time.AfterFunc(promptAnswer, c.restartForNodes)

@@ -22,7 +22,10 @@ type fakeAgent struct {
 	events   chan protocol.ControlEvent
 	requests chan protocol.ControlRequest
 	end      chan error
+	doubt    func()
 }
+
+func (a *fakeAgent) OnDoubt(call func()) { a.doubt = call }
 
 func (a *fakeAgent) Send(messages ...any) { a.requests <- *messages[0].(*protocol.ControlRequest) }
 
@@ -54,17 +57,19 @@ const (
 )
 
 type fakeCluster struct {
-	mutex    sync.Mutex
-	job      []string
-	jobError error
-	troubles map[string]trouble
-	agents   map[string]*fakeAgent
-	sruns    []string
-	made     int
-	home     string // as the nodes remember it
-	rival    *protocol.NodeTable
-	unusable []string
-	served   []string
+	mutex     sync.Mutex
+	job       []string
+	jobError  error
+	suspended bool
+	queries   int // to the controller
+	troubles  map[string]trouble
+	agents    map[string]*fakeAgent
+	sruns     []string
+	made      int
+	home      string // as the nodes remember it
+	rival     *protocol.NodeTable
+	health    protocol.Health
+	served    []string
 }
 
 func (f *fakeCluster) with(change func()) {
@@ -73,14 +78,28 @@ func (f *fakeCluster) with(change func()) {
 	change()
 }
 
-func (f *fakeCluster) nodes() (nodes []slurm.NodeAllocation, err error) {
+func (f *fakeCluster) facts() (facts slurm.Facts, err error) {
 	f.with(func() {
 		for _, name := range f.job {
-			nodes = append(nodes, slurm.NodeAllocation{Node: name})
+			facts.Nodes = append(facts.Nodes, slurm.NodeAllocation{Node: name})
 		}
-		err = f.jobError
+		facts.Suspended, err = f.suspended, f.jobError
+		f.queries++
 	})
-	return nodes, err
+	return facts, err
+}
+
+func (f *fakeCluster) addHosts(hosts []slurm.NodeAllocation) []slurm.NodeAllocation {
+	f.with(func() { f.job = append(f.job, hosts[0].Node) })
+	facts, _ := f.facts()
+	return facts.Nodes
+}
+
+func (f *fakeCluster) ping(m *protocol.Member, _ control) error {
+	if !f.answers(m.Address) {
+		return wire.ErrSilence
+	}
+	return nil
 }
 
 func (f *fakeCluster) start(nodes, _ []slurm.NodeAllocation, _ time.Duration) (<-chan started, func()) {
@@ -118,7 +137,7 @@ func (f *fakeCluster) enrol(m *protocol.Member, _ protocol.Arrival, _ slurm.Node
 	if f.home == "" {
 		f.home = home
 	}
-	m.Address, f.agents[m.Name] = m.Name, &fakeAgent{make(chan protocol.ControlEvent), make(chan protocol.ControlRequest, 100), make(chan error, 1)}
+	m.Address, f.agents[m.Name] = m.Name, &fakeAgent{make(chan protocol.ControlEvent), make(chan protocol.ControlRequest, 100), make(chan error, 1), nil}
 	return f.agents[m.Name], protocol.Enrolled{Rival: f.rival, Hardware: engine.Node{Name: m.Name, MemoryMB: 1}, Ledger: protocol.LedgerHost{Name: f.home, StateDir: "/" + m.Name}}, nil
 }
 
@@ -143,7 +162,7 @@ func (f *fakeCluster) callBack(m protocol.Member, source protocol.TableSource) {
 	_, _ = source(protocol.TableRequest{})
 	f.with(func() { f.served = append(f.served, m.Name) })
 }
-func (f *fakeCluster) tellLedger(health protocol.Health) { f.with(func() { f.unusable = health.Down }) }
+func (f *fakeCluster) tellLedger(health protocol.Health) { f.with(func() { f.health = health }) }
 
 type rig struct {
 	*testing.T
@@ -158,9 +177,9 @@ func inJob(t *testing.T, prepare func(*fakeCluster), test func(rig)) {
 		if prepare != nil {
 			prepare(f)
 		}
-		c := newCoordinator(f, "login", protocol.NodeTable{Ledger: protocol.LedgerHost{Name: "login"}})
-		nodes, _ := f.nodes()
-		c.startAll(nodes, len(nodes))
+		c := newCoordinator(f, "login", protocol.NodeTable{Ledger: protocol.LedgerHost{Name: "login"}, Site: slurm.Site{NodeTimeout: slurm.DefaultNodeTimeout}})
+		facts, _ := f.facts()
+		c.startAll(facts.Nodes)
 		test(rig{t, f, c})
 		f.with(func() { f.rival, f.jobError = nil, protocol.JobIsOver("the job") })
 		time.Sleep(time.Hour)
@@ -187,7 +206,7 @@ func (r rig) expect(want string, lost ...string) *protocol.NodeTable {
 	if table != nil {
 		got = ""
 		for _, m := range table.Members {
-			got += string("ASUDL"[m.Status])
+			got += string("ASU?DL"[m.Status])
 		}
 	}
 	if !strings.Contains(got, want) {
@@ -297,13 +316,13 @@ func TestACutNodeIsLeftOutUntilItAnswers(t *testing.T) {
 		r.expect("UDU", "n2")
 		r.expectSruns("")
 		r.with(func() {
-			if r.troubles["n2"] = healthy; !slices.Equal(r.unusable, []string{"n2"}) {
-				r.Errorf("the ledger was told %v", r.unusable)
+			if r.troubles["n2"] = healthy; !slices.Equal(r.health.Down, []string{"n2"}) {
+				r.Errorf("the ledger was told %v", r.health.Down)
 			}
 		})
 		time.Sleep(10 * time.Second)
-		if r.expect("UUU"); len(r.unusable) > 0 {
-			r.Errorf("the ledger still has %v", r.unusable)
+		if r.expect("UUU"); len(r.health.Down) > 0 {
+			r.Errorf("the ledger still has %v", r.health.Down)
 		}
 	})
 }

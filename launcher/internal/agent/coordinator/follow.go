@@ -34,11 +34,12 @@ func (c *coordinator) followRival() {
 // relay lets go of the lock while it asks. Without an answer it ends, so that the asker starts a coordinator that leads.
 func (c *coordinator) relay(request protocol.TableRequest) (*protocol.NodeTable, error) {
 	rival := c.rival
+	request.PublicKey = c.table.Credential.Issuer
 	c.mutex.Unlock()
 	table, err := c.cluster.relay(rival, request)
 	c.mutex.Lock()
 	if table != nil {
-		c.rival = table
+		table.Credential.Key, c.rival = c.table.Credential.Key, table
 	} else if err == nil {
 		c.end()
 	}

@@ -4,11 +4,14 @@ package coordinator
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"os"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,36 +28,66 @@ import (
 
 type hosts struct {
 	protocol.CoordinatorConfig
-	supervisor  *process.Supervisor
-	secret      wire.Secret
-	self        string
-	srunEnv     []string // nil over ssh
-	stateDir    string
-	log         *os.File
-	cleanUp     func(process.StepKey, []string) error
-	ledger      func() (*file.Ledger, error)
-	onCancelled func(agents []protocol.Arrival)
+	supervisor    *process.Supervisor
+	credential    wire.Credential
+	self          string
+	srunEnv       []string // nil over ssh
+	stateDir      string
+	log           *os.File
+	cleanUp       func(process.StepKey, []string) error
+	ledger        func() (*file.Ledger, error)
+	onCancelled   func(agents []protocol.Arrival)
+	onNodeFailure func()
+	logins        chan struct{} // that are tried again
+
+	mutex sync.Mutex
+	nodes []slurm.NodeAllocation // as last known
 }
 
 func (h *hosts) note(format string, args ...any) {
 	_, _ = fmt.Fprintf(h.log, "%s %s\n", time.Now().Format(time.DateTime), fmt.Sprintf(format, args...))
 }
 
-// nodes goes on with what it knew if the controller does not answer.
-func (h *hosts) nodes() ([]slurm.NodeAllocation, error) {
+func (h *hosts) facts() (slurm.Facts, error) {
+	h.mutex.Lock()
+	known := slurm.Facts{Nodes: h.nodes}
+	h.mutex.Unlock()
 	if h.Srun == "" {
-		return h.Facts.Nodes, nil
+		return known, errUnknown
 	}
 	switch facts, err := slurm.Ask(os.LookupEnv, h.supervisor, h.Facts.Leader); {
 	case err != nil || facts.Submitted == "" || h.Facts.Submitted == "":
-		return h.Facts.Nodes, nil
+		return known, errUnknown
 	case facts.Submitted != h.Facts.Submitted || facts.Restarts != h.Facts.Restarts:
-		return nil, errNewRun
+		return known, errNewRun
 	case facts.Over || !facts.Confirmed:
-		return nil, protocol.JobIsOver(h.Job.Name)
+		return known, protocol.JobIsOver(h.Job.Name)
 	default:
-		return facts.Nodes, nil
+		h.mutex.Lock()
+		defer h.mutex.Unlock()
+		h.nodes = facts.Nodes
+		return facts, nil
 	}
+}
+
+func (h *hosts) addHosts(added []slurm.NodeAllocation) []slurm.NodeAllocation {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	for _, host := range added {
+		if h.Srun == "" && !slices.ContainsFunc(h.nodes, func(node slurm.NodeAllocation) bool { return node.Node == host.Node }) {
+			h.nodes = append(slices.Clip(h.nodes), host)
+		}
+	}
+	return h.nodes
+}
+
+func (h *hosts) ping(member *protocol.Member, to control) error {
+	link := to.(*wire.Link)
+	err := client.Ping(h.credential, member, h.Here, link.ID)
+	if err == nil {
+		link.Touch()
+	}
+	return err
 }
 
 func (h *hosts) enrol(member *protocol.Member, news protocol.Arrival, node slurm.NodeAllocation, ledgerHost string) (control, protocol.Enrolled, error) {
@@ -63,11 +96,13 @@ func (h *hosts) enrol(member *protocol.Member, news protocol.Arrival, node slurm
 		addresses = []string{news.Address, addresses[0]}
 	}
 	enrolment := &protocol.Enrolment{Allocation: node, Site: h.Facts.Site, LedgerHost: ledgerHost, Env: h.srunEnv}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute) // the node may freeze
+	defer cancel()
 	var first error
 	for _, address := range addresses {
 		member.Address = net.JoinHostPort(address, news.Port)
 		var answer protocol.Enrolled
-		link, err := client.Open(h.secret, member, h.Here, protocol.Control, enrolment, &answer)
+		link, err := client.Open(ctx, h.credential, member, h.Here, h.Facts.Site.NodeTimeout+rpc.Margin, protocol.Control, enrolment, &answer)
 		if err == nil {
 			return link, answer, nil
 		}
@@ -81,7 +116,7 @@ func (h *hosts) enrol(member *protocol.Member, news protocol.Arrival, node slurm
 }
 
 func knock(address string) error {
-	conn, err := wire.Connect(address)
+	conn, err := wire.Connect(context.Background(), address)
 	if err == nil {
 		_ = conn.Close()
 	}
@@ -103,7 +138,7 @@ func (h *hosts) relay(rival *protocol.NodeTable, request protocol.TableRequest) 
 		if rival.Members[index].Status != protocol.Up {
 			continue
 		}
-		if link, err := client.Connect(rival.Secret, &rival.Members[index], h.Here); err == nil {
+		if link, err := client.Connect(context.Background(), rival.Credential, &rival.Members[index], h.Here); err == nil {
 			if table, err := client.Ask(link, request); table != nil || err != nil {
 				return table, err
 			}
@@ -113,7 +148,7 @@ func (h *hosts) relay(rival *protocol.NodeTable, request protocol.TableRequest) 
 }
 
 func (h *hosts) callBack(member protocol.Member, source protocol.TableSource) {
-	link, err := client.Open(h.secret, &member, h.Here, protocol.CallingBack, nil, nil)
+	link, err := client.Open(context.Background(), h.credential, &member, h.Here, 0, protocol.CallingBack, nil, nil)
 	if err != nil {
 		h.note("%v", err)
 		return
@@ -124,7 +159,7 @@ func (h *hosts) callBack(member protocol.Member, source protocol.TableSource) {
 func (h *hosts) handler(source protocol.TableSource) rpc.Handler {
 	return func(service protocol.Service, link *wire.Link) {
 		if service == protocol.GetTable {
-			rpc.Answer(link, source)
+			rpc.Answer(link, source.For(link))
 		} else if err := h.serveLedger(link); err != nil {
 			h.note("serving the ledger: %v", err)
 		}

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// startLimit leaves time for a site's prolog, which can run before a job's first step.
-	startLimit   = 2 * time.Minute
-	restartLimit = time.Minute
+	// startLimit is next to none: srun waits for a slow prolog or controller, and gives up by the site's own limits.
+	startLimit   = 24 * time.Hour
+	restartLimit = 5 * time.Minute
 	// promptAnswer is how long the nodes of a restart wait for each other, so as to share one srun.
 	promptAnswer = 500 * time.Millisecond
 	firstPause   = 2 * time.Second
@@ -38,11 +38,14 @@ type started struct {
 	shared  bool // the command failed as a whole, perhaps for another node's sake
 }
 
-var errNewRun = errors.New("the job has been started anew")
+var (
+	errNewRun  = errors.New("the job has been started anew")
+	errUnknown = errors.New("the controller does not answer")
+)
 
 // startAll is the first start. No launcher gets a table before every node has been tried,
-// and none at all if more than the tolerated number have failed.
-func (c *coordinator) startAll(nodes []slurm.NodeAllocation, tolerated int) {
+// and none at all if all have failed.
+func (c *coordinator) startAll(nodes []slurm.NodeAllocation) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	batch := c.update(nodes)
@@ -51,7 +54,7 @@ func (c *coordinator) startAll(nodes []slurm.NodeAllocation, tolerated int) {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
 		failed := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return m.Hardware >= 0 })
-		if c.serves() && len(failed) > min(tolerated, len(c.members)-1) {
+		if c.serves() && len(failed) == len(c.members) {
 			c.failure = fmt.Errorf("cannot start the job's agents: %s", failed[0].Trouble)
 			for _, m := range c.members {
 				c.hangUp(m)
@@ -80,11 +83,27 @@ func (c *coordinator) update(nodes []slurm.NodeAllocation) (added []*member) {
 	}
 	for _, m := range c.members {
 		if !inJob[m.Name] && m.Status != protocol.Left {
-			c.hangUp(m)
-			c.mark(m, protocol.Left)
+			c.leave(m)
 		}
 	}
 	return added
+}
+
+// leave has an agent that outlives its node's place in the job end its steps. It hangs up when it has.
+func (c *coordinator) leave(m *member) {
+	if m.link != nil && m.Status != protocol.Silent {
+		m.link.Send(&protocol.ControlRequest{Dismissed: true})
+	} else {
+		c.hangUp(m)
+	}
+	c.mark(m, protocol.Left)
+}
+
+// startNew follows a change of the job's nodes. It is called with the lock held.
+func (c *coordinator) startNew(nodes []slurm.NodeAllocation) {
+	if added := c.update(nodes); len(added) > 0 {
+		c.inBackground(func() { c.startAgents(added, nodes, restartLimit) })
+	}
 }
 
 // restartForNodes is for a ledger on this host, which launchers on the nodes can reach, or ask for agents, only through an agent.
@@ -112,7 +131,11 @@ func (c *coordinator) restartLost() {
 }
 
 func (c *coordinator) restart(batch []*member) {
-	nodes, err := c.cluster.nodes()
+	facts, err := c.cluster.facts()
+	if errors.Is(err, errUnknown) {
+		err = nil
+	}
+	nodes := facts.Nodes
 	c.mutex.Lock()
 	switch {
 	case errors.Is(err, errNewRun):
@@ -242,6 +265,7 @@ func (c *coordinator) enrol(m *member, news protocol.Arrival) error {
 	defer c.mutex.Unlock()
 	switch {
 	case answer.Rival != nil:
+		answer.Rival.Credential.Key = c.table.Credential.Key
 		c.yield(answer.Rival)
 	case !c.settled && answer.Ledger.Name != ledgerHost:
 		c.moveLedger(answer.Ledger.Name)

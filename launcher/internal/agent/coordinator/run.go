@@ -43,11 +43,11 @@ func Run() error {
 	h.supervisor.ReserveThreads(4)
 	c, err := h.coordinate()
 	if err != nil {
-		go wire.Secret{}.Serve(listener, h.handler(func(protocol.TableRequest) (*protocol.NodeTable, error) { return nil, err }).Serve)
+		go wire.Credential{}.Serve(listener, h.handler(func(protocol.TableRequest) (*protocol.NodeTable, error) { return nil, err }).Serve)
 		time.Sleep(linger)
 		return err
 	}
-	go wire.Secret{}.Serve(listener, h.handler(c.ask).Serve)
+	go wire.Credential{}.Serve(listener, h.handler(c.ask).Serve)
 	select {
 	case <-c.ended:
 	case <-h.abandoned():
@@ -69,7 +69,7 @@ func (h *hosts) coordinate() (*coordinator, error) {
 	if h.self, err = os.Executable(); err != nil {
 		return nil, err
 	}
-	if h.secret, err = wire.NewSecret(); err != nil {
+	if h.credential, err = wire.NewCredential(); err != nil {
 		return nil, err
 	}
 	if h.Srun != "" {
@@ -80,14 +80,11 @@ func (h *hosts) coordinate() (*coordinator, error) {
 	if _, isNode := h.Facts.Node(ledgerHost.Name); isNode { // its agent tells the rest
 		ledgerHost = protocol.LedgerHost{Name: ledgerHost.Name}
 	}
-	c := newCoordinator(h, h.Here, protocol.NodeTable{Secret: h.secret, Ledger: ledgerHost, Job: h.Job, Site: h.Facts.Site})
-	h.cleanUp, h.onCancelled = client.CleanUpThrough(c.ask, h.Here), c.noteCancelled
+	c := newCoordinator(h, h.Here, protocol.NodeTable{Credential: h.credential, Ledger: ledgerHost, Job: h.Job, Site: h.Facts.Site})
+	h.cleanUp, h.onCancelled, h.onNodeFailure = client.CleanUpThrough(c.ask, h.Here), c.noteCancelled, c.noteNodeFailure
+	h.nodes, h.logins = h.Facts.Nodes, make(chan struct{}, 2)
 	h.ledger = sync.OnceValues(func() (*file.Ledger, error) { return file.Open(h.stateDir, h.cleanUp) })
-	tolerated := len(h.Facts.Nodes)
-	if h.Srun == "" { // a host that was never reached is likelier mistyped than down
-		tolerated = 0
-	}
-	c.startAll(h.Facts.Nodes, tolerated)
+	c.startAll(h.Facts.Nodes)
 	return c, nil
 }
 

@@ -37,6 +37,7 @@ type Run struct {
 	Submitted string // empty if unknown
 	BatchHost string // runs the script, if there is one
 	Over      bool
+	Suspended bool
 }
 
 // Ask runs scontrol for the job with that id.
@@ -99,7 +100,8 @@ func (c Client) job(id string) Facts {
 		if field := record.fields; field["JobId"] == id {
 			facts.Run = Run{
 				Leader: cmp.Or(field["HetJobId"], id), Restarts: count(field["Restarts"]), Submitted: field["SubmitTime"],
-				Over: !slices.Contains([]string{"RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING"}, field["JobState"]),
+				Over:      !slices.Contains([]string{"RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING"}, field["JobState"]),
+				Suspended: field["JobState"] == "SUSPENDED" || field["JobState"] == "STOPPED",
 			}
 			facts.EnforceBinding = field["GresEnforceBind"] == "Yes"
 			if count(field["BatchFlag"]) > 0 {

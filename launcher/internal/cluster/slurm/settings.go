@@ -49,6 +49,7 @@ func appliedSettings() []setting {
 		row("JobAcctGatherParams", "`OverMemoryKill` has the same effect"),
 		row("KillOnBadExit WaitTime", "The defaults of `-K` and `-W`"),
 		row("KillWait", "The time between SIGTERM and SIGKILL"),
+		row("SlurmdTimeout", "The default of `--node-timeout`"),
 		row("JobFileAppend", "The default of `--open-mode`"),
 		row("SrunProlog SrunEpilog", "The defaults of `--prolog` and `--epilog`"),
 		row("TaskProlog TaskEpilog", "Run for each task, with its variables. Slurm also runs them once for each agent"),
@@ -140,7 +141,7 @@ func irrelevantSettings() []setting {
 			`AuthAltParameters AuthAltTypes AuthInfo AuthType CertgenParameters CertgenType CertmgrParameters CertmgrType CommunicationParameters
 			CredType DataParserParameters EioTimeout EpilogMsgTime HashPlugin HttpParserType JobCredentialPrivateKey JobCredentialPublicCertificate
 			MessageTimeout RoutePlugin SlurmctldAddr SlurmctldHost SlurmctldHttpAuthParameters SlurmctldPort SlurmctldTimeout
-			SlurmdHttpAuthParameters SlurmdPort SlurmdTimeout SrunPortRange TCPTimeout TLSParameters TLSType TreeWidth UrlParserType`),
+			SlurmdHttpAuthParameters SlurmdPort SrunPortRange TCPTimeout TLSParameters TLSType TreeWidth UrlParserType`),
 		row("the daemons' own users, files, cgroups and logs",
 			`BOOT_TIME CgroupAutomount CgroupJobIdPaths CgroupMountpoint CgroupSlice DebugFlags EnableControllers EnableExtraControllers HASH_VAL
 			IgnoreSystemd IgnoreSystemdOnFailure LogTimeFormat MULTIPLE_SLURMD PluginDir ReconfigFlags SlurmSchedLogFile

@@ -3,6 +3,7 @@ package slurm
 // This file turns the site's settings into what a step needs. settings.go says what becomes of each key.
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -11,15 +12,22 @@ import (
 	"glaunch/launcher/internal/sys/process"
 )
 
-// DefaultKillWait is Slurm's, and holds outside Slurm too.
-const DefaultKillWait = 30 * time.Second
+// Slurm's defaults, which hold outside Slurm too.
+const (
+	DefaultKillWait    = 30 * time.Second
+	DefaultNodeTimeout = 300 * time.Second
+)
+
+// forEver stands for a SlurmdTimeout of 0, with which Slurm gives no node up.
+const forEver = 365 * 24 * time.Hour
 
 // Site holds the cluster's settings that change a step's result.
 type Site struct {
 	KillOnBadExit          bool
 	KillWait, WaitTime     time.Duration
-	MPI                    string // MpiDefault, unless what glaunch offers anyway covers it
-	MpiDefault             string // as configured, in lower case
+	NodeTimeout            time.Duration // how long a node may be silent
+	MPI                    string        // MpiDefault, unless what glaunch offers anyway covers it
+	MpiDefault             string        // as configured, in lower case
 	TaskProlog, TaskEpilog string
 	SrunProlog, SrunEpilog string // the defaults of --prolog and --epilog
 	AppendOutput           bool   // the default of --open-mode
@@ -38,7 +46,7 @@ type Site struct {
 func parseSite(output string) Site {
 	c := parseConfig(output)
 	site := Site{
-		KillOnBadExit: c.isOn("KillOnBadExit"), KillWait: DefaultKillWait, WaitTime: seconds(c.number("WaitTime")),
+		KillOnBadExit: c.isOn("KillOnBadExit"), KillWait: DefaultKillWait, NodeTimeout: DefaultNodeTimeout, WaitTime: seconds(c.number("WaitTime")),
 		MpiDefault: strings.ToLower(c["MpiDefault"]),
 		TaskProlog: c["TaskProlog"], TaskEpilog: c["TaskEpilog"],
 		SrunProlog: c["SrunProlog"], SrunEpilog: c["SrunEpilog"],
@@ -56,6 +64,9 @@ func parseSite(output string) Site {
 	}
 	if c["KillWait"] != "" {
 		site.KillWait = seconds(c.number("KillWait"))
+	}
+	if c["SlurmdTimeout"] != "" {
+		site.NodeTimeout = cmp.Or(seconds(c.number("SlurmdTimeout")), forEver)
 	}
 	if site.MpiDefault != "none" && !strings.HasPrefix(site.MpiDefault, "pmi") {
 		site.MPI = site.MpiDefault

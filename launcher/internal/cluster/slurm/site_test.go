@@ -31,7 +31,7 @@ func TestEachReleasesSettingsReadAlike(t *testing.T) {
 			t.Errorf("%s: %+v", release, got.Placement)
 		}
 		want := Site{
-			KillWait: DefaultKillWait, TaskProlog: "/bin/true", AppendOutput: true, VerboseBinding: true, PropagatesPriority: true, AgentsNice: process.Nice(), OverMemoryKill: true,
+			KillWait: DefaultKillWait, NodeTimeout: DefaultNodeTimeout, TaskProlog: "/bin/true", AppendOutput: true, VerboseBinding: true, PropagatesPriority: true, AgentsNice: process.Nice(), OverMemoryKill: true,
 			UnpropagatedLimits: []int{unix.RLIMIT_CORE, unix.RLIMIT_MEMLOCK}, Placement: got.Placement, MpiDefault: got.MpiDefault,
 			HandOver: []string{"the site's VSizeFactor (110 percent) limits each step's address space"},
 		}
@@ -45,13 +45,13 @@ func TestSiteDefaultsOfAStep(t *testing.T) {
 	got := parseSite("KillOnBadExit = 1\nKillWait = 5 sec\nWaitTime = 60 sec\nMpiDefault = cray_shasta\nSrunEpilog = /Site/a=b\n" +
 		"SelectTypeParameters = CR_CORE_MEMORY,CR_PACK_NODES,CR_CORE_DEFAULT_DIST_BLOCK\nTaskPluginParam = cores,autobind=threads,OOMKillStep\n")
 	want := Site{
-		KillOnBadExit: true, KillWait: 5 * time.Second, WaitTime: time.Minute, MPI: "cray_shasta", MpiDefault: "cray_shasta", SrunEpilog: "/Site/a=b", OOMKillStep: true,
+		KillOnBadExit: true, KillWait: 5 * time.Second, NodeTimeout: DefaultNodeTimeout, WaitTime: time.Minute, MPI: "cray_shasta", MpiDefault: "cray_shasta", SrunEpilog: "/Site/a=b", OOMKillStep: true,
 		Placement: engine.SiteDefaults{BlockAcrossSockets: true, PackNodes: true, Binding: engine.BindCores, Fallback: engine.BindThreads},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
-	if got := parseSite("MpiDefault = pmix_v4\nTaskPluginParam = (null type)\n"); !reflect.DeepEqual(got, Site{KillWait: DefaultKillWait, MpiDefault: "pmix_v4"}) {
+	if got := parseSite("MpiDefault = pmix_v4\nTaskPluginParam = (null type)\n"); !reflect.DeepEqual(got, Site{KillWait: DefaultKillWait, NodeTimeout: DefaultNodeTimeout, MpiDefault: "pmix_v4"}) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -155,7 +155,7 @@ func (q *Queue) Poll(s *Submission, id int) (Progress, error) {
 		return Progress{}, gaveUp(q.Reason(id))
 	case e.Stage == Queued:
 		return Progress{ID: id, Watch: q.watchSetOf(e, q.Holders)}, nil
-	case len(q.upAmong(e.Holdings)) < len(e.Holdings):
+	case slices.ContainsFunc(ledger.NodeNames(e.Holdings), q.Health.IsDown):
 		return Progress{}, ErrSubmitAgain
 	}
 	plan := need[engine.Plan](q, idKey(planTable, id))

@@ -1,6 +1,6 @@
 package queue
 
-// This file keeps steps off the nodes that are down.
+// This file keeps steps off the nodes that are down, and off the silent ones where they fit elsewhere.
 
 import (
 	"cmp"
@@ -18,9 +18,9 @@ func (q *Queue) SetHealth(health protocol.Health) error {
 	if health.Generation <= q.Health.Generation {
 		return nil
 	}
-	before := q.Health.Down
+	before := q.Health
 	q.Health = health
-	if slices.Equal(before, health.Down) {
+	if slices.Equal(before.Down, health.Down) && slices.Equal(before.Silent, health.Silent) {
 		return nil
 	}
 	for d := range q.demands() {
@@ -37,7 +37,7 @@ func (q *Queue) SetHealth(health protocol.Health) error {
 
 // upAmong names the nodes of holdings that can be reached.
 func (q *Queue) upAmong(holdings []engine.Holding) []string {
-	return slices.DeleteFunc(ledger.NodeNames(holdings), q.Health.IsDown)
+	return slices.DeleteFunc(ledger.NodeNames(holdings), q.Health.IsOut)
 }
 
 // downIn returns all of a job's resources on the nodes that are down.
@@ -50,11 +50,36 @@ func (q *Queue) downIn(job *engine.Allocation) (down []engine.Holding) {
 	return down
 }
 
-// downAsHeld covers whatever the nodes that are down may have.
+// avoided adds the silent nodes to downIn, if the step fits the rest. Otherwise it is placed there, and its launcher waits for them.
+func (q *Queue) avoided(job *engine.Allocation, requests []engine.Request) (out []engine.Holding) {
+	for index := 0; len(q.Health.Silent) > 0 && index < len(job.Nodes); index++ {
+		if q.Health.IsOut(job.Nodes[index].Name) {
+			out = append(out, ledger.AllOf(&job.Nodes[index]))
+		}
+	}
+	if len(out) > 0 && fits(job, excluding(requests, out), out) {
+		return out
+	}
+	return q.downIn(job)
+}
+
+// excluding leaves the requests of a step that books as they are.
+func excluding(requests []engine.Request, nodes []engine.Holding) []engine.Request {
+	if books(requests) {
+		return requests
+	}
+	narrowed := slices.Clone(requests)
+	for index := range narrowed {
+		narrowed[index].Excluded = append(slices.Clip(narrowed[index].Excluded), ledger.NodeNames(nodes)...)
+	}
+	return narrowed
+}
+
+// downAsHeld covers whatever the nodes that are down or silent may have.
 func (q *Queue) downAsHeld() (held []engine.Holding) {
 	const anyMemoryMB = 1 << 40
 	var all idset.Set
-	for _, node := range q.Health.Down {
+	for _, node := range slices.Concat(q.Health.Down, q.Health.Silent) {
 		if all.Empty() {
 			all = idset.Range(0, idset.MaxID)
 		}
@@ -70,16 +95,12 @@ func books(requests []engine.Request) bool {
 // place is engine.Place without the nodes that are down. To a step that books they are busy,
 // so that its counts and -r keep their meaning. An overlapping one would not mind that, and excludes them.
 func (q *Queue) place(job *engine.Allocation, requests []engine.Request, usage engine.Usage) (engine.Plan, error) {
-	down := q.downIn(job)
+	down := q.avoided(job, requests)
 	if len(down) == 0 || books(requests) {
 		usage.Held = append(slices.Clip(usage.Held), down...)
 		return engine.Place(*job, requests, usage)
 	}
-	narrowed := slices.Clone(requests)
-	for index := range narrowed {
-		narrowed[index].Excluded = append(slices.Clip(narrowed[index].Excluded), ledger.NodeNames(down)...)
-	}
-	plan, err := engine.Place(*job, narrowed, usage)
+	plan, err := engine.Place(*job, excluding(requests, down), usage)
 	if err == nil {
 		return plan, nil
 	}

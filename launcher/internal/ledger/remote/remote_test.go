@@ -42,9 +42,9 @@ func TestServerProcess(t *testing.T) {
 	if dir == "" {
 		return // it runs only as another test's child
 	}
-	wire.Secret{}.Serve(must(net.FileListener(os.NewFile(3, "listener"))), func(link *wire.Link) {
+	wire.Credential{}.Serve(must(net.FileListener(os.NewFile(3, "listener"))), func(link *wire.Link) {
 		if upstream != "" {
-			Relay(link, must(wire.Secret{}.Dial(upstream)))
+			Relay(link, must(wire.Credential{}.Dial(t.Context(), upstream, "")))
 		} else if err := Serve(link, dir, sweepNothing); err != nil {
 			t.Log(err)
 		}
@@ -82,7 +82,7 @@ func (p *port) kill() {
 }
 
 func (p *port) dial() *Client {
-	client := must(Dial(func() (*wire.Link, error) { return wire.Secret{}.Dial(p.address) }, "n1"))
+	client := must(Dial(func() (*wire.Link, error) { return wire.Credential{}.Dial(context.Background(), p.address, "") }, "n1"))
 	p.t.Cleanup(client.Close)
 	return client
 }

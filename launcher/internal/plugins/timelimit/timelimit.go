@@ -23,20 +23,33 @@ func begin(s *step.Step) *step.Hooks {
 		return nil
 	}
 	expired, stopWaking := false, func() {}
+	expire := func(t *step.Try) {
+		if !expired {
+			expired = true
+			t.Console.Error(fmt.Sprintf("*** STEP %s ON %s CANCELLED AT %s DUE TO TIME LIMIT ***", t.Name(), t.NodeName(0), time.Now().Format("2006-01-02T15:04:05")))
+			t.Cancel(protocol.TimedOut, protocol.Termination())
+		}
+	}
 	return &step.Hooks{
 		Settings: func(*step.Try) any { return &limit },
-		OnStart:  func(*step.Try) { stopWaking = process.ContinueAfter(limit) },
-		OnMessage: func(t *step.Try, _ int, _ protocol.PluginMessage) {
-			if !expired {
-				expired = true
-				t.Console.Error(fmt.Sprintf("*** STEP %s ON %s CANCELLED AT %s DUE TO TIME LIMIT ***", t.Name(), t.NodeName(0), time.Now().Format("2006-01-02T15:04:05")))
-				t.Cancel(protocol.TimedOut, protocol.Termination())
-			}
+		OnStart: func(t *step.Try) {
+			stopWaking = process.ContinueAfter(limit)
+			t.After(limit, func() { whenCutOff(t, expire) })
 		},
+		OnMessage: func(t *step.Try, _ int, _ protocol.PluginMessage) { expire(t) },
 		AfterTry: func(*step.Try) bool {
 			stopWaking()
 			return false
 		},
+	}
+}
+
+// whenCutOff goes by the launcher's clock where no node is left to tell the time.
+func whenCutOff(t *step.Try, expire func(*step.Try)) {
+	if t.IsCutOff() {
+		expire(t)
+	} else {
+		t.After(time.Second, func() { whenCutOff(t, expire) })
 	}
 }
 

@@ -13,10 +13,14 @@ import (
 	"glaunch/launcher/internal/sys/wire"
 )
 
+// Margin is how much longer a caller bears silence than the called end does. So an agent
+// that is cut off has ended its tasks before their launcher can start the work elsewhere.
+const Margin = 8 * time.Second
+
 // Open makes a call, and leaves the link open if that succeeds. request and reply are pointers, or nil where the service has none.
 // The other end's refusal is a *protocol.Error; any other error is the link's.
 func Open(link *wire.Link, node string, service protocol.Service, request, reply any) error {
-	link.Send(&protocol.Hello{Version: protocol.Version, Node: node, Service: service}, request)
+	link.Send(&protocol.Hello{Version: protocol.Version, Node: node, Service: service, Link: link.ID, Patience: link.Patience() - Margin}, request)
 	var refusal *protocol.Error
 	err := link.Receive(&refusal)
 	if err == nil {
@@ -49,6 +53,8 @@ func Accept(link *wire.Link, node string) (service protocol.Service, ok bool) {
 	case hello.Node != node && hello.Node != "" && node != "":
 		Refuse(link, fmt.Errorf("the address of %s leads to %s", hello.Node, node))
 	default:
+		link.ID = hello.Link
+		link.SetPatience(hello.Patience)
 		slog.Debug("serving", "service", hello.Service)
 		return hello.Service, true
 	}

@@ -10,12 +10,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"path"
 	"strings"
 	"sync"
-	"syscall"
-	"time"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -26,24 +26,29 @@ const (
 	// MaxFrame bounds one message.
 	MaxFrame   = 256 << 20
 	headerSize = 4
+	// A ping and its answer are headers with sizes that no message has.
+	ping, pong = MaxFrame + 2, MaxFrame + 3
 )
 
 // Link is an authenticated connection. Any goroutine may send, and one may receive.
 type Link struct {
+	ID uint64 // random, and the same at both ends once a call has opened it
+
 	conn   net.Conn
 	raw    net.Conn // beneath TLS
 	reader *bufio.Reader
+	pinged atomic.Bool // and nothing has arrived since
 
 	mutex   sync.Mutex
 	queued  []byte
 	writing bool
-	watch   *time.Timer // while data is in flight to another machine
+	silence silence
 	closed  bool
 	cause   error // why the link was broken off
 }
 
 func newLink(conn, raw net.Conn) *Link {
-	return &Link{conn: conn, raw: raw, reader: bufio.NewReader(conn)}
+	return &Link{conn: conn, raw: raw, reader: bufio.NewReader(conn), ID: rand.Uint64(), silence: silence{patience: defaultPatience}}
 }
 
 // Send queues what the pointers point to, and skips nil. It never blocks, so two ends that answer each other
@@ -59,11 +64,33 @@ func (l *Link) Send(pointers ...any) {
 			l.queued = appendFrame(l.queued, pointer)
 		}
 	}
+	l.flush()
+}
+
+// Ping tells whether anything has arrived since the last ping, and if so sends another. It is answered by the other end's Receive.
+func (l *Link) Ping() (answered bool) {
+	if l.pinged.Swap(true) {
+		return false
+	}
+	l.sendHeader(ping)
+	return true
+}
+
+func (l *Link) sendHeader(size uint32) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if !l.closed {
+		l.queued = binary.BigEndian.AppendUint32(l.queued, size)
+		l.flush()
+	}
+}
+
+func (l *Link) flush() {
 	if !l.writing {
 		l.writeAtOnce()
 	}
 	if !l.writing && len(l.queued) > 0 {
-		l.beginWriting()
+		l.writing = true
 		go l.write()
 	}
 }
@@ -86,13 +113,9 @@ func appendFrame(queued []byte, pointer any) []byte {
 
 // writeAtOnce gives a local socket what it has room for. That much arrives even if this process dies next.
 func (l *Link) writeAtOnce() {
-	local, isLocal := l.conn.(*net.UnixConn)
-	if !isLocal {
-		return
-	}
-	if raw, err := local.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { // the writer meets any failure again
-			written, _ := unix.Write(int(fd), l.queued)
+	if _, isLocal := l.conn.(*net.UnixConn); isLocal {
+		control(l.conn, func(fd int) {
+			written, _ := unix.Write(fd, l.queued) // the writer meets any failure again
 			l.queued = l.queued[:copy(l.queued, l.queued[max(written, 0):])]
 		})
 	}
@@ -103,14 +126,10 @@ func (l *Link) IsLocal() bool { return l.PeerAddress() == "" }
 
 // HasHungUp tells whether the other end is gone, even if what it sent has not all been read.
 func (l *Link) HasHungUp() (gone bool) {
-	if socket, ok := l.raw.(syscall.Conn); ok {
-		if raw, err := socket.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) {
-				ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
-				gone = ready > 0
-			})
-		}
-	}
+	control(l.raw, func(fd int) {
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+		gone = ready > 0
+	})
 	return gone
 }
 
@@ -151,17 +170,32 @@ func (l *Link) explain(err error) error {
 	return err
 }
 
-func (l *Link) readFrame() ([]byte, error) {
+// readHeader answers pings on its way to a message.
+func (l *Link) readHeader() (uint32, error) {
 	var header [headerSize]byte
-	if _, err := io.ReadFull(l.reader, header[:]); err != nil {
+	for {
+		if _, err := io.ReadFull(l.reader, header[:]); err != nil {
+			return 0, err
+		}
+		l.pinged.Store(false)
+		if size := binary.BigEndian.Uint32(header[:]); size == ping {
+			l.sendHeader(pong)
+		} else if size != pong {
+			return size, nil
+		}
+	}
+}
+
+func (l *Link) readFrame() ([]byte, error) {
+	size, err := l.readHeader()
+	if err != nil {
 		return nil, err
 	}
-	size := int64(binary.BigEndian.Uint32(header[:]))
 	if size > MaxFrame {
 		return nil, fmt.Errorf("a message is larger than %d MiB", MaxFrame>>20)
 	}
 	frame := make([]byte, size) // the sender is the job's owner, and untouched pages cost nothing
-	_, err := io.ReadFull(l.reader, frame)
+	_, err = io.ReadFull(l.reader, frame)
 	return frame, err
 }
 
@@ -174,19 +208,37 @@ func (l *Link) PeerAddress() string {
 }
 
 // Close ends the link at once, and drops what is still queued.
-func (l *Link) Close() { l.breakOff(nil) }
+func (l *Link) Close() { l.Break(nil) }
 
-func (l *Link) breakOff(cause error) {
+// BreakWith has the end of ctx break the link, until stop is called.
+func (l *Link) BreakWith(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { l.Break(context.Cause(ctx)) })
+}
+
+// IsClosed tells whether this end is.
+func (l *Link) IsClosed() bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.closed
+}
+
+// Break is Close with a cause, which Receive returns.
+func (l *Link) Break(cause error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if !l.closed {
 		l.closed, l.cause, l.queued = true, cause, nil
 		_ = l.raw.Close()
 	}
+	if l.silence.timer != nil {
+		l.silence.timer.Stop()
+	}
 }
 
 // Finish waits for the other end to hang up. Closing first could discard what it has not read yet.
 func (l *Link) Finish() {
-	_, _ = io.Copy(io.Discard, l.reader)
+	for err := error(nil); err == nil; {
+		_, err = l.readFrame()
+	}
 	l.Close()
 }

@@ -1,74 +1,141 @@
 package wire
 
-// This file notices a cut link. The two kernels exchange the heartbeats, so a
-// process that is only stopped, or slow to read, keeps its link.
+// This file notices a cut link. The two kernels exchange the heartbeats, so a process that is only stopped,
+// or slow to read, keeps its link. Whether the process answers too is for its caller to find out, with Ping.
 
 import (
 	"errors"
+	"math"
 	"net"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// SilenceLimit is how long the other machine may fail to answer.
-const SilenceLimit = 10 * time.Second
+const (
+	heartbeat = 2 * time.Second
+	// defaultPatience is for links that serve one short call.
+	defaultPatience = 20 * time.Second
+	doubtAfter      = 3 * heartbeat
+	tcpLongestRTO   = 44 // TCP_RTO_MAX_MS, from Linux 6.15
+)
 
-const heartbeat = 2 * time.Second
-
-// ErrSilence is the end of a link whose other machine has not answered for SilenceLimit.
+// ErrSilence is the end of a link whose other end has not answered for too long.
 const ErrSilence = unix.ETIMEDOUT
 
-// IsSilence tells a machine that does not answer from one that has hung up.
+// IsSilence tells a peer that does not answer from one that has hung up.
 func IsSilence(err error) bool {
 	var timeout net.Error
 	return errors.As(err, &timeout) && timeout.Timeout() || errors.Is(err, unix.EHOSTUNREACH) || errors.Is(err, unix.ENETUNREACH)
 }
 
-func keepAlive(conn *net.TCPConn) {
-	_ = conn.SetKeepAliveConfig(net.KeepAliveConfig{ // fails only on a closed link
-		Enable: true, Idle: heartbeat, Interval: heartbeat, Count: int(SilenceLimit/heartbeat) - 1,
+// silence is under the link's lock.
+type silence struct {
+	patience time.Duration
+	onDoubt  func()
+	timer    *time.Timer
+	tuned    bool
+	since    time.Time // zero while the other machine answers
+}
+
+// SetPatience sets for how long the other machine may fail to answer.
+func (l *Link) SetPatience(patience time.Duration) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.silence.patience = patience
+}
+
+// Patience returns that.
+func (l *Link) Patience() time.Duration {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.silence.patience
+}
+
+// OnDoubt has a function called again and again while the other machine has not answered for some seconds.
+func (l *Link) OnDoubt(call func()) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.silence.onDoubt = call
+}
+
+// InDoubt tells whether that is so now.
+func (l *Link) InDoubt() bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.silence.length() >= doubtAfter
+}
+
+// Touch says that the other end has been heard from by another way. After a long outage TCP can take minutes to try again.
+func (l *Link) Touch() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.silence.since = time.Time{}
+}
+
+func (s *silence) length() time.Duration {
+	if s.since.IsZero() {
+		return 0
+	}
+	return time.Since(s.since)
+}
+
+// watch begins late, so that a short link costs no system call.
+func (l *Link) watch(conn *net.TCPConn) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.silence.timer = time.AfterFunc(heartbeat/2, func() { l.check(conn) })
+}
+
+func (l *Link) check(conn *net.TCPConn) {
+	l.mutex.Lock()
+	s := &l.silence
+	if !s.tuned {
+		s.tuned = true
+		tune(conn)
+	}
+	switch unanswered, quiet := kernelsView(conn); {
+	case !unanswered:
+		s.since = time.Time{}
+	case s.since.IsZero() || quiet < s.length(): // a stopped reader's machine is asked seldom, so quiet alone proves little
+		s.since = time.Now().Add(-min(quiet, heartbeat))
+	}
+	length, patience, onDoubt := s.length(), s.patience, s.onDoubt
+	if !l.closed {
+		s.timer.Reset(heartbeat)
+	}
+	l.mutex.Unlock()
+	if length >= patience {
+		l.Break(ErrSilence)
+	} else if length >= doubtAfter && onDoubt != nil {
+		onDoubt()
+	}
+}
+
+// tune has the kernel send heartbeats, try again promptly if it can, and never give up by itself.
+func tune(conn *net.TCPConn) {
+	_ = conn.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: heartbeat, Interval: heartbeat}) // fails only on a closed link
+	control(conn, func(fd int) {
+		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, math.MaxInt32)
+		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, tcpLongestRTO, int(heartbeat.Milliseconds()))
 	})
 }
 
-// beginWriting watches the link while data is in flight, when the kernel sends no heartbeats. TCP_USER_TIMEOUT
-// would, but it also gives up on a reader that is merely stopped. It is called with the lock held.
-func (l *Link) beginWriting() {
-	l.writing = true
-	if conn, isRemote := l.raw.(*net.TCPConn); isRemote && l.watch == nil {
-		l.watch = time.AfterFunc(heartbeat/2, func() { l.check(conn) })
-	}
+func kernelsView(conn *net.TCPConn) (unanswered bool, quiet time.Duration) {
+	control(conn, func(fd int) {
+		if info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
+			unanswered, quiet = info.Retransmits > 0 || info.Probes > 0, time.Duration(info.Last_ack_recv)*time.Millisecond
+		}
+	})
+	return unanswered, quiet
 }
 
-// check ends the watch once all has arrived, so that thousands of idle links cost their process nothing.
-func (l *Link) check(conn *net.TCPConn) {
-	l.mutex.Lock()
-	inFlight, silent := flightOf(conn)
-	if !l.closed && (inFlight || l.writing) {
-		l.watch.Reset(heartbeat / 2)
-	} else {
-		l.watch = nil
+// control does nothing with a connection that is closed, or is no socket.
+func control(conn net.Conn, use func(fd int)) {
+	if socket, ok := conn.(syscall.Conn); ok {
+		if raw, err := socket.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { use(int(fd)) })
+		}
 	}
-	l.mutex.Unlock()
-	if silent {
-		l.breakOff(ErrSilence)
-	}
-}
-
-func flightOf(conn *net.TCPConn) (inFlight, silent bool) {
-	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { // fails only on a closed link
-			unacknowledged, err := unix.IoctlGetUint32(int(fd), unix.SIOCOUTQ)
-			inFlight = err != nil || unacknowledged > 0
-			info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
-			silent = err == nil && isSilent(info)
-		})
-	}
-	return inFlight, silent
-}
-
-func isSilent(info *unix.TCPInfo) bool {
-	const tries = 3
-	unanswered := info.Unacked > 0 && info.Retransmits > 0 || info.Probes >= tries
-	return unanswered && time.Duration(info.Last_ack_recv)*time.Millisecond >= SilenceLimit
 }

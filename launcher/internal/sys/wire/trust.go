@@ -1,20 +1,15 @@
 package wire
 
-// This file decides who may open a link: on one machine the same user, between machines whoever has the job's key.
+// This file opens links. On one machine both ends must be the same user's, and between machines they show credentials.
 
 import (
-	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"math/big"
 	"net"
 	"os"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,128 +23,76 @@ const (
 	connectLimit     = 4 * time.Second
 )
 
-// Secret is a job's key. Both ends of a link show the same certificate, and accept no other.
-type Secret struct {
-	Key         []byte
-	Certificate []byte
-}
-
-// NewSecret makes a random key. It is on P-256, whose tables are in the binary: Ed25519's take each launcher a millisecond.
-func NewSecret() (Secret, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return Secret{}, err
+// Dial opens a link to the agent that has a socket: through that, or else at an address of the form HOST:PORT.
+// It waits for a peer that is only slow or suspended, for as long as ctx lasts.
+func (c Credential) Dial(ctx context.Context, socket, address string) (*Link, error) {
+	if address == "" {
+		return dialLocal(ctx, socket, time.Now().Add(time.Hour))
 	}
-	raw, err := key.Bytes()
-	if err != nil {
-		return Secret{}, err
-	}
-	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	return Secret{raw, certificate}, err
-}
-
-func (s Secret) config(key *ecdsa.PrivateKey) *tls.Config {
-	return &tls.Config{
-		MinVersion:                  tls.VersionTLS13,
-		CurvePreferences:            []tls.CurveID{tls.CurveP256},
-		Certificates:                []tls.Certificate{{Certificate: [][]byte{s.Certificate}, PrivateKey: key}},
-		DynamicRecordSizingDisabled: true,
-		ClientAuth:                  tls.RequireAnyClientCert,
-		SessionTicketsDisabled:      true,
-		InsecureSkipVerify:          true, // there is no authority to ask; VerifyConnection pins the certificate
-		VerifyConnection: func(state tls.ConnectionState) error {
-			if len(state.PeerCertificates) != 1 || !bytes.Equal(state.PeerCertificates[0].Raw, s.Certificate) {
-				return errors.New("the other end does not have the job's key")
-			}
-			return nil
-		},
-	}
-}
-
-// Dial opens a link to HOST:PORT, or to a local socket named @NAME. It waits for
-// a peer that is only slow or suspended, since a machine that has gone shows as silence.
-func (s Secret) Dial(address string) (*Link, error) {
-	conn, err := Connect(address)
+	conn, err := Connect(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	return s.authenticate(conn, tls.Client)
+	return c.secure(ctx, conn, tls.Client, ownsSocket(socket))
 }
 
 // Connect reaches an address, and proves nothing.
-func Connect(address string) (net.Conn, error) {
-	if !strings.HasPrefix(address, "@") {
-		return (&net.Dialer{Timeout: connectLimit, KeepAlive: -1}).Dial("tcp", address)
-	}
+func Connect(ctx context.Context, address string) (net.Conn, error) {
+	return (&net.Dialer{Timeout: connectLimit, KeepAlive: -1}).DialContext(ctx, "tcp", address)
+}
+
+// dialLocal tries again until the deadline while the queue of callers is full.
+func dialLocal(ctx context.Context, socket string, deadline time.Time) (*Link, error) {
 	for ; ; time.Sleep(heartbeat / 100) {
-		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
+		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
 		if err == nil {
-			return conn, nil
+			return local(conn)
 		}
-		if !errors.Is(err, unix.EAGAIN) { // the queue of callers is full
+		if !errors.Is(err, unix.EAGAIN) || ctx.Err() != nil || !time.Now().Before(deadline) {
 			return nil, err
 		}
 	}
 }
 
-// Admit opens a link on an accepted connection, or closes it.
-func (s Secret) Admit(conn net.Conn) (*Link, error) {
-	if _, isLocal := conn.(*net.UnixConn); !isLocal {
-		_ = conn.SetDeadline(time.Now().Add(HandshakeLimit)) // fails only on a closed connection
-		defer func() { _ = conn.SetDeadline(time.Time{}) }()
-	}
-	return s.authenticate(conn, tls.Server)
-}
-
-func (s Secret) authenticate(conn net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) (link *Link, err error) {
-	switch conn := conn.(type) {
-	case *net.UnixConn:
-		link, err = newLink(conn, conn), checkUser(conn)
-	case *net.TCPConn:
-		link, err = s.secure(conn, side)
-	}
-	if err != nil {
+func local(conn *net.UnixConn) (*Link, error) {
+	if err := checkUser(conn); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
-	return link, nil
+	return newLink(conn, conn), nil
 }
 
-func (s Secret) secure(conn *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn) (*Link, error) {
-	key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), s.Key)
-	if err != nil {
-		return nil, err
+// admit opens a link on an accepted connection, or closes it.
+func (c Credential) admit(conn net.Conn) (*Link, error) {
+	if conn, isLocal := conn.(*net.UnixConn); isLocal {
+		return local(conn)
 	}
-	secured := side(conn, s.config(key))
+	_ = conn.SetDeadline(time.Now().Add(HandshakeLimit)) // fails only on a closed connection
+	defer func() { _ = conn.SetDeadline(time.Time{}) }()
+	return c.secure(context.Background(), conn, tls.Server, c.admits)
+}
+
+func (c Credential) secure(ctx context.Context, conn net.Conn, side func(net.Conn, *tls.Config) *tls.Conn, check func(*x509.Certificate) error) (*Link, error) {
+	config, err := c.config(check)
+	secured := side(conn, config)
 	link := newLink(secured, conn)
-	keepAlive(conn)
-	if err := link.shakeHands(secured); err != nil {
+	link.watch(conn.(*net.TCPConn))
+	defer link.BreakWith(ctx)()
+	if err == nil {
+		err = secured.Handshake()
+	}
+	if err != nil {
+		link.Break(err)
 		return nil, link.explain(err)
 	}
 	return link, nil
 }
 
-// shakeHands counts as one long write, so that a machine which goes silent meanwhile is noticed.
-func (l *Link) shakeHands(secured *tls.Conn) error {
-	l.mutex.Lock()
-	l.beginWriting()
-	l.mutex.Unlock()
-	defer l.nextBatch(nil) // which ends the write, since nobody else has the link yet
-	return secured.Handshake()
-}
-
 var errStranger = errors.New("the other end belongs to another user")
 
 func checkUser(conn *net.UnixConn) error {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var peer *unix.Ucred
-	if closed := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) }); closed != nil {
-		return closed
-	}
+	peer, err := (*unix.Ucred)(nil), net.ErrClosed
+	control(conn, func(fd int) { peer, err = unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED) })
 	if err == nil && int(peer.Uid) != os.Geteuid() {
 		return fmt.Errorf("%w (uid %d)", errStranger, peer.Uid)
 	}
@@ -161,7 +104,7 @@ func checkUser(conn *net.UnixConn) error {
 const maxStrangers = 512
 
 // Serve hands each admitted link to a goroutine of its own, until the listener is closed.
-func (s Secret) Serve(listener net.Listener, handle func(*Link)) {
+func (c Credential) Serve(listener net.Listener, handle func(*Link)) {
 	var strangers [maxStrangers]chan net.Conn
 	for turn := 0; ; turn = (turn + 1) % maxStrangers {
 		conn, err := listener.Accept()
@@ -179,7 +122,7 @@ func (s Secret) Serve(listener net.Listener, handle func(*Link)) {
 		pending <- conn
 		strangers[turn] = pending
 		go func() {
-			if link, err := s.Admit(conn); claim(pending) != nil && err == nil {
+			if link, err := c.admit(conn); claim(pending) != nil && err == nil {
 				handle(link)
 			}
 		}()

@@ -1,33 +1,39 @@
 package wire
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-func newSecret(t *testing.T) Secret {
-	secret, err := NewSecret()
+func must[T any](value T, err error) T {
 	if err != nil {
-		t.Fatal(err)
+		panic(err)
 	}
-	return secret
+	return value
+}
+
+// issued is a daemon's own key, with the coordinator's certificate.
+func issued(coordinator Credential) Credential {
+	own := must(NewCredential())
+	own.Issuer, own.Certificate = coordinator.Issuer, must(coordinator.Certify(own.PublicKey()))
+	return own
 }
 
 // echoServer answers each text with itself.
-func echoServer(t *testing.T, secret Secret, network, address string) string {
-	listener, err := net.Listen(network, address)
-	if err != nil {
-		t.Fatal(err)
-	}
+func echoServer(t *testing.T, server Credential, network, address string) string {
+	listener := must(net.Listen(network, address))
 	t.Cleanup(func() { _ = listener.Close() })
-	go secret.Serve(listener, func(link *Link) {
+	go server.Serve(listener, func(link *Link) {
 		defer link.Close()
 		for text := ""; link.Receive(&text) == nil; {
 			link.Send(&text)
@@ -36,8 +42,8 @@ func echoServer(t *testing.T, secret Secret, network, address string) string {
 	return listener.Addr().String()
 }
 
-func echo(secret Secret, address string) error {
-	link, err := secret.Dial(address)
+func echo(caller Credential, socket, address string) error {
+	link, err := caller.Dial(context.Background(), socket, address)
 	if err != nil {
 		return err
 	}
@@ -50,85 +56,96 @@ func echo(secret Secret, address string) error {
 	return errors.New("wrong echo")
 }
 
-func TestOnlyTheKeyOpensALink(t *testing.T) {
-	secret, other := newSecret(t), newSecret(t)
-	address := echoServer(t, secret, "tcp", "127.0.0.1:0")
-	if err := echo(secret, address); err != nil {
+func TestOnlyTheJobsKeysOpenALink(t *testing.T) {
+	coordinator, other := must(NewCredential()), must(NewCredential())
+	agent, caller := issued(coordinator), issued(coordinator)
+	socket, address := SocketOf(agent.PublicKey()), echoServer(t, agent, "tcp", "127.0.0.1:0")
+	if err := errors.Join(echo(coordinator, socket, address), echo(caller, socket, address)); err != nil {
 		t.Fatal(err)
 	}
-	if echo(other, address) == nil {
+	if echo(other, socket, address) == nil || echo(issued(other), socket, address) == nil {
 		t.Error("another job's key was served")
 	}
-	if echo(Secret{other.Key, secret.Certificate}, address) == nil {
+	if echo(Credential{other.Key, caller.Certificate, caller.Issuer}, socket, address) == nil {
 		t.Error("the certificate without its key was served")
 	}
-	if echo(secret, echoServer(t, Secret{other.Key, secret.Certificate}, "tcp", "127.0.0.1:0")) == nil {
+	if echo(caller, socket, echoServer(t, Credential{other.Key, agent.Certificate, agent.Issuer}, "tcp", "127.0.0.1:0")) == nil {
 		t.Error("a server without the key was trusted")
+	}
+	if echo(coordinator, socket, echoServer(t, caller, "tcp", "127.0.0.1:0")) == nil {
+		t.Error("one of the job's daemons passed for another")
 	}
 }
 
 func TestAnOversizedFrameEndsOnlyItsLink(t *testing.T) {
-	address := echoServer(t, Secret{}, "unix", "@glaunch-wire-test-"+strconv.Itoa(os.Getpid()))
-	conn, err := Connect(address)
-	if err != nil {
-		t.Fatal(err)
-	}
+	socket := echoServer(t, Credential{}, "unix", "@glaunch-wire-test-"+strconv.Itoa(os.Getpid()))
+	conn := must(net.Dial("unix", socket))
 	defer func() { _ = conn.Close() }()
-	_, _ = conn.Write([]byte{0xff, 0xff, 0xff, 0xff})
+	_, _ = conn.Write([]byte{0x7f, 0x7f, 0x7f, 0x7f})
 	if answer, _ := io.ReadAll(conn); len(answer) > 0 {
 		t.Errorf("answered %q", answer)
 	}
-	if err := echo(Secret{}, address); err != nil {
+	if err := echo(Credential{}, socket, ""); err != nil {
 		t.Error(err)
 	}
 }
 
-func TestSilenceIsNotAFullWindow(t *testing.T) {
-	long := uint32(SilenceLimit.Milliseconds())
-	for name, c := range map[string]struct {
-		info   unix.TCPInfo
-		silent bool
-	}{
-		"data is lost":           {unix.TCPInfo{Unacked: 2, Retransmits: 5, Last_ack_recv: long}, true},
-		"probes are lost":        {unix.TCPInfo{Probes: 3, Last_ack_recv: long}, true},
-		"a brief loss":           {unix.TCPInfo{Unacked: 2, Retransmits: 2, Last_ack_recv: 900}, false},
-		"the reader is stopped":  {unix.TCPInfo{Probes: 1, Last_ack_recv: 10 * long}, false},
-		"the reader has resumed": {unix.TCPInfo{Unacked: 2, Last_ack_recv: 10 * long}, false},
-	} {
-		if isSilent(&c.info) != c.silent {
-			t.Errorf("%s: want silent=%v", name, c.silent)
-		}
-	}
-}
-
 // With data in flight the kernel would try for a quarter of an hour.
-func TestALinkThatWasIdleNoticesLostData(t *testing.T) {
+func TestACutLinkIsDoubtedAndThenGivenUp(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow")
 	}
-	secret := newSecret(t)
-	link, err := secret.Dial(echoServer(t, secret, "tcp", "127.0.0.1:0"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	own := must(NewCredential())
+	link := must(own.Dial(t.Context(), SocketOf(own.Issuer), echoServer(t, own, "tcp", "127.0.0.1:0")))
 	defer link.Close()
-	deadline := time.AfterFunc(6*SilenceLimit, func() { link.breakOff(errors.New("the test gave up")) })
-	defer deadline.Stop()
-	for isWatched := true; isWatched; time.Sleep(10 * time.Millisecond) {
-		link.mutex.Lock()
-		isWatched = link.watch != nil
-		link.mutex.Unlock()
-	}
-	raw, _ := link.raw.(*net.TCPConn).SyscallConn()
-	if closed := raw.Control(func(fd uintptr) {
+	doubts := make(chan bool, 100)
+	link.SetPatience(doubtAfter + 2*heartbeat)
+	link.OnDoubt(func() { doubts <- link.InDoubt() })
+	control(link.raw, func(fd int) {
 		dropAll := &unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
-		err = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, dropAll)
-	}); closed != nil || err != nil {
-		t.Fatalf("an idle link stayed under watch (%v), or cannot be cut (%v)", closed, err)
-	}
+		if err := unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, dropAll); err != nil {
+			t.Fatal(err)
+		}
+	})
+	defer time.AfterFunc(time.Minute, link.Close).Stop()
 	text := "hello"
 	link.Send(&text)
-	if err := link.Receive(&text); !errors.Is(err, ErrSilence) {
-		t.Errorf("got %v; want silence", err)
+	if err := link.Receive(&text); !errors.Is(err, ErrSilence) || len(doubts) == 0 || !<-doubts {
+		t.Errorf("got %v after %d doubts; want silence", err, len(doubts))
+	}
+}
+
+func TestStrangerProcess(*testing.T) {
+	if name := os.Getenv("WIRE_TEST_SOCKET"); name != "" { // it runs only as another test's child
+		defer must(net.Listen("unix", name)).Close()
+		_ = os.Stdout.Close()
+		_, _ = io.ReadAll(os.Stdin)
+	}
+}
+
+func TestAnotherUsersSocketNeitherBlocksANameNorIsCalled(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("needs root, to be another user")
+	}
+	name := Rendezvous(t.TempDir())
+	stranger := exec.Command("/proc/self/exe", "-test.run=TestStrangerProcess")
+	stranger.Env, stranger.Dir = []string{"WIRE_TEST_SOCKET=" + name.usual()}, "/"
+	stranger.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	input, ready := must(stranger.StdinPipe()), must(stranger.StdoutPipe())
+	if err := stranger.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = input.Close(), stranger.Wait() }()
+	_, _ = io.ReadAll(ready)
+	if must(name.Call()) != nil {
+		t.Fatal("the stranger was taken for the holder")
+	}
+	listener := must(name.Take())
+	if listener == nil || listener.Addr().String() == name.usual() {
+		t.Fatal("the name was not taken beside the stranger's")
+	}
+	defer listener.Close()
+	if must(name.Take()) != nil || must(name.Call()) == nil {
+		t.Error("the holder is not found")
 	}
 }

@@ -28,7 +28,7 @@ func ranksCommand(attach attacher) *cli.Command {
 			if err != nil {
 				return err
 			}
-			survey := diagnosis.Measure(job.probe, steps, probe.Request{GPUs: true})
+			survey := diagnosis.Measure(job.probe, steps, probe.Request{GPUs: true, Workers: true})
 			switch {
 			case c.Bool("json"):
 				err = writeJSON(c.App.Writer, rankObjects(survey))
@@ -107,6 +107,7 @@ func withNotes(c *cli.Context, survey *diagnosis.Survey, err error) error {
 type rankObject struct {
 	Step       int         `json:"step"`
 	Rank       int         `json:"rank"`
+	Task       int         `json:"task"`
 	Node       string      `json:"node"`
 	PID        int         `json:"pid"`
 	State      string      `json:"state"`
@@ -133,7 +134,7 @@ func rankObjects(survey *diagnosis.Survey) (objects []rankObject) {
 			}
 		}
 		objects = append(objects, rankObject{
-			survey.Steps[rank.Step].ID, rank.Number, rank.Node, rank.PID, rank.State.String(),
+			survey.Steps[rank.Step].ID, rank.Number, rank.Task, rank.Node, rank.PID, rank.State.String(),
 			math.Round(10*rank.CPUPercent) / 10, rank.MemoryKB, rank.Threads, rank.CPUs, rank.GPUList(), use,
 		})
 	}

@@ -107,7 +107,7 @@ func (v *topView) look() (err error) {
 	if v.steps, err = v.job.withItems().Steps(); err != nil {
 		return err
 	}
-	request := probe.Request{GPUs: time.Since(v.gpusSeen) >= gpuInterval}
+	request := probe.Request{Workers: true, GPUs: time.Since(v.gpusSeen) >= gpuInterval}
 	if request.GPUs {
 		v.gpusSeen = time.Now()
 	}

@@ -40,8 +40,9 @@ type Booking struct {
 
 // Outcome is how a step ended.
 type Outcome struct {
-	Status int
-	Ending Ending
+	Status  int
+	Ending  Ending
+	Failure *Failure // nil unless the step failed by itself
 	Usage
 }
 

@@ -15,7 +15,7 @@ glaunch -n8 true &
 await sh -c 'glaunchctl steps | grep -q "^1 *waiting"'
 
 check 'the ranks' "$(sort started)" "$(glaunchctl ranks --json 0 | jq -r '.[] | "\(.rank) \(.node) \(.pid) \(.gpus)"')"
-check 'the fields' 'step rank node pid state cpu_percent memory_kb threads cpus gpus gpu_use' "$(glaunchctl ranks --json | jq -r '.[0] | keys_unsorted[]' | xargs)"
+check 'the fields' 'step rank task node pid state cpu_percent memory_kb threads cpus gpus gpu_use' "$(glaunchctl ranks --json | jq -r '.[0] | keys_unsorted[]' | xargs)"
 only_rank_5_is_busy() { [[ $(glaunchctl ranks --json | jq -c 'map(select(.cpu_percent > 0 or .state != "sleeping").rank)') == '[5]' ]]; }
 await only_rank_5_is_busy
 table=$(glaunchctl ranks | tr -s ' ')

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -20,8 +21,8 @@ func surveyOf(count int, change func(*Rank)) *Survey {
 	survey := &Survey{Steps: []Step{{ID: 3, Tasks: count}}}
 	for number := range count {
 		rank := Rank{CPUPercent: float64(95 + number%6), Rank: probe.Rank{
-			Number: number, Node: fmt.Sprint("n", 1+number/100), PID: 1000 + number, State: probe.Running,
-			MemoryKB: int64(500+number%30) << 10, Threads: 3, CPUs: idset.Of(number % 100), Program: "app", ProgramPID: 1000 + number,
+			Task: number, Number: number, Node: fmt.Sprint("n", 1+number/100), PID: 1000 + number, State: probe.Running,
+			MemoryKB: int64(500+number%30) << 10, Threads: 3, CPUs: idset.Of(number % 100), Programs: []probe.Program{{Name: "app", Role: "app", PID: 1000 + number}},
 		}}
 		change(&rank)
 		survey.Ranks = append(survey.Ranks, rank)
@@ -81,12 +82,12 @@ func stack(frames string) []probe.Stack {
 func TestRanksThatSpinInOneMPICallAreInOnePlace(t *testing.T) {
 	insides := []string{"opal_progress@libopen-pal.so", "opal_progress@libopen-pal.so sched_yield@libc.so.6", "@mca_btl_vader.so"}
 	survey := surveyOf(300, func(rank *Rank) {
-		rank.Stacks = stack("_start@app main@app@a.c:20 PMPI_Barrier@libmpi.so.40 " + insides[rank.Number%3])
+		rank.Programs[0].Stacks = stack("_start@app main@app@a.c:20 PMPI_Barrier@libmpi.so.40 " + insides[rank.Number%3])
 		if rank.Number == 107 {
-			rank.Stacks = stack("_start@app main@app@a.c:19 mpi_setup@app@a.c:7 sleep@libc.so.6@sleep.c:55 clock_nanosleep@libc.so.6")
+			rank.Programs[0].Stacks = stack("_start@app main@app@a.c:19 mpi_setup@app@a.c:7 sleep@libc.so.6@sleep.c:55 clock_nanosleep@libc.so.6")
 		}
 	})
-	expect(t, survey.Stacks(Essential), `step 3: 300 ranks in 2 places
+	expect(t, survey.Stacks(survey.Places(Essential)), `step 3: 300 ranks in 2 places
 
 rank 107 on n2: app, pid 1107   <- look here first
     sleep      libc.so.6
@@ -115,8 +116,8 @@ func TestWhichRanksAreSuspected(t *testing.T) {
 		"3 places, [3]":   {"late", waits, waits, "main@app one@app"},
 	} {
 		survey := surveyOf(len(stacks), func(rank *Rank) {
-			if rank.Stacks = []probe.Stack{{Late: true}}; strings.Contains(stacks[rank.Number], "@") {
-				rank.Stacks = stack(stacks[rank.Number])
+			if rank.Programs[0].Stacks = []probe.Stack{{Late: true}}; strings.Contains(stacks[rank.Number], "@") {
+				rank.Programs[0].Stacks = stack(stacks[rank.Number])
 			}
 		})
 		survey.Ranks = slices.DeleteFunc(survey.Ranks, func(rank Rank) bool { return stacks[rank.Number] == "ended" })
@@ -181,19 +182,13 @@ func healthyRun() *Run {
 	return run
 }
 
-func TestAReportNamesTheExtremesAndTheFirstFailure(t *testing.T) {
+func TestAReportNamesTheExtremes(t *testing.T) {
 	run := healthyRun()
 	run.Exits = []Exit{run.Exits[2], run.Exits[0], run.Exits[3], run.Exits[1]}
-	for index := range run.Exits {
-		run.Exits[index].Failure, run.Exits[index].After, run.Exits[index].Killed = "Segmentation fault", 9*time.Second, index > 1
-	}
 	expect(t, Report(run), `report on step 7.0: 4 ranks on n1 for 10.00s
              LEAST                 MEDIAN  MOST                  TOTAL
 CPU time     8.00s (rank 0 on n1)  9.00s   9.50s (rank 3 on n1)  35.00s
 peak memory  100M (rank 3 on n1)   300M    400M (rank 0 on n1)   1000M
-failed first: rank 2 on n1, after 9.00s: Segmentation fault
-failed later: rank 0
-killed as the step was ended: 2 ranks (1,3)
 `)
 }
 
@@ -223,5 +218,89 @@ func TestEachWasteGetsItsFindingAndNoOther(t *testing.T) {
 		run := healthyRun()
 		change(run, &run.Nodes[0].Profile)
 		expect(t, strings.Join(each(run.findings(), func(f finding) string { return f.what }), "\n"), want)
+	}
+}
+
+func suspectsOf(places []Place) string {
+	var ranks []int
+	for _, place := range where(places, func(p Place) bool { return p.Suspect }) {
+		ranks = append(ranks, place.Ranks...)
+	}
+	slices.Sort(ranks)
+	return fmt.Sprint(ranks)
+}
+
+func TestAHelperNeitherHidesAWorkerNorIsSuspected(t *testing.T) {
+	// A rank's processes are ROLE:FUNCTION, in the node's order. A role with a slash is forked.
+	for name, c := range map[string]struct {
+		ranks []string
+		want  string
+	}{
+		"a large logger on one rank":   {[]string{"log:send app:wait", "app:wait", "app:read"}, "[2]"},
+		"loggers on all ranks":         {[]string{"app:wait log:send", "app:wait log:idle", "app:wait log:idle"}, "[]"},
+		"the program that calls MPI":   {[]string{"run:poll app:MPI_Recv", "run:sleep app:MPI_Recv", "run:sleep app:read"}, "[2]"},
+		"a launcher's workers":         {[]string{"app:wait app:wait run:poll", "app:read app:wait run:sleep", "app:wait app:wait run:sleep"}, "[1]"},
+		"a pool":                       {[]string{"app:join app/:idle app/:idle", "app:join app/:idle app/:read"}, "[1]"},
+		"loaders of a rank that hangs": {[]string{"app:wait app/:idle app/:read", "app:wait app/:idle app/:idle", "app:save app/:idle app/:idle"}, "[2]"},
+	} {
+		survey := surveyOf(len(c.ranks), func(rank *Rank) {
+			rank.Programs = nil
+			for pid, process := range strings.Fields(c.ranks[rank.Number]) {
+				role, function, _ := strings.Cut(process, ":")
+				rank.Programs = append(rank.Programs, probe.Program{Name: role, Role: role, PID: pid, Forked: strings.Contains(role, "/"), Stacks: stack(function + "@app")})
+			}
+		})
+		if got := suspectsOf(survey.Places(Essential)); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+// sampled returns the suspects among ranks that are at work by chance, each with its own.
+func sampled(t *testing.T, seed uint64, samples int, waiting string, chances ...float64) (suspects string) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	synctest.Test(t, func(*testing.T) {
+		_, places := Sample(func() *Survey {
+			return surveyOf(len(chances), func(rank *Rank) {
+				rank.Programs[0].Stacks = stack(waiting)
+				if random.Float64() < chances[rank.Number] {
+					rank.Programs[0].Stacks = stack("main@app solve@app")
+					rank.Programs[0].Stacks[0].Timer = true
+				}
+			})
+		}, samples, Essential)
+		suspects = suspectsOf(places)
+	})
+	return suspects
+}
+
+func TestSamplesFindTheSlowRanksAndSpareABalancedProgram(t *testing.T) {
+	for _, waiting := range []string{"main@app MPI_Barrier@libmpi.so", "main@app barrier@app"} {
+		falseAlarms := 0
+		for seed := range uint64(100) {
+			if got := sampled(t, seed, 20, waiting, 0.2, 0.2, 1, 0.2, 0.2, 0.2); got != "[2]" {
+				t.Errorf("seed %d: one slow rank gave %s", seed, got)
+			}
+			if got := sampled(t, seed, 20, waiting, 0.1, 0.1, 1, 1); got != "[2 3]" {
+				t.Errorf("seed %d: one slow node of two gave %s", seed, got)
+			}
+			if sampled(t, seed, 2+int(seed%30), waiting, slices.Repeat([]float64{float64(seed%11) / 10}, 2+int(seed%7))...) != "[]" {
+				falseAlarms++
+			}
+		}
+		if falseAlarms > 1 {
+			t.Errorf("%d of 100 balanced programs had a suspect", falseAlarms)
+		}
+		if got := sampled(t, 0, 20, waiting, 0, 1, 1, 1); got != "[]" {
+			t.Errorf("workers with a master that waits gave %s", got)
+		}
+	}
+}
+
+func TestAReportCountsWorkersInPlaceOfTheirTasks(t *testing.T) {
+	run := healthyRun()
+	run.Nodes[0].Profile.Ranks[3].Workers = []probe.WorkerProfile{{Rank: 6, CPUTime: time.Second, PeakMemoryKB: 1 << 20}, {Rank: 7, CPUTime: 9 * time.Second}}
+	if got := Report(run); !strings.Contains(got, "5 ranks") || !strings.Contains(got, "1.00s (rank 6 on n1)") || !strings.Contains(got, "1024M (rank 6 on n1)") {
+		t.Error(got)
 	}
 }

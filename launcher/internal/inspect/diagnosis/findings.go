@@ -26,7 +26,7 @@ type finding struct{ what, remedy string }
 func (r *Run) findings() []finding {
 	found := slices.Concat(r.crowding(), r.imbalance())
 	usesGPUs := slices.ContainsFunc(r.Nodes, func(node NodeRun) bool { return len(node.Profile.GPUs) > 0 })
-	if len(found) == 0 && !usesGPUs && r.failures() == "" {
+	if len(found) == 0 && !usesGPUs && !r.Failed {
 		found = r.idleCores()
 	}
 	return slices.Concat(found, r.idleGPUs(), r.strays())
@@ -83,7 +83,7 @@ func (r *Run) imbalance() []finding {
 	}
 	sorted := sortedBy(r.Exits, func(e Exit) time.Duration { return e.CPUTime })
 	top, next := sorted[len(sorted)-1], sorted[len(sorted)-2]
-	if top.CPUTime < shortestWork || top.CPUTime < 3*next.CPUTime || r.failures() != "" {
+	if top.CPUTime < shortestWork || top.CPUTime < 3*next.CPUTime || r.Failed {
 		return nil
 	}
 	var total time.Duration

@@ -135,7 +135,7 @@ func (s *Survey) table(mostUnfolded int) string {
 			cells = append(cells, append([]string{row.numbers(func(r Rank) int { return s.Steps[r.Step].ID })}, row.cells()...))
 		}
 		if step := ranks[0].Step; !s.Steps[step].Item && len(s.gone(step)) > 0 {
-			fmt.Fprintf(&footer, "step %d: %s %s\n", s.Steps[step].ID, rankList(s.gone(step)), noProcess)
+			fmt.Fprintf(&footer, "step %d: %s %s\n", s.Steps[step].ID, s.goneList(step), noProcess)
 		}
 	}
 	for line := range strings.Lines(text.Table(cells)) {
@@ -148,7 +148,7 @@ func (s *Survey) table(mostUnfolded int) string {
 func (s *Survey) comparables() (groups [][]Rank) {
 	var small [][]Rank
 	for index, step := range s.Steps {
-		if ranks := s.ranksOf(index); len(ranks) > 0 && (step.Item || step.Tasks == 1) {
+		if ranks := s.ranksOf(index); len(ranks) > 0 && (step.Item || step.Tasks == 1 && len(ranks) == 1) {
 			small = append(small, ranks)
 		} else if len(ranks) > 0 {
 			groups = append(groups, ranks)

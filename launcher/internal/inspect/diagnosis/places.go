@@ -16,13 +16,18 @@ import (
 // Place is a stack, with the ranks that have it.
 type Place struct {
 	Ranks   []int
+	Tasks   []int    // of each rank
 	Nodes   []string // of each rank
-	PID     int      // of the first rank
+	PID     int      // of the first process
 	Program string
 	Frames  []probe.Frame // outermost first
 	Kernel  string        // the kernel's view, if there are no frames or the thread is held up there
 	Kind    PlaceKind
 	Suspect bool
+	Remark  string // why it is a suspect, where samples tell
+
+	processes int
+	stack     probe.Stack // of the first one
 }
 
 // PlaceKind tells what a place stands for. Places are shown in this order.
@@ -32,6 +37,8 @@ type PlaceKind int
 const (
 	MainThread PlaceKind = iota
 	Late                 // the time limit left only the kernel's view
+	PoolMember           // a forked copy of a worker
+	Helper
 	OtherThread
 )
 
@@ -80,37 +87,57 @@ func inSystemLibrary(frame probe.Frame) bool {
 }
 
 // Places merges the stacks of the survey's one step. The smallest group comes first.
-func (s *Survey) Places(detail Detail) (places []Place) {
-	position := map[string]int{}
+func (s *Survey) Places(detail Detail) []Place {
+	var all []Place
+	roles := rolesIn(s)
 	for _, rank := range s.Ranks {
-		for thread, stack := range rank.Stacks {
-			place := newPlace(&rank, thread, stack, detail)
-			key := place.key()
-			if _, known := position[key]; !known {
-				position[key], places = len(places), append(places, place)
-			}
-			places[position[key]].add(&rank, place.Frames)
-		}
+		all = append(all, roles.placesOf(&rank, detail)...)
 	}
-	if gone := s.gone(0); len(gone) > 0 {
-		places = append(places, Place{Ranks: gone, Kernel: noProcess})
+	places := merge(all)
+	if gone := s.gone(0); len(gone) > 0 && !s.hasWorkers() {
+		places = append(places, Place{Ranks: gone, Tasks: gone, Kernel: noProcess, processes: len(gone)})
 	}
 	slices.SortStableFunc(places, func(a, b Place) int { return cmp.Or(int(a.Kind-b.Kind), compareSuspicion(&a, &b)) })
-	markSuspects(places)
+	workers := ofKind(places, MainThread)
+	markSuspects(workers)
+	if len(workers) == 1 { // all wait alike, perhaps for their pools
+		markSuspects(ofKind(places, PoolMember))
+	}
 	return places
 }
 
-func newPlace(rank *Rank, thread int, stack probe.Stack, detail Detail) Place {
-	place := Place{PID: rank.ProgramPID, Program: rank.Program, Frames: detail(stack.Frames)}
+// ofKind returns a part of places that are sorted by kind.
+func ofKind(places []Place, kind PlaceKind) []Place {
+	start := func(kind PlaceKind) int {
+		at, _ := slices.BinarySearchFunc(places, kind, func(p Place, kind PlaceKind) int { return int(p.Kind - kind) })
+		return at
+	}
+	return places[start(kind):start(kind+1)]
+}
+
+func newPlace(rank *Rank, program probe.Program, stack probe.Stack, detail Detail) Place {
+	place := Place{
+		Ranks: []int{rank.Number}, Tasks: []int{rank.Task}, Nodes: []string{rank.Node}, PID: program.PID, Program: program.Name,
+		Frames: detail(stack.Frames), processes: 1, stack: stack,
+	}
 	if len(place.Frames) == 0 || stack.State >= probe.DiskWait {
 		place.Kernel = stack.Kernel
 	}
-	if thread > 0 {
-		place.Kind = OtherThread
-	} else if stack.Late {
-		place.Kind = Late
-	}
 	return place
+}
+
+// merge joins the places that have the same key. Each of them is of one process, and a rank's are together.
+func merge(all []Place) (places []Place) {
+	position := map[string]int{}
+	for _, place := range all {
+		key := place.key()
+		if at, known := position[key]; known {
+			places[at].add(&place)
+		} else {
+			position[key], places = len(places), append(places, place)
+		}
+	}
+	return places
 }
 
 // key leaves out the line of a function that is running, which changes from moment to moment. Python's innermost
@@ -120,40 +147,58 @@ func (p *Place) key() string {
 	if last := len(frames) - 1; last >= 0 && !frames[last].Python {
 		frames[last].Source = ""
 	}
-	return fmt.Sprint(p.Kind, p.Program, "\x00", p.Kernel, frames)
+	return fmt.Sprint(p.Kind, p.Remark, p.Program, "\x00", p.Kernel, frames)
 }
 
-func (p *Place) add(rank *Rank, frames []probe.Frame) {
-	if count := len(p.Ranks); count == 0 || p.Ranks[count-1] != rank.Number {
-		p.Ranks, p.Nodes = append(p.Ranks, rank.Number), append(p.Nodes, rank.Node)
+func (p *Place) add(other *Place) {
+	p.processes++
+	if last := len(p.Ranks) - 1; p.Ranks[last] != other.Ranks[0] || p.Tasks[last] != other.Tasks[0] {
+		p.Ranks, p.Tasks, p.Nodes = append(p.Ranks, other.Ranks[0]), append(p.Tasks, other.Tasks[0]), append(p.Nodes, other.Nodes[0])
 	}
-	if last := len(frames) - 1; last >= 0 && frames[last] != p.Frames[last] {
+	if last := len(p.Frames) - 1; last >= 0 && other.Frames[last] != p.Frames[last] {
 		p.Frames[last].Source = ""
 	}
 }
 
+func (p *Place) communicates() bool { return slices.ContainsFunc(p.Frames, probe.Frame.Communicates) }
+
 // compareSuspicion breaks a tie between equally small groups: one that waits in MPI is waiting for the other.
 func compareSuspicion(a, b *Place) int {
 	waits := func(p *Place) int { return min(1, 1+slices.IndexFunc(p.Frames, probe.Frame.Communicates)) }
-	return cmp.Or(len(a.Ranks)-len(b.Ranks), waits(a)-waits(b))
+	return cmp.Or(a.processes-b.processes, waits(a)-waits(b))
 }
 
-// markSuspects marks the smallest groups, unless that is all of them.
+// markSuspects marks the smallest groups, unless that is all of them. Ranks in MPI wait for others, so where most are
+// in MPI, at whatever calls, only those outside it are marked.
 func markSuspects(places []Place) {
-	others := slices.IndexFunc(places, func(p Place) bool { return p.Kind != MainThread || compareSuspicion(&p, &places[0]) != 0 })
-	if others > 0 && places[others].Kind == MainThread {
-		for index := range others {
-			places[index].Suspect = true
+	inside, outside := 0, 0
+	for _, place := range places {
+		if place.communicates() {
+			inside += place.processes
+		} else {
+			outside += place.processes
+		}
+	}
+	others := slices.IndexFunc(places, func(p Place) bool { return compareSuspicion(&p, &places[0]) != 0 })
+	for index := range places {
+		places[index].Suspect = index < others
+		if outside > 0 && inside >= outside {
+			places[index].Suspect = !places[index].communicates()
 		}
 	}
 }
 
 // Stacks words the places of the survey's one step, each with its innermost call first.
-func (s *Survey) Stacks(detail Detail) string {
-	places := s.Places(detail)
+func (s *Survey) Stacks(places []Place) string {
 	var out strings.Builder
-	main := len(slices.DeleteFunc(slices.Clone(places), func(p Place) bool { return p.Kind == OtherThread }))
-	fmt.Fprintf(&out, "step %d: %s in %s\n", s.Steps[0].ID, text.Count(len(s.Ranks)+len(s.gone(0)), "rank"), text.Count(main, "place"))
+	count := len(s.Ranks)
+	if !s.hasWorkers() {
+		count += len(s.gone(0))
+	}
+	fmt.Fprintf(&out, "step %d: %s in %s\n", s.Steps[0].ID, text.Count(count, "rank"), text.Count(len(ofKind(places, MainThread))+len(ofKind(places, Late)), "place"))
+	if s.hasWorkers() && len(s.gone(0)) > 0 {
+		fmt.Fprintf(&out, "%s %s\n", s.goneList(0), noProcess)
+	}
 	for index := range places {
 		out.WriteString("\n" + places[index].heading() + "\n")
 		for line := range strings.Lines(places[index].body()) {
@@ -164,19 +209,25 @@ func (s *Survey) Stacks(detail Detail) string {
 }
 
 func (p *Place) heading() string {
-	heading := rankList(p.Ranks)
+	heading := rankList(slices.Compact(slices.Clone(p.Ranks))) // launchers that work apart repeat their ranks
 	if len(p.Nodes) > 0 {
 		heading += " on " + shorten(nodeList(p.Nodes), 60)
 	}
 	if p.Program != "" {
 		heading += ": " + text.Printable(p.Program)
 	}
-	if len(p.Ranks) == 1 && p.PID != 0 {
+	if p.processes == 1 && p.PID != 0 {
 		heading += fmt.Sprintf(", pid %d", p.PID)
+	} else if p.processes > len(p.Ranks) && p.Kind != OtherThread {
+		heading += fmt.Sprintf(", %d processes", p.processes)
 	}
 	switch {
 	case p.Suspect:
-		heading += "   <- look here first"
+		heading += "   <- look here first" + p.Remark
+	case p.Kind == PoolMember:
+		heading += "   (forked by the rank)"
+	case p.Kind == Helper:
+		heading += "   (a helper)"
 	case p.Kind == Late:
 		heading += "   (no stack within the time limit)"
 	case p.Kind == OtherThread:

@@ -1,6 +1,6 @@
 package diagnosis
 
-// This file words --report: how the ranks' use was spread, and which one failed first.
+// This file words --report: how the ranks' use was spread.
 
 import (
 	"cmp"
@@ -18,8 +18,8 @@ type Run struct {
 	Name    string // such as "step 4711.3"
 	Elapsed time.Duration
 	Nodes   []NodeRun
-	Cause   string // why the step was ended, if that was not a rank's exit: MPI_Abort, or a lost node
-	Exits   []Exit // in the order in which they were heard of
+	Failed  bool
+	Exits   []Exit
 }
 
 // NodeRun is a step's time on one node.
@@ -28,20 +28,18 @@ type NodeRun struct {
 	Profile probe.Profile
 }
 
-// Exit is how a rank ended.
+// Exit is what an ended rank has used.
 type Exit struct {
 	Rank         int
 	Node         string
 	CPUTime      time.Duration
 	PeakMemoryKB int64
-	After        time.Duration // the step's start
-	Failure      string        // empty for success
-	Killed       bool          // it failed once the step was being ended
 }
 
 // Report words a run.
 func Report(run *Run) string {
 	run.countDescendants()
+	run.splitIntoWorkers()
 	var out strings.Builder
 	fmt.Fprintf(&out, "report on %s: %s on %s for %s\n", text.Printable(run.Name), text.Count(len(run.Exits), "rank"),
 		shorten(nodeList(each(run.Nodes, func(node NodeRun) string { return node.Name })), 60), text.Seconds(run.Elapsed.Seconds()))
@@ -53,7 +51,6 @@ func Report(run *Run) string {
 		extremes("CPU time", run.Exits, func(e Exit) time.Duration { return e.CPUTime }, seconds),
 		extremes("peak memory", run.Exits, func(e Exit) int64 { return e.PeakMemoryKB }, text.Memory),
 	}))
-	out.WriteString(run.failures())
 	for _, finding := range run.findings() {
 		fmt.Fprintf(&out, "finding: %s.\n  %s.\n", finding.what, finding.remedy)
 	}
@@ -77,6 +74,27 @@ func (r *Run) countDescendants() {
 	}
 }
 
+// splitIntoWorkers puts the workers that have a RANK of their own in the place of their tasks.
+func (r *Run) splitIntoWorkers() {
+	workers := map[int][]probe.WorkerProfile{}
+	for _, node := range r.Nodes {
+		for _, rank := range node.Profile.Ranks {
+			workers[rank.Rank] = rank.Workers
+		}
+	}
+	var exits []Exit
+	for _, exit := range r.Exits {
+		if len(workers[exit.Rank]) == 0 {
+			exits = append(exits, exit)
+		}
+		for _, worker := range workers[exit.Rank] {
+			exit.Rank, exit.CPUTime, exit.PeakMemoryKB = worker.Rank, worker.CPUTime, worker.PeakMemoryKB
+			exits = append(exits, exit)
+		}
+	}
+	r.Exits = exits
+}
+
 func sortedBy[N ~int64](exits []Exit, of func(Exit) N) []Exit {
 	return slices.SortedFunc(slices.Values(exits), func(a, b Exit) int { return cmp.Or(cmp.Compare(of(a), of(b)), a.Rank-b.Rank) })
 }
@@ -92,30 +110,3 @@ func extremes[N ~int64](name string, exits []Exit, of func(Exit) N, word func(N)
 }
 
 func (e Exit) who() string { return fmt.Sprintf("rank %d on %s", e.Rank, text.Printable(e.Node)) }
-
-func (r *Run) failures() (lines string) {
-	var later, killed []int
-	for _, exit := range r.Exits {
-		switch {
-		case exit.Failure == "":
-		case exit.Killed:
-			killed = append(killed, exit.Rank)
-		case lines == "":
-			lines = fmt.Sprintf("failed first: %s, after %s: %s\n", exit.who(), seconds(exit.After), exit.Failure)
-		default:
-			later = append(later, exit.Rank)
-		}
-	}
-	if r.Cause != "" && lines == "" {
-		lines = "failed first: " + r.Cause + "\n"
-	}
-	slices.Sort(later)
-	slices.Sort(killed)
-	if len(later) > 0 {
-		lines += "failed later: " + rankList(later) + "\n"
-	}
-	if len(killed) > 0 {
-		lines += "killed as the step was ended: " + rankList(killed) + "\n"
-	}
-	return lines
-}

@@ -104,7 +104,7 @@ func Look(ask Prober, steps []Step, request probe.Request) *Survey {
 	return survey
 }
 
-func compareRanks(a, b Rank) int { return cmp.Or(a.Step-b.Step, a.Number-b.Number) }
+func compareRanks(a, b Rank) int { return cmp.Or(a.Step-b.Step, a.Number-b.Number, a.Task-b.Task) }
 
 func askInTime(ask Prober, request probe.Request) (probe.Reply, error) {
 	type answer struct {
@@ -126,7 +126,7 @@ func askInTime(ask Prober, request probe.Request) (probe.Reply, error) {
 
 // Measure looks twice, to learn the ranks' use of CPUs in between. The second look sends the request.
 func Measure(ask Prober, steps []Step, request probe.Request) *Survey {
-	earlier := Look(ask, steps, probe.Request{})
+	earlier := Look(ask, steps, probe.Request{Workers: request.Workers})
 	if len(earlier.Ranks) > 0 {
 		time.Sleep(Window)
 	}
@@ -171,20 +171,34 @@ func (s *Survey) ranksOf(step int) []Rank {
 
 const noProcess = "ended, or not started yet"
 
-// gone returns a step's ranks that have no process. If a node did not answer, that is unknown, and it returns none.
+// gone returns a step's tasks that have no process. If a node did not answer, that is unknown, and it returns none.
 func (s *Survey) gone(step int) (numbers []int) {
 	if s.Unanswered > 0 {
 		return nil
 	}
-	living := s.ranksOf(step)
+	living := map[int]bool{}
+	for _, rank := range s.ranksOf(step) {
+		living[rank.Task] = true
+	}
 	for number := range s.Steps[step].Tasks {
-		if len(living) > 0 && living[0].Number == number {
-			living = living[1:]
-		} else {
+		if !living[number] {
 			numbers = append(numbers, number)
 		}
 	}
 	return numbers
+}
+
+// hasWorkers tells whether the ranks' numbers are those of workers, and so differ from the tasks'.
+func (s *Survey) hasWorkers() bool {
+	return slices.ContainsFunc(s.Ranks, func(rank Rank) bool { return rank.Number != rank.Task })
+}
+
+// goneList names the tasks that have no process.
+func (s *Survey) goneList(step int) string {
+	if s.hasWorkers() {
+		return strings.Replace(rankList(s.gone(step)), "rank", "task", 1)
+	}
+	return rankList(s.gone(step))
 }
 
 // rankList reads as "rank 3" or "11 ranks (0-6,8-11)".

@@ -123,8 +123,7 @@ func (m *memory) fileNote() []byte {
 
 // root is the path prefix for the process's files. It is empty if the process shares our mount namespace.
 func (m *memory) root() string {
-	ours, _ := os.Readlink("/proc/self/ns/mnt")
-	if theirs, _ := os.Readlink(procPath(m.pid, "ns/mnt")); theirs != ours {
+	if mountNamespace(m.pid) != mountNamespace(os.Getpid()) {
 		return procPath(m.pid, "root")
 	}
 	return ""

@@ -4,9 +4,7 @@ package probe
 
 import (
 	"cmp"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,9 +12,10 @@ import (
 	"glaunch/launcher/internal/sys/process"
 )
 
-// family is a rank's living processes. The oldest, which is the task itself, comes first.
+// family is the living processes of a task, or of a worker in it. That process itself comes first.
 type family struct {
-	step, rank int
+	step, task int
+	rank       int // the task's, or the worker's own
 	key        process.StepKey
 	members    []process.Stat
 	seen       time.Duration
@@ -40,8 +39,8 @@ func familiesOf(wanted func(process.StepKey, int) bool) (families []family) {
 	seen := sinceBoot()
 	slices.SortFunc(processes, func(a, b process.Process) int { return cmp.Or(cmp.Compare(a.Step, b.Step), a.Rank-b.Rank) })
 	for _, found := range processes {
-		if last := len(families) - 1; last < 0 || families[last].key != found.Step || families[last].rank != found.Rank {
-			families = append(families, family{key: found.Step, rank: found.Rank, seen: seen})
+		if last := len(families) - 1; last < 0 || families[last].key != found.Step || families[last].task != found.Rank {
+			families = append(families, family{key: found.Step, task: found.Rank, rank: found.Rank, seen: seen})
 		}
 		families[len(families)-1].members = append(families[len(families)-1].members, found.Stat)
 	}
@@ -57,18 +56,19 @@ func sinceBoot() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-// describe skips a rank whose SLURMD_NODENAME names another node. A rank that has cleared it counts for any node.
-func (f *family) describe(node string, environ []byte) (rank Rank, belongs bool) {
-	task := &f.members[0]
-	rank = Rank{Step: f.step, Number: f.rank, Node: cmp.Or(variable(environ, "SLURMD_NODENAME"), node), PID: task.PID, Born: task.Born, Seen: f.seen}
-	if node != "" && rank.Node != node {
-		return rank, false
-	}
-	rank.GPUs = visibleGPUs(environ)
+// identify skips a task whose SLURMD_NODENAME names another node. A task that has cleared it counts for any node.
+func (f *family) identify(node string, environ []byte) (rank Rank, belongs bool) {
+	rank = Rank{Step: f.step, Task: f.task, Node: cmp.Or(variable(environ, "SLURMD_NODENAME"), node), Seen: f.seen}
+	return rank, node == "" || rank.Node == node
+}
+
+// describe adds what the family uses to its task's identity.
+func (f *family) describe(rank Rank, environ []byte) Rank {
+	rank.Number, rank.PID, rank.Born, rank.GPUs = f.rank, f.members[0].PID, f.members[0].Born, visibleGPUs(environ)
 	for index := range f.members {
 		rank.add(&f.members[index])
 	}
-	return rank, true
+	return rank
 }
 
 func (r *Rank) add(member *process.Stat) {
@@ -89,58 +89,4 @@ func (f *family) peakMemoryKB() (sum int64) {
 		sum += process.PeakKB(member.PID)
 	}
 	return sum
-}
-
-// program finds the process that does a rank's work, under whatever started it.
-func (f *family) program() *process.Stat {
-	current := &f.members[0]
-	for range f.members {
-		child, childTime := f.busiestChild(current)
-		if child == nil || !isWrapper(current, child, childTime) {
-			break
-		}
-		current = child
-	}
-	return current
-}
-
-// busiestChild counts a child's descendants for it. Of `app | tee log` it picks app, even if neither has computed yet.
-func (f *family) busiestChild(parent *process.Stat) (busiest *process.Stat, most time.Duration) {
-	var largest int64
-	for index := range f.members {
-		if child := &f.members[index]; child.Parent == parent.PID {
-			if cpuTime, memoryKB := f.weigh(child); busiest == nil || cmp.Or(cmp.Compare(cpuTime, most), cmp.Compare(memoryKB, largest*3/2)) > 0 {
-				busiest, most, largest = child, cpuTime, memoryKB
-			}
-		}
-	}
-	return busiest, most
-}
-
-func (f *family) weigh(root *process.Stat) (cpuTime time.Duration, memoryKB int64) {
-	cpuTime, memoryKB = root.CPUTime, root.ResidentKB
-	for index := range f.members {
-		if child := &f.members[index]; child.Parent == root.PID {
-			moreTime, moreMemory := f.weigh(child)
-			cpuTime, memoryKB = cpuTime+moreTime, memoryKB+moreMemory
-		}
-	}
-	return cpuTime, memoryKB
-}
-
-// isWrapper tells a process that only looks after another program from one that has forked workers of its own.
-func isWrapper(parent, child *process.Stat, childTime time.Duration) bool {
-	switch executableName(parent.PID) {
-	case "sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "busybox", "time", "timeout":
-		return true
-	}
-	if readText(procPath(parent.PID, "cmdline")) == readText(procPath(child.PID, "cmdline")) {
-		return false
-	}
-	return childTime > parent.CPUTime || readText(procPath(parent.PID, "wchan")) == "do_wait"
-}
-
-func executableName(pid int) string {
-	path, _ := os.Readlink(procPath(pid, "exe"))
-	return strings.TrimSuffix(baseName(path), deletedSuffix)
 }

@@ -9,19 +9,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// kernelsView reads as "sleeping in the system call read (pipe_read)".
-func kernelsView(pid, tid int, state State) string {
-	view := state.String()
+// kernelsView is a stack without its frames yet. Its words read as "sleeping in the system call read (pipe_read)".
+func kernelsView(pid, tid int) Stack {
+	state := threadState(pid, tid)
+	view := Stack{State: state, Kernel: state.String(), Late: true}
 	if state == Running || state == Stopped {
 		return view
 	}
 	first, _, _ := strings.Cut(readText(threadPath(pid, tid, "syscall")), " ")
 	if number, err := strconv.Atoi(first); err == nil && number >= 0 {
-		view += " in the system call " + systemCallName(number)
+		view.Kernel += " in the system call " + systemCallName(number)
 	}
 	if place := readText(threadPath(pid, tid, "wchan")); len(place) > 1 {
-		view += " (" + place + ")"
+		view.Kernel += " (" + place + ")"
 	}
+	view.Timer = strings.Contains(view.Kernel, "nanosleep")
 	return view
 }
 

@@ -85,9 +85,15 @@ func (m *memory) stackOf(t *thread) segment {
 	if top >= m.mappings[at].start { // else the stack has grown since the list was read
 		used.start = max(used.start, m.mappings[at].start)
 	}
-	copied := make([]byte, min(used.size(), deepestStack))
-	size, _ := m.file.ReadAt(copied, int64(used.start)) // a short stack gives fewer frames
-	return segment{used, uint64(size), copied[:size]}
+	copied := m.read(used.start, min(used.size(), deepestStack)) // a short stack gives fewer frames
+	return segment{used, uint64(len(copied)), copied}
+}
+
+// read returns as much as can be read.
+func (m *memory) read(address, size uint64) []byte {
+	data := make([]byte, size)
+	count, _ := m.file.ReadAt(data, int64(address))
+	return data[:count]
 }
 
 // segments returns the headers by which a tool knows each file, and up to dataLimit bytes of variables and heap.

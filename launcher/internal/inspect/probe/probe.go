@@ -3,6 +3,7 @@
 package probe
 
 import (
+	"slices"
 	"time"
 
 	"glaunch/engine/idset"
@@ -16,6 +17,8 @@ type Request struct {
 	Steps []process.StepKey
 	GPUs  bool // ask the driver how busy the ranks' GPUs are
 	Peaks bool // read each rank's PeakMemoryKB too
+	// Workers lists a task's workers in its place, if they have a RANK of their own.
+	Workers bool
 
 	// StackLimit, unless 0, asks for each rank's stack and bounds the time for all of them.
 	StackLimit time.Duration
@@ -28,12 +31,13 @@ type Reply struct {
 	Notes []string // what would make the answer better, such as a tool to install
 }
 
-// Rank is one task together with its descendants.
+// Rank is one task, or one worker in it, together with its descendants.
 type Rank struct {
 	Step   int // a position in Request.Steps
-	Number int
+	Task   int
+	Number int // Task, or the worker's own RANK
 	Node   string
-	PID    int // of the task itself
+	PID    int // of the task or worker itself
 
 	State        State // of its most active thread
 	CPUTime      time.Duration
@@ -44,9 +48,21 @@ type Rank struct {
 	CPUs         idset.Set // where any of its threads may run
 	GPUs         []GPU
 
-	Program    string // the process that Stacks are of
-	ProgramPID int
-	Stacks     []Stack // the main thread's comes first
+	Programs []Program // if stacks were asked for; the likeliest to do the rank's work comes first
+}
+
+// Program is one of a rank's processes, other than a wrapper.
+type Program struct {
+	Name   string
+	PID    int
+	Role   string  // the same for the processes of all ranks that run the same code
+	Forked bool    // a copy of its parent
+	Stacks []Stack // the main thread's comes first
+}
+
+// Communicates tells whether its main thread is in a call in which a rank waits for others.
+func (p Program) Communicates() bool {
+	return len(p.Stacks) > 0 && slices.ContainsFunc(p.Stacks[0].Frames, Frame.Communicates)
 }
 
 // State is what a thread does, as the kernel sees it. A later one outweighs an earlier one within a rank.
@@ -78,6 +94,7 @@ type Stack struct {
 	State  State
 	// Kernel tells what the kernel knows of the thread. It stands in where there are no frames.
 	Kernel string
+	Timer  bool // it sleeps for a set time, and so waits for nobody
 	Late   bool // the time limit came before its turn
 }
 
@@ -97,26 +114,41 @@ func Answer(supervisor *process.Supervisor, request Request) Reply {
 			return reply
 		}
 	}
-	return answerFor(supervisor, request, families)
+	return answerFor(supervisor, request, families, func() bool { return false })
 }
 
-func answerFor(supervisor *process.Supervisor, request Request, families []family) (reply Reply) {
+func answerFor(supervisor *process.Supervisor, request Request, families []family, askerLeft func() bool) (reply Reply) {
 	var picked []family
 	var environ []byte
-	for _, family := range families {
-		environ = readEnvironment(family.members[0].PID, environ)
-		if rank, ok := family.describe(request.Node, environ); ok {
-			if request.Peaks {
-				rank.PeakMemoryKB = family.peakMemoryKB()
+	for _, task := range families {
+		environ = readEnvironment(task.members[0].PID, environ)
+		identity, belongs := task.identify(request.Node, environ)
+		if !belongs {
+			continue
+		}
+		var parts []family
+		if request.Workers {
+			parts = task.workers()
+		}
+		if len(parts) == 0 {
+			parts = []family{task}
+		}
+		for _, part := range parts {
+			if part.members[0].PID != task.members[0].PID { // a launcher may give each worker its own GPU
+				environ = readEnvironment(part.members[0].PID, environ)
 			}
-			picked, reply.Ranks = append(picked, family), append(reply.Ranks, rank)
+			rank := part.describe(identity, environ)
+			if request.Peaks {
+				rank.PeakMemoryKB = part.peakMemoryKB()
+			}
+			picked, reply.Ranks = append(picked, part), append(reply.Ranks, rank)
 		}
 	}
 	if request.GPUs {
 		measureGPUs(supervisor, reply.Ranks)
 	}
 	if request.StackLimit > 0 {
-		reply.Notes = takeStacks(supervisor, request, picked, reply.Ranks)
+		reply.Notes = takeStacks(supervisor, request, picked, reply.Ranks, askerLeft)
 	}
 	return reply
 }

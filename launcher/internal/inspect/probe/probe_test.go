@@ -91,11 +91,11 @@ func withStacks() Request { return Request{StackLimit: time.Minute} }
 // calls tells whether a thread's stack has the functions in this order.
 func calls(thread int, functions ...string) func(Rank) bool {
 	return func(rank Rank) bool {
-		if thread >= len(rank.Stacks) {
+		if len(rank.Programs) == 0 || thread >= len(rank.Programs[0].Stacks) {
 			return false
 		}
 		left := functions
-		for _, frame := range rank.Stacks[thread].Frames {
+		for _, frame := range rank.Programs[0].Stacks[thread].Frames {
 			if len(left) > 0 && frame.Function == left[0] {
 				left = left[1:]
 			}
@@ -121,9 +121,11 @@ func TestEachToolFindsTheProgramUnderAWrapper(t *testing.T) {
 	for _, tool := range []string{"eu-stack", "gdb"} {
 		t.Run(tool, func(t *testing.T) {
 			onlyTools(t, tool)
-			rank := start(t, "sh -c '"+program+" spin; true' | cat; true").await(t, withStacks(), calls(0, "main", "spin_here")).Ranks[0]
-			frames := rank.Stacks[0].Frames
-			if rank.Program != "waiter" || !strings.HasPrefix(frames[len(frames)-1].Source, "waiter.c:") || threadState(rank.ProgramPID, rank.ProgramPID) == Stopped {
+			rank := start(t, "sh -c '"+program+" spin; true' | cat; true").await(t, withStacks(), func(rank Rank) bool {
+				return calls(0, "main", "spin_here")(rank) && !calls(0, "ready")(rank)
+			}).Ranks[0]
+			frames := rank.Programs[0].Stacks[0].Frames
+			if rank.Programs[0].Name != "waiter" || !strings.HasPrefix(frames[len(frames)-1].Source, "waiter.c:") || threadState(rank.Programs[0].PID, rank.Programs[0].PID) == Stopped {
 				t.Errorf("got %+v", rank)
 			}
 			start(t, program+" sleep; true").await(t, Request{StackLimit: time.Minute, AllThreads: true}, func(rank Rank) bool {
@@ -160,7 +162,7 @@ func TestAProgramInAContainerHasItsFunctions(t *testing.T) {
 func TestARankStuckInTheKernelIsReadWithoutStoppingIt(t *testing.T) {
 	need(t, "eu-stack")
 	start(t, waiter(t)+" stick").await(t, withStacks(), func(rank Rank) bool {
-		return rank.State == DiskWait && !rank.Stacks[0].Late && len(rank.Stacks[0].Frames) > 0
+		return rank.State == DiskWait && !rank.Programs[0].Stacks[0].Late && len(rank.Programs[0].Stacks[0].Frames) > 0
 	})
 }
 
@@ -201,7 +203,7 @@ func TestNoSignalIsLostWhileAThreadIsCopied(t *testing.T) {
 func TestWithoutToolsTheKernelTellsAndTheNoteSaysWhatToInstall(t *testing.T) {
 	onlyTools(t)
 	reply := start(t, "echo ready; sleep 100; true").await(t, withStacks(), func(rank Rank) bool {
-		return rank.Program == "sleep" && strings.HasPrefix(rank.Stacks[0].Kernel, "sleeping in the system call clock_nanosleep")
+		return rank.Programs[0].Name == "sleep" && strings.HasPrefix(rank.Programs[0].Stacks[0].Kernel, "sleeping in the system call clock_nanosleep")
 	})
 	if len(reply.Notes) != 1 || !strings.Contains(reply.Notes[0], "install eu-stack") {
 		t.Errorf("got %q", reply.Notes)
@@ -214,7 +216,9 @@ func TestAToolThatHangsCostsOnlyTheTimeLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	task := start(t, program+" spin")
-	task.await(t, Request{StackLimit: 300 * time.Millisecond}, func(rank Rank) bool { return rank.Stacks[0].Late && rank.Stacks[0].Kernel == "running" })
+	task.await(t, Request{StackLimit: 300 * time.Millisecond}, func(rank Rank) bool {
+		return rank.Programs[0].Stacks[0].Late && rank.Programs[0].Stacks[0].Kernel == "running"
+	})
 	task.await(t, Request{}, func(rank Rank) bool { return rank.State == Running })
 }
 
@@ -246,5 +250,70 @@ func TestCrowdsAreCountedWithinEachAffinity(t *testing.T) {
 	})
 	if crowd := found[second]; len(found) != 1 || crowd.Threads != 2 || crowd.CPUs.String() != "4" {
 		t.Errorf("got %+v", found)
+	}
+}
+
+func TestWorkersGoByTheirOwnRank(t *testing.T) {
+	program := waiter(t)
+	for name, c := range map[string]struct {
+		script, inherited string
+		want              []int
+	}{
+		"two workers":                 {"RANK=5 %[1]s sleep >/dev/null & RANK=4 %[1]s sleep & wait", "", []int{4, 5}},
+		"one has the task's RANK":     {"RANK=1 %[1]s sleep >/dev/null & %[1]s sleep & wait", "0", []int{0, 1}},
+		"a pipeline":                  {"export RANK=7; %[1]s sleep | cat; true", "", []int{7}},
+		"a launcher below a wrapper":  {"RANK=9 sh -c 'RANK=2 %[1]s sleep; true'; true", "", []int{2}},
+		"children that only inherit":  {"%[1]s sleep | cat; true", "3", nil},
+		"a RANK that is not a number": {"RANK=high %[1]s sleep; true", "", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			task := start(t, fmt.Sprintf(c.script, program), "RANK="+c.inherited)
+			var got []int
+			for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+				got = nil
+				for _, worker := range Workers(process.Tracker{Key: task.key}) {
+					if executableName(worker.PID) == "waiter" {
+						got = append(got, worker.Rank)
+					}
+				}
+				if slices.Equal(got, c.want) {
+					return
+				}
+			}
+			t.Errorf("got %v", got)
+		})
+	}
+}
+
+func TestABusyHelperInTheBackgroundComesSecond(t *testing.T) {
+	helper := filepath.Join(t.TempDir(), "helper")
+	start(t, fmt.Sprintf("cp %s %s; %[2]s spin >/dev/null & %[1]s stick; true", waiter(t), helper)).await(t, withStacks(), func(rank Rank) bool {
+		return rank.CPUTime > 0 && rank.Programs[0].Name == "waiter" && rank.Programs[1].Name == "helper"
+	})
+}
+
+func TestWritesAreSeenInFilesAndInBuffers(t *testing.T) {
+	program := waiter(t)
+	for mode, want := range map[string]string{"print": "line 2\n", "log": "", "write": ""} {
+		task := start(t, "exec "+program+" "+mode)
+		tracker := process.Tracker{Key: task.key}
+		// change has the program write once, and waits until that has been seen.
+		change := func() (printed []string) {
+			task.await(t, Request{}, func(rank Rank) bool { return rank.State == Sleeping })
+			before := ReadWrites(tracker)
+			if wrote, _ := ReadWrites(tracker).Since(before); wrote {
+				t.Errorf("%s: an idle program has written", mode)
+			}
+			_ = unix.Kill(task.pid, unix.SIGUSR1)
+			task.await(t, Request{}, func(Rank) (wrote bool) {
+				wrote, printed = ReadWrites(tracker).Since(before)
+				return wrote
+			})
+			return printed
+		}
+		change()
+		if got := strings.Join(change(), ""); got != want {
+			t.Errorf("%s: got %q", mode, got)
+		}
 	}
 }

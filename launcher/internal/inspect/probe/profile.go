@@ -29,7 +29,8 @@ type RankProfile struct {
 	Rank         int
 	Bound        idset.Set // the CPUs that it was started on; empty if it was not bound
 	CPUTime      time.Duration
-	PeakMemoryKB int64 // of its processes together
+	PeakMemoryKB int64           // of its processes together
+	Workers      []WorkerProfile // those with a RANK of their own
 
 	Crowded        time.Duration // spent with busy threads on CPUs that had more of them than CPUs
 	CrowdedSamples int
@@ -37,6 +38,13 @@ type RankProfile struct {
 
 	StraySamples int       // that found a thread allowed outside Bound
 	Strayed      idset.Set // where its threads were allowed then
+}
+
+// WorkerProfile is what one of a task's workers has used, with its descendants.
+type WorkerProfile struct {
+	Rank         int
+	CPUTime      time.Duration
+	PeakMemoryKB int64
 }
 
 // Crowd is a set of CPUs, and the busy threads that could run nowhere else.
@@ -67,6 +75,7 @@ func (p *Profile) add(families []family, span time.Duration) {
 	for _, family := range families {
 		if at, ours := slices.BinarySearchFunc(p.Ranks, family.rank, func(r RankProfile, rank int) int { return r.Rank - rank }); ours {
 			p.Busy += span * time.Duration(p.Ranks[at].add(&family, busy, p.Rehearsed))
+			p.Ranks[at].addWorkers(family.workers())
 			living = living || stateOf(family.members[0].State) != Stopped
 		}
 	}
@@ -107,6 +116,21 @@ func (r *RankProfile) add(family *family, busy map[string]busyThreads, rehearsed
 		r.StraySamples, r.Strayed = r.StraySamples+1, r.Strayed.Union(sum.CPUs)
 	}
 	return busyCount
+}
+
+func (r *RankProfile) addWorkers(workers []family) {
+	for _, worker := range workers {
+		at := slices.IndexFunc(r.Workers, func(known WorkerProfile) bool { return known.Rank == worker.rank })
+		if at < 0 {
+			at, r.Workers = len(r.Workers), append(r.Workers, WorkerProfile{Rank: worker.rank})
+		}
+		var sum Rank
+		for _, member := range worker.members {
+			sum.CPUTime, sum.MemoryKB = sum.CPUTime+member.CPUTime, sum.MemoryKB+member.ResidentKB
+		}
+		seen := &r.Workers[at]
+		seen.CPUTime, seen.PeakMemoryKB = max(seen.CPUTime, sum.CPUTime), max(seen.PeakMemoryKB, sum.MemoryKB)
+	}
 }
 
 // crowds tries each affinity that a busy thread has: do more threads than it has CPUs lie within it?

@@ -19,7 +19,7 @@ const service = "probe"
 func Node() node.Plugin {
 	return node.Plugin{Name: service, Serve: func(link *wire.Link, own node.Local) {
 		rpc.Answer(link, func(request Request) (Reply, error) {
-			return answerFor(own.Runner.Supervisor, request, familiesIn(request.Steps)), nil
+			return answerFor(own.Runner.Supervisor, request, familiesIn(request.Steps), link.HasHungUp), nil
 		})
 	}}
 }

@@ -22,6 +22,7 @@ const toolsAtOnce, largeCoresAtOnce = 8, 2
 type tracer struct {
 	supervisor          *process.Supervisor
 	deadline            time.Time
+	askerLeft           func() bool
 	allThreads          bool
 	euStack, gdb, pySpy string // empty if missing
 	largeCores          chan struct{}
@@ -32,20 +33,28 @@ type tracer struct {
 	closed bool // the reply was sent, so later results are dropped
 }
 
-func takeStacks(supervisor *process.Supervisor, request Request, families []family, ranks []Rank) (notes []string) {
+func takeStacks(supervisor *process.Supervisor, request Request, families []family, ranks []Rank, askerLeft func() bool) (notes []string) {
 	if len(families) == 0 {
 		return nil
 	}
 	// A tool in the job's own environment, as in a Python venv, may be on the tasks' PATH alone.
 	path := variable(readEnvironment(families[0].members[0].PID, nil), "PATH")
 	t := &tracer{
-		supervisor: supervisor, deadline: time.Now().Add(request.StackLimit), allThreads: request.AllThreads, ranks: ranks,
+		supervisor: supervisor, deadline: time.Now().Add(request.StackLimit), allThreads: request.AllThreads, ranks: ranks, askerLeft: askerLeft,
 		euStack: findTool("eu-stack", path), gdb: findTool("gdb", path), pySpy: findTool("py-spy", path), largeCores: make(chan struct{}, largeCoresAtOnce),
 	}
 	for index := range ranks {
-		ranks[index].Stacks = []Stack{{Kernel: ranks[index].State.String(), Late: true}}
+		ranks[index].Programs = []Program{{Stacks: []Stack{{Kernel: ranks[index].State.String(), Late: true}}}}
 	}
-	t.traceAll(families)
+	done := make(chan struct{})
+	go func() {
+		t.traceAll(families)
+		close(done)
+	}()
+	select { // reading a process that is stuck in the kernel can block
+	case <-done:
+	case <-time.After(time.Until(t.deadline) + 200*time.Millisecond):
+	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.closed = true
@@ -61,54 +70,97 @@ func findTool(name, tasksPath string) string {
 	return ""
 }
 
-// traceAll does not wait for a goroutine past the limit: reading a process that is stuck in the kernel can block too.
+// traceAll begins with each rank's likeliest workers. Once some are seen to communicate, the others are only helpers.
 func (t *tracer) traceAll(families []family) {
-	slots, done := make(chan struct{}, toolsAtOnce), make(chan struct{}, len(families))
-	for index := range families {
-		go func() {
-			slots <- struct{}{}
-			t.trace(index, families[index].program())
-			done <- <-slots
-		}()
-	}
-	limit := time.After(time.Until(t.deadline) + 200*time.Millisecond)
-	for range families {
-		select {
-		case <-done:
-		case <-limit:
-			return
+	programs := make([][]program, len(families))
+	slots := make(chan struct{}, toolsAtOnce)
+	var tracing sync.WaitGroup
+	traceWhere := func(rank int, wanted func(role string) bool) {
+		for _, process := range programs[rank] {
+			if wanted(process.role) {
+				tracing.Go(func() {
+					slots <- struct{}{}
+					t.trace(rank, process)
+					<-slots
+				})
+			}
 		}
 	}
+	for rank := range families {
+		tracing.Go(func() {
+			programs[rank] = families[rank].programs()
+			t.list(rank, programs[rank])
+			traceWhere(rank, func(role string) bool { return role == programs[rank][0].role })
+		})
+	}
+	tracing.Wait()
+	communicating := t.communicatingRoles()
+	for rank := range families {
+		traceWhere(rank, func(role string) bool {
+			return role != programs[rank][0].role && (len(communicating) == 0 || communicating[role])
+		})
+	}
+	tracing.Wait()
 }
 
-func (t *tracer) trace(index int, program *process.Stat) {
-	ids := []int{program.PID}
-	if t.allThreads {
-		ids = threadIDs(program)
-	}
-	stacks := make([]Stack, len(ids))
-	for at, tid := range ids {
-		state := threadState(program.PID, tid)
-		stacks[at] = Stack{State: state, Kernel: kernelsView(program.PID, tid, state), Late: true}
-	}
-	t.keep(index, program, stacks)
-	if time.Now().After(t.deadline) {
-		return
-	}
-	frames := t.frames(program.PID, ids)
-	for at, tid := range ids {
-		stacks[at].Frames, stacks[at].Late = frames[tid], len(frames[tid]) == 0 && time.Now().After(t.deadline)
-	}
-	t.keep(index, program, stacks)
-}
-
-func (t *tracer) keep(index int, program *process.Stat, stacks []Stack) {
+// update changes the reply, unless that has been sent.
+func (t *tracer) update(change func()) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if !t.closed {
-		rank := &t.ranks[index]
-		rank.Program, rank.ProgramPID, rank.Stacks = program.Name, program.PID, slices.Clone(stacks)
+		change()
 	}
+}
+
+func (t *tracer) list(rank int, programs []program) {
+	t.update(func() {
+		untraced := t.ranks[rank].Programs[0].Stacks
+		t.ranks[rank].Programs = nil
+		for _, p := range programs {
+			t.ranks[rank].Programs = append(t.ranks[rank].Programs, Program{Name: p.Name, PID: p.PID, Role: p.role, Forked: p.standing == forked})
+		}
+		t.ranks[rank].Programs[0].Stacks = untraced
+	})
+}
+
+func (t *tracer) communicatingRoles() map[string]bool {
+	roles := map[string]bool{}
+	t.update(func() {
+		for _, rank := range t.ranks {
+			for _, program := range rank.Programs {
+				if program.Communicates() {
+					roles[program.Role] = true
+				}
+			}
+		}
+	})
+	return roles
+}
+
+func (t *tracer) late() bool { return time.Now().After(t.deadline) || t.askerLeft() }
+
+func (t *tracer) trace(rank int, target program) {
+	ids := []int{target.PID}
+	if t.allThreads {
+		ids = threadIDs(&target.Stat)
+	}
+	stacks := make([]Stack, len(ids))
+	for at, tid := range ids {
+		stacks[at] = kernelsView(target.PID, tid)
+	}
+	keep := func() {
+		programs := t.ranks[rank].Programs
+		programs[slices.IndexFunc(programs, func(p Program) bool { return p.PID == target.PID })].Stacks = slices.Clone(stacks)
+	}
+	t.update(keep)
+	if t.late() {
+		return
+	}
+	frames := t.frames(target.PID, ids)
+	for at, tid := range ids {
+		stacks[at].Frames, stacks[at].Late = frames[tid], len(frames[tid]) == 0 && t.late()
+	}
+	t.update(keep)
 }
 
 func (t *tracer) note(text string) {
@@ -137,6 +189,9 @@ func (t *tracer) frames(pid int, ids []int) framesByThread {
 	defer m.file.Close()
 	var threads []thread
 	for _, tid := range ids {
+		if t.late() { // nobody waits for the answer any more, so no further thread is stopped
+			return nil
+		}
 		if copied, err := m.copyThread(tid); err == nil {
 			threads = append(threads, copied)
 		} else {
@@ -182,5 +237,6 @@ func (f Frame) Communicates() bool {
 		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	// A user's own mpi_setup, or a function of a Fortran module mpi_tools, is not one.
 	inLibrary := strings.HasPrefix(f.Module, "lib") || strings.HasPrefix(f.Function, "PMPI") || strings.HasPrefix(f.Function, "MPI_")
-	return !f.Python && (isEntry && inLibrary || strings.HasPrefix(f.Module, "libmpi"))
+	inPyTorch := strings.HasPrefix(f.Function, "c10d::") && strings.Contains(f.Function, "::wait") || strings.HasPrefix(f.Function, "gloo::")
+	return !f.Python && (isEntry && inLibrary || inPyTorch || strings.HasPrefix(f.Module, "libmpi"))
 }

@@ -46,7 +46,7 @@ func (t *tracer) runOnCore(m *memory, threads []thread, dataLimit uint64, args .
 		t.largeCores <- struct{}{}
 		defer func() { <-t.largeCores }()
 	}
-	if time.Now().After(t.deadline) {
+	if t.late() {
 		return ""
 	}
 	core, err := m.writeCore(threads, dataLimit)

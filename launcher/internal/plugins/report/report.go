@@ -4,8 +4,6 @@ package report
 // This file is the launcher's half.
 
 import (
-	"slices"
-	"syscall"
 	"time"
 
 	"glaunch/launcher/internal/inspect/diagnosis"
@@ -30,7 +28,7 @@ func begin(s *step.Step) *step.Hooks {
 	r := &record{}
 	return &step.Hooks{
 		Settings: func(*step.Try) any { return &struct{}{} },
-		OnStart:  r.start, OnExit: r.noteExit, OnNodeFault: r.noteFault, AfterTry: r.print,
+		OnStart:  r.start, OnExit: r.noteExit, AfterTry: r.print,
 		OnMessage: func(_ *step.Try, part int, message protocol.PluginMessage) { message.Unpack(&r.Nodes[part].Profile) },
 	}
 }
@@ -43,30 +41,11 @@ func (r *record) start(t *step.Try) {
 }
 
 func (r *record) noteExit(t *step.Try, part int, exit protocol.TaskExit) {
-	r.Exits = append(r.Exits, diagnosis.Exit{
-		Rank: exit.Rank, Node: t.NodeName(part), CPUTime: exit.CPUTime, PeakMemoryKB: exit.PeakMemoryKB,
-		After: time.Since(r.started), Failure: exit.Failure(), Killed: t.IsEnding() && !crashed(exit),
-	})
-}
-
-// crashed tells a death that is the rank's own, though the news of it came late, as it does after a core dump.
-func crashed(exit protocol.TaskExit) bool {
-	faults := []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL}
-	return exit.OutOfMemory || exit.Status.Signaled() && slices.Contains(faults, exit.Status.Signal())
-}
-
-func (r *record) noteFault(t *step.Try, part int, event protocol.Event) {
-	switch {
-	case t.IsEnding():
-	case event.Kind == protocol.Lost:
-		r.Cause = t.NodeName(part) + " was lost"
-	default:
-		r.Cause = event.Error.Text
-	}
+	r.Exits = append(r.Exits, diagnosis.Exit{Rank: exit.Rank, Node: t.NodeName(part), CPUTime: exit.CPUTime, PeakMemoryKB: exit.PeakMemoryKB})
 }
 
 func (r *record) print(t *step.Try) (again bool) {
-	r.Elapsed = time.Since(r.started)
+	r.Elapsed, r.Failed = time.Since(r.started), t.Result.Status != 0
 	t.PrintLines(diagnosis.Report(&r.Run))
 	return false
 }

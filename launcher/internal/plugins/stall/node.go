@@ -3,6 +3,8 @@ package stall
 // This file sends a node's pulses.
 
 import (
+	"regexp"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -10,36 +12,99 @@ import (
 	"glaunch/launcher/internal/node"
 )
 
-// Node tells the launcher whether its tasks write.
+// Node tells the launcher whether its tasks make progress.
 func Node() node.Plugin { return node.Plugin{Name: name, Prepare: prepare} }
 
+// progress is a pulse: what the tasks have done since the last one.
+type progress int
+
+const (
+	none    progress = iota
+	alive            // they wrote to a file, or a slow reader holds them up
+	printed          // output that counts, which also ends the longer start
+)
+
 func pulseInterval(limit time.Duration) time.Duration {
-	return min(max(limit/25, 40*time.Millisecond), 5*time.Second)
+	return min(max(limit/25, 100*time.Millisecond), 30*time.Second)
 }
 
-func prepare(t *node.Tasks) (*node.Hooks, error) {
-	var limit time.Duration
-	if !t.Settings(name, &limit) {
+type monitor struct {
+	*node.Tasks
+	pattern  *regexp.Regexp // nil if all writing counts
+	matchers map[[2]int]*matcher
+	printed  atomic.Bool
+	flowed   atomic.Bool // any output, also what does not match
+	writes   probe.Writes
+}
+
+func prepare(t *node.Tasks) (_ *node.Hooks, err error) {
+	var given setting
+	if !t.Settings(name, &given) {
 		return nil, nil
 	}
-	var wrote atomic.Bool
+	m := &monitor{Tasks: t, matchers: map[[2]int]*matcher{}}
+	if given.Match != "" {
+		m.pattern, err = regexp.Compile(given.Match)
+	}
 	return &node.Hooks{
-		OnOutput: func(int, int, []byte) { wrote.Store(true) },
-		OnStart: func() {
-			go func() {
-				for t.Pause(pulseInterval(limit)) {
-					// Tasks that a slow reader holds up count as writing. Suspended ones send no pulse, so that their time does not count.
-					writes := wrote.Swap(false) || t.IsWriting()
-					if writes || !probe.AllStopped(t.PIDs()) {
-						t.Tell(name, &writes)
-					}
-				}
-			}()
-		},
+		BeforeFork: unbufferPython, OnOutput: m.take,
+		OnStart: func() { go m.sendPulses(pulseInterval(given.Limit)) },
 		OnEnd: func() {
-			if wrote.Load() {
-				t.Tell(name, new(true))
+			if m.printed.Load() {
+				t.Tell(name, new(printed))
 			}
 		},
-	}, nil
+	}, err
+}
+
+// unbufferPython is needed because Python keeps a buffer of its own, which no probe sees.
+func unbufferPython(fork *node.Fork) error {
+	fork.Variables = append(fork.Variables, "PYTHONUNBUFFERED=1")
+	return nil
+}
+
+// take is never called twice at once.
+func (m *monitor) take(rank, descriptor int, data []byte) {
+	if m.pattern == nil {
+		m.printed.Store(true)
+		return
+	}
+	m.flowed.Store(true)
+	stream, pattern := [2]int{rank, descriptor}, m.pattern
+	if m.matchers[stream] == nil {
+		m.matchers[stream] = &matcher{}
+	}
+	if m.printed.Load() {
+		pattern = nil
+	}
+	if m.matchers[stream].take(data, pattern) {
+		m.printed.Store(true)
+	}
+}
+
+// sendPulses sends none while the tasks are suspended, so that their time does not count.
+func (m *monitor) sendPulses(interval time.Duration) {
+	for m.Pause(interval) {
+		if pulse := m.measure(); pulse != none || !probe.AllStopped(m.PIDs()) {
+			m.Tell(name, &pulse)
+		}
+	}
+}
+
+// measure looks into the processes only when their pipes have shown nothing.
+func (m *monitor) measure() progress {
+	flowed := m.flowed.Swap(false)
+	if m.printed.Swap(false) {
+		return printed
+	}
+	earlier := m.writes
+	m.writes = probe.ReadWrites(m.Tracker)
+	wrote, buffered := m.writes.Since(earlier)
+	switch {
+	case slices.ContainsFunc(buffered, func(text string) bool { return m.pattern == nil || anyLineMatches([]byte(text), m.pattern) }):
+		return printed
+	case wrote && m.pattern == nil, m.IsWriting() && !flowed:
+		return alive
+	}
+	return none
 }

@@ -1,18 +1,18 @@
-// Package stall is --stall. Only the nodes see all output, so each sends a pulse that says whether its tasks have written.
+// Package stall is --stall. Only the nodes see what the tasks write, so each sends a pulse that tells of their progress.
 package stall
 
 // This file is the launcher's half.
 
 import (
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"glaunch/engine"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/inspect/diagnosis"
 	"glaunch/launcher/internal/inspect/probe"
-	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/text"
@@ -26,7 +26,7 @@ const (
 	stalled protocol.Ending = "stalled"
 )
 
-// Launcher shows the stacks of a step that has fallen silent, and ends it.
+// Launcher shows the stacks of a step that makes no progress, and ends it.
 func Launcher() step.Plugin {
 	return step.Plugin{Name: name, Begin: begin, Check: func(request *step.Request, _ slurm.Env) error {
 		_, err := parse(request)
@@ -34,22 +34,12 @@ func Launcher() step.Plugin {
 	}}
 }
 
-type setting struct {
-	limit time.Duration // 0 means for ever
-	warns bool          // the step goes on after the report
-}
-
-func parse(request *step.Request) (s setting, err error) {
+func parse(request *step.Request) (setting, error) {
 	given := request.Plugins.Find(name)
 	if given == nil {
-		return s, nil
+		return setting{}, nil
 	}
-	limit, action, hasAction := strings.Cut(given.Value, ",")
-	s.warns = strings.EqualFold(action, "warn")
-	if hasAction && !s.warns {
-		return s, given.Invalid(errors.New("only warn may follow the time, as in 10,warn"))
-	}
-	s.limit, err = options.ParseTimeLimit(limit)
+	s, err := parseSetting(given.Value)
 	return s, given.Invalid(err)
 }
 
@@ -61,44 +51,75 @@ type watch struct {
 
 func begin(s *step.Step) *step.Hooks {
 	given, _ := parse(s.Request) // Check has passed
-	if given.limit == 0 {
+	if given.Limit == 0 {
 		return nil
 	}
 	w := &watch{}
 	return &step.Hooks{
-		Settings:  func(*step.Try) any { return &given.limit },
+		Settings:  func(*step.Try) any { return &given },
 		OnStart:   func(*step.Try) { *w = watch{setting: given} },
 		OnMessage: w.onPulse,
 	}
 }
 
 func (w *watch) onPulse(t *step.Try, part int, message protocol.PluginMessage) {
-	var wrote bool
-	message.Unpack(&wrote)
-	reached := w.silence.pulse(part, wrote, time.Now(), w.limit)
+	var pulse progress
+	message.Unpack(&pulse)
+	if pulse == printed {
+		w.First = 0
+	}
+	limit := max(w.Limit, w.First)
+	reached := w.silence.pulse(part, pulse != none, time.Now(), limit, pulseInterval(w.Limit))
 	if !reached || t.IsEnding() || w.diagnosing {
 		return
 	}
-	news := fmt.Sprintf("step %s has written nothing for %s (--stall)", t.Name(), text.Clock(w.limit))
-	if w.warns {
+	lack := "written nothing"
+	if w.Match != "" {
+		lack = "printed no line that matches " + w.Match
+	}
+	news := fmt.Sprintf("step %s has %s for %s (--stall)", t.Name(), lack, text.Clock(limit))
+	if w.Warns {
 		t.Console.Print("warning: " + news + ", and goes on")
 	} else {
 		t.Console.Error(news + ", and is being ended")
 		t.Settle(status, stalled)
+		t.Result.Failure = &protocol.Failure{Cause: string(stalled)}
 	}
 	w.diagnosing = true
 	running := diagnosis.Step{ID: t.Booking.StepID, Key: t.Key, Tasks: t.Booking.Plan.Tasks, Nodes: t.Result.Nodes, Rehearsed: t.Rehearsal}
 	go func() {
-		survey := diagnosis.Measure(probe.Through(t.Nodes.Open), []diagnosis.Step{running}, probe.Request{GPUs: true, StackLimit: diagnosis.StackLimit})
+		request := probe.Request{GPUs: true, Workers: true, StackLimit: diagnosis.StackLimit}
+		survey := diagnosis.Measure(probe.Through(t.Nodes.Open), []diagnosis.Step{running}, request)
 		t.Post(func() { w.onDiagnosis(t, survey) })
 	}()
 }
 
 func (w *watch) onDiagnosis(t *step.Try, survey *diagnosis.Survey) {
 	w.diagnosing = false
-	t.PrintLines(survey.Table() + survey.Stacks(diagnosis.Essential) + strings.Join(survey.Notes, "\n"))
-	if !w.warns {
+	places := survey.Places(diagnosis.Essential)
+	t.PrintLines(survey.Table() + survey.Stacks(places) + strings.Join(survey.Notes, "\n"))
+	if !w.Warns {
+		blame(t.Result.Failure, places, survey.Unanswered, &t.Booking.Plan)
 		t.Cancel(stalled, protocol.Termination())
+	}
+}
+
+// blame names the one suspect, or the node that all suspects share. A node that did not answer may hold the real one.
+func blame(failure *protocol.Failure, places []diagnosis.Place, unanswered int, plan *engine.Plan) {
+	var ranks, tasks []int
+	for _, place := range places {
+		if place.Suspect && unanswered == 0 {
+			ranks, tasks = append(ranks, place.Ranks...), append(tasks, place.Tasks...)
+		}
+	}
+	if len(ranks) == 1 {
+		failure.Rank, failure.Task = &ranks[0], &tasks[0]
+	}
+	for index := range plan.Nodes {
+		own := protocol.Ranks(&plan.Nodes[index])
+		if len(tasks) > 0 && !slices.ContainsFunc(tasks, func(task int) bool { return !slices.Contains(own, task) }) {
+			failure.Node = plan.Nodes[index].Node
+		}
 	}
 }
 
@@ -114,11 +135,10 @@ type silentNode struct {
 }
 
 // pulse tells, once for each silence, that it has reached the limit.
-func (s *silence) pulse(part int, wrote bool, now time.Time, limit time.Duration) (reached bool) {
+func (s *silence) pulse(part int, wrote bool, now time.Time, limit, interval time.Duration) (reached bool) {
 	if wrote || s.clocks == nil {
 		*s = silence{clocks: map[int]silentNode{}}
 	}
-	interval := pulseInterval(limit)
 	clock, runs := s.clocks[part]
 	if runs { // after a longer gap, the node or this launcher was suspended
 		clock.counted += min(now.Sub(clock.lastPulse), 2*interval)

@@ -1,4 +1,4 @@
-/* Says "ready", and then stays in a function: spinning, sleeping beside a second thread, or counting signals. */
+/* Says "ready", and then stays in a function: spinning, sleeping beside a second thread, counting signals, or writing. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -36,10 +36,27 @@ static void stick_here(void) {
 			pause();
 }
 
+/* Writes a line for each SIGUSR1: to standard output's buffer, to a file's, or straight to the file. */
+static void write_here(const char *mode) {
+	FILE *file = strcmp(mode, "print") == 0 ? stdout : tmpfile();
+	sigset_t wanted;
+	int got;
+	if (strcmp(mode, "write") == 0)
+		setbuf(file, NULL);
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &wanted, NULL);
+	ready();
+	for (int line = 1; sigwait(&wanted, &got) == 0; line++)
+		fprintf(file, "line %d\n", line);
+}
+
 int main(int argc, char **argv) {
 	pthread_t helper;
 	if (strcmp(argv[argc - 1], "spin") == 0)
 		spin_here();
+	if (strstr("print log write", argv[argc - 1]))
+		write_here(argv[argc - 1]);
 	if (strcmp(argv[argc - 1], "stick") == 0)
 		stick_here();
 	if (strcmp(argv[argc - 1], "count") == 0) {

@@ -1,0 +1,11 @@
+package protocol
+
+// Failure is a failed step's first cause. It is part of the history's format.
+type Failure struct {
+	// Rank is a worker's own RANK if it has one. It and Task are nil unless one rank is named.
+	Rank  *int     `json:"rank"`
+	Task  *int     `json:"task"`
+	Node  string   `json:"node"` // empty unless all that failed first share one
+	Cause string   `json:"cause"`
+	Lines []string `json:"lines"` // the rank's last error
+}

@@ -20,7 +20,8 @@ type control struct {
 	Percent  int   // of that memory, which it may really use; 0 means 100
 	LeastMB  int64 // that it may use in any case
 	// Kills counts the kernel's out-of-memory kills among our own processes.
-	Kills func() int
+	Kills     func() int
+	Exclusive bool // only this job's tasks are in the cgroup that Kills reads
 }
 
 // taskScore makes the kernel kill a task before the agent, on which all the node's steps depend.
@@ -52,7 +53,7 @@ func slurmControl(root fs.FS, site *slurm.Site) control {
 			control.Confined = control.Confined || err == nil && limit < 1<<62
 		}
 	}
-	control.Kills = func() int { return kills(root, own) }
+	control.Kills, control.Exclusive = func() int { return kills(root, own) }, true
 	return control
 }
 

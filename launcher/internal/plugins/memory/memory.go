@@ -43,7 +43,7 @@ func (w *watcher) prepare(t *node.Tasks) (*node.Hooks, error) {
 		},
 		OnExit: func(fork *node.Fork, exit *protocol.TaskExit) {
 			killedByOthers := fork.PID != 0 && process.ShellStatus(exit.Status) == 128+int(unix.SIGKILL) && t.Ending() != unix.SIGKILL
-			exit.OutOfMemory = s.outgrew(exit.Rank) || killedByOthers && s.claimKill()
+			exit.OutOfMemory = s.outgrew(exit.Rank) || killedByOthers && s.claimKill() || exit.Status != 0 && s.lostChild(exit.PeakMemoryKB, largestLivingKB)
 		},
 		OnEnd: s.stop,
 	}, nil

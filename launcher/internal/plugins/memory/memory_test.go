@@ -56,3 +56,20 @@ func TestOneKillExplainsOneDeath(t *testing.T) {
 		t.Error("the kill should go to the first death alone")
 	}
 }
+
+func TestAKilledChildIsPutDownToATaskThatWasLargeEnough(t *testing.T) {
+	count, living := 0, func() int64 { return 200 }
+	step := &watchedStep{watcher: &watcher{control: control{Kills: func() int { return count }, Exclusive: true}}}
+	if step.lostChild(900, living) {
+		t.Error("a plain failure was taken for a kill")
+	}
+	count++
+	if step.lostChild(100, living) || !step.lostChild(900, living) || step.lostChild(900, living) {
+		t.Error("the kill should go to the large task, once")
+	}
+	count++
+	step.control.Exclusive = false
+	if step.lostChild(900, living) {
+		t.Error("a kill among others' processes was claimed")
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/plugins/cause"
 	"glaunch/launcher/internal/plugins/memory"
 	"glaunch/launcher/internal/plugins/mpi"
 	"glaunch/launcher/internal/plugins/prolog"
@@ -23,6 +24,7 @@ func stepPlugins() []step.Plugin {
 		timelimit.Launcher(),
 		stall.Launcher(),
 		report.Launcher(),
+		cause.Launcher(),  // after those that end a step, and before any that acts on its verdict
 		prolog.Launcher(), // last, so that the epilog follows all that is said about the step
 	}
 }
@@ -30,6 +32,7 @@ func stepPlugins() []step.Plugin {
 func nodePlugins(host *node.Host) []node.Plugin {
 	return []node.Plugin{
 		memory.Node(host), // first, so that the others see who ran out of it
+		cause.Node(),
 		timelimit.Node(),
 		stall.Node(),
 		report.Node(),

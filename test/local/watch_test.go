@@ -12,12 +12,12 @@ import (
 
 func TestWatchScripts(t *testing.T) {
 	harness.Slow(t)
-	harness.Need(t, "cc", "jq", "eu-stack", "taskset")
+	harness.Need(t, "cc", "jq", "eu-stack", "taskset", "python3", "ps")
 	if runtime.NumCPU() < 2 {
 		t.Skip("needs two CPUs")
 	}
 	here, _ := filepath.Abs(".")
-	for _, name := range []string{"ranks", "stall", "report", "gpus", "farm"} {
+	for _, name := range []string{"ranks", "stall", "cause", "report", "gpus", "farm"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			env := append(gpuStandIn(t), "LAB="+here+"/../lab", "WATCH="+here+"/watch", "OMP_NUM_THREADS=1")

@@ -30,10 +30,10 @@ func TestNoProcessOutlivesItsStep(t *testing.T) {
 
 func TestEndingAStep(t *testing.T) {
 	harness.RunCases(t, twoNodes, []harness.Case{
-		{"failures are grouped", `glaunch -n4 sh -c 'exit 2' 2>err; echo $?; grep -cvE '^glaunch: error: n.*: tasks? .*: Exited with exit code 2$' err`, "2\n0"},
+		{"failures are grouped", `glaunch -Q -n4 sh -c 'exit 2' 2>err; echo $?; grep -cvE '^glaunch: error: n.*: tasks? .*: Exited with exit code 2$' err`, "2\n0"},
 		{"a repeated failure can be left out", `
 			for reduce in 0 1; do
-				SLURM_SRUN_REDUCE_TASK_EXIT_MSG=$reduce glaunch -n2 sh -c 'until [ $SLURM_PROCID = 0 -o -s err ]; do sleep 0.01; done; exit 2' 2>err
+				SLURM_SRUN_REDUCE_TASK_EXIT_MSG=$reduce glaunch -Q -n2 sh -c 'until [ $SLURM_PROCID = 0 -o -s err ]; do sleep 0.01; done; exit 2' 2>err
 				echo $? $(wc -l <err)
 			done`, "2 2\n2 1"},
 		{"a wrapped program keeps its grace", `

@@ -19,8 +19,11 @@ func (t *Try) describe() *protocol.Step {
 		Framing: t.framing(), Terminal: t.wiring.terminal.size(),
 	}
 	for _, hooks := range t.hooks {
-		if hooks.Settings != nil {
-			described.Plugins = append(described.Plugins, protocol.Pack(hooks.plugin, hooks.Settings(t)))
+		if hooks.Settings == nil {
+			continue
+		}
+		if settings := hooks.Settings(t); settings != nil {
+			described.Plugins = append(described.Plugins, protocol.Pack(hooks.plugin, settings))
 		}
 	}
 	return described

@@ -23,7 +23,7 @@ type Plugin struct {
 // Only BeforeTry and AfterTry may block, which they do through Await.
 type Hooks struct {
 	BeforeTry func(context.Context, *Try) error // when it is booked and its files are open
-	// Settings returns a pointer to plain data for the node half. It is called each time that the try is placed.
+	// Settings returns a pointer to plain data for the node half, or nil. It is called each time that the try is placed.
 	Settings  func(*Try) any
 	OnStart   func(*Try) // when all nodes are ready
 	OnMessage func(t *Try, part int, message protocol.PluginMessage)

@@ -37,10 +37,11 @@ type Record struct {
 	JobGPUs int  `json:"job_gpus"`
 
 	// HandedOver marks a step that the real srun ran, whose use only Slurm knows.
-	HandedOver       bool            `json:"handed_over,omitempty"`
-	SlurmStep        *int            `json:"slurm_step,omitempty"` // the id that Slurm gave it then
-	Ending           protocol.Ending `json:"ending,omitempty"`
-	TimeLimitSeconds float64         `json:"time_limit_seconds,omitempty"`
+	HandedOver       bool              `json:"handed_over,omitempty"`
+	SlurmStep        *int              `json:"slurm_step,omitempty"` // the id that Slurm gave it then
+	Ending           protocol.Ending   `json:"ending,omitempty"`
+	TimeLimitSeconds float64           `json:"time_limit_seconds,omitempty"`
+	Failure          *protocol.Failure `json:"failure,omitempty"`
 	// These are missing where no rank was measured, and from older records. The largest rank's peak is PeakMemoryKB.
 	SummedPeakKB int64  `json:"summed_peak_memory_kb,omitempty"`
 	LargestRank  *int   `json:"largest_rank,omitempty"`
@@ -81,6 +82,9 @@ func (r *Record) line() []byte {
 	if r.Ending != "" {
 		text = appendString(key(text, "ending"), string(r.Ending))
 	}
+	if r.Failure != nil {
+		text = appendFailure(key(text, "failure"), r.Failure)
+	}
 	if r.TimeLimitSeconds != 0 {
 		text = appendSeconds(text, "time_limit_seconds", r.TimeLimitSeconds)
 	}
@@ -90,6 +94,15 @@ func (r *Record) line() []byte {
 		text = appendString(key(text, "largest_rank_node"), r.LargestNode)
 	}
 	return append(text, "}\n"...)
+}
+
+func appendFailure(text []byte, f *protocol.Failure) []byte {
+	text = appendString(append(text, `{"node":`...), f.Node)
+	if f.Rank != nil {
+		text = appendInt(appendInt(text, "rank", *f.Rank), "task", *f.Task)
+	}
+	text = appendString(key(text, "cause"), f.Cause)
+	return append(appendStrings(key(text, "lines"), f.Lines), '}')
 }
 
 func key(text []byte, name string) []byte {

@@ -48,5 +48,5 @@ mentions 'the ranks' 'THREADS' "$(<spinning.err)"
 mentions 'the stacks' 'compute' "$(<spinning.err)"
 check 'one warning for one silence' 1 "$(grep -c 'has written nothing' warned.err)"
 check 'the history' '124 stalled' "$(glaunchctl history --json | jq -r '.[] | select(.command == ["sleep", "100"]) | .status, .ending' | xargs)"
-for bad in soon 1,loud ,warn 1,match=[; do mentions "--stall=$bad" 'error' "$(glaunch --stall=$bad true 2>&1)"; done
+for bad in soon 1,loud ,warn '1,match=['; do mentions "--stall=$bad" 'error' "$(glaunch --stall="$bad" true 2>&1)"; done
 finish

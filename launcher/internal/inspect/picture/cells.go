@@ -83,61 +83,47 @@ func (s *nodeState) ranksOf(locals []int) []int {
 	return ranks
 }
 
+// crowd is a set of ranks, with the CPUs that exactly those share.
+type crowd struct{ ranks, cpus []int }
+
 // cpuCells returns the cells by CPU id, and the key to those that ranks share.
-func cpuCells(s *nodeState) (cells map[int]cell, legend []string) {
+func cpuCells(s *nodeState) (cells map[int]*cell, legend []string) {
 	locals := map[int][]int{}
 	for local, task := range s.tasks {
 		for cpu := range task.CPUs.All() {
 			locals[cpu] = append(locals[cpu], local)
 		}
 	}
-	cells = map[int]cell{}
-	var crowds crowds
+	cells = map[int]*cell{}
+	var crowds []crowd
 	for _, core := range s.Machine.Cores {
 		for cpu := range core.CPUs.All() {
-			c := s.cpus.cell(cpu, locals[cpu])
-			if len(locals[cpu]) == 1 {
-				c.label = strconv.Itoa(s.tasks[c.hue].Rank)
-			} else if len(locals[cpu]) > 1 {
-				crowds.add(cpu, s.ranksOf(locals[cpu]))
+			cells[cpu] = new(s.cpus.cell(cpu, locals[cpu]))
+			if ranks := s.ranksOf(locals[cpu]); len(ranks) == 1 {
+				cells[cpu].label = strconv.Itoa(ranks[0])
+			} else if len(ranks) > 1 {
+				sharing := findOrAdd(&crowds, crowd{ranks: ranks}, func(c crowd) bool { return slices.Equal(c.ranks, ranks) })
+				sharing.cpus = append(sharing.cpus, cpu)
 			}
-			cells[cpu] = c
 		}
 	}
-	return cells, crowds.label(cells)
+	return cells, labelCrowds(crowds, cells)
 }
 
-// crowd is a set of ranks, with the CPUs that exactly those share.
-type crowd struct {
-	ranks, cpus []int
-}
-
-type crowds []crowd
-
-func (c *crowds) add(cpu int, ranks []int) {
-	index := slices.IndexFunc(*c, func(other crowd) bool { return slices.Equal(other.ranks, ranks) })
-	if index < 0 {
-		index, *c = len(*c), append(*c, crowd{ranks: ranks})
-	}
-	(*c)[index].cpus = append((*c)[index].cpus, cpu)
-}
-
-// label gives a few crowds a letter each, and many their lowest rank and a plus.
-func (c crowds) label(cells map[int]cell) (legend []string) {
-	for index, crowd := range c {
+// labelCrowds gives a few crowds a letter each, and many their lowest rank and a plus.
+func labelCrowds(crowds []crowd, cells map[int]*cell) (legend []string) {
+	for index, crowd := range crowds {
 		label := strconv.Itoa(crowd.ranks[0]) + "+"
-		if len(c) <= mostLetters {
+		if len(crowds) <= mostLetters {
 			label = string(rune('A' + index))
 		}
 		for _, cpu := range crowd.cpus {
-			shared := cells[cpu]
-			shared.label = label
-			cells[cpu] = shared
+			cells[cpu].label = label
 		}
 		legend = append(legend, fmt.Sprintf("%s = %s, sharing %s", label, rankList(crowd.ranks), text.Count(len(crowd.cpus), "CPU")))
 	}
-	if len(c) > mostLetters {
-		return []string{fmt.Sprintf("%s; likewise for the other %d with a +", legend[0], len(c)-1)}
+	if len(crowds) > mostLetters {
+		return []string{fmt.Sprintf("%s; likewise for the other %d with a +", legend[0], len(crowds)-1)}
 	}
 	return legend
 }

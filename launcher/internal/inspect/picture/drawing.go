@@ -106,24 +106,12 @@ func summary(s *nodeState) string {
 }
 
 func bindingPhrase(mode engine.CPUBindMode) string {
-	switch mode {
-	case engine.BindNone:
-		return ", unbound"
-	case engine.BindThreads:
-		return ", bound to threads"
-	case engine.BindCores:
-		return ", bound to cores"
-	case engine.BindSockets:
-		return ", bound to sockets"
-	case engine.BindNUMA, engine.BindNUMAList, engine.BindNUMAByRank:
-		return ", bound to NUMA nodes"
-	case engine.BindCPUList:
-		return ", bound as listed"
-	case engine.BindAuto:
-		return ", bound to even shares"
-	default:
-		return ""
-	}
+	const toNUMA = ", bound to NUMA nodes"
+	return map[engine.CPUBindMode]string{
+		engine.BindNone: ", unbound", engine.BindCPUList: ", bound as listed", engine.BindAuto: ", bound to even shares",
+		engine.BindThreads: ", bound to threads", engine.BindCores: ", bound to cores", engine.BindSockets: ", bound to sockets",
+		engine.BindNUMA: toNUMA, engine.BindNUMAList: toNUMA, engine.BindNUMAByRank: toNUMA,
+	}[mode]
 }
 
 // overlaps tells of the other steps that this step's cells cover up.
@@ -161,10 +149,9 @@ func hosts(states []*nodeState) string {
 	return clip(text.Printable(hostlist.Compress(names)), longestHostList)
 }
 
-func allPrintable(texts []string) []string {
-	safe := make([]string, len(texts))
-	for index, line := range texts {
-		safe[index] = text.Printable(line)
+func allPrintable(lines []string) (safe []string) {
+	for _, line := range lines {
+		safe = append(safe, text.Printable(line))
 	}
 	return safe
 }
@@ -172,7 +159,7 @@ func allPrintable(texts []string) []string {
 // statesIn lists the states that occur, so that the legend explains nothing else.
 func statesIn(nodes []nodeDrawing) (states []state) {
 	for _, node := range nodes {
-		for part := range node.domains() {
+		for _, part := range node.domains() {
 			for _, c := range slices.Concat(slices.Concat(part.cores...), part.gpus) {
 				states = append(states, c.state)
 			}

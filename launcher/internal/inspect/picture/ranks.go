@@ -4,6 +4,7 @@ package picture
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -21,7 +22,6 @@ const (
 	rowsBeforeFold     = 8
 	rowsAfterFold      = 2
 	columnGap          = "  "
-	nothing            = "-"
 )
 
 type placedTask struct {
@@ -91,7 +91,7 @@ func writeTable(out *bufio.Writer, scene Scene) {
 	}
 	row := func(t placedTask) []string {
 		return []string{strconv.Itoa(t.Rank), text.Printable(t.node.Name), t.CPUs.String(),
-			orNothing(text.Printable(t.gpuList(gpuToken))), orNothing(t.Memory.String())}[:len(heading)]
+			cmp.Or(text.Printable(t.gpuList(gpuToken)), text.Nothing), cmp.Or(t.Memory.String(), text.Nothing)}[:len(heading)]
 	}
 	widths := widen(make([]int, len(heading)), heading)
 	for _, task := range tasks {
@@ -101,13 +101,6 @@ func writeTable(out *bufio.Writer, scene Scene) {
 	for _, task := range tasks {
 		_, _ = out.WriteString(align(row(task), widths) + "\n")
 	}
-}
-
-func orNothing(text string) string {
-	if text == "" {
-		return nothing
-	}
-	return text
 }
 
 func widen(widths []int, row []string) []int {
@@ -141,7 +134,7 @@ func foldTable(tasks []placedTask) (table foldedTable) {
 	for _, run := range runs {
 		first := run[0]
 		table.rows = append(table.rows, []string{span(first.Rank, run[len(run)-1].Rank), text.Printable(first.node.Name),
-			shortList(first.CPUs), orNothing(first.gpuList(gpuLabel)), orNothing(shortList(first.Memory))})
+			shortList(first.CPUs), cmp.Or(first.gpuList(gpuLabel), text.Nothing), cmp.Or(shortList(first.Memory), text.Nothing)})
 	}
 	table.dropUnless(4, slices.ContainsFunc(tasks, hasMemory))
 	table.dropUnless(3, slices.ContainsFunc(tasks, hasGPUs))

@@ -3,7 +3,6 @@
 package picture
 
 import (
-	"iter"
 	"slices"
 	"strconv"
 
@@ -24,24 +23,19 @@ type domain struct {
 	gpus  []cell
 }
 
-func (n nodeDrawing) domains() iter.Seq[domain] {
-	return func(yield func(domain) bool) {
-		for _, s := range n.sockets {
-			for _, part := range s.domains {
-				if !yield(part) {
-					return
-				}
-			}
-		}
+func (n nodeDrawing) domains() (all []domain) {
+	for _, s := range n.sockets {
+		all = append(all, s.domains...)
 	}
+	return all
 }
 
-func arrange(s *nodeState, cells map[int]cell) (sockets []socket) {
+func arrange(s *nodeState, cells map[int]*cell) (sockets []socket) {
 	var all idset.Set
 	for _, core := range s.Machine.Cores {
 		var threads []cell
 		for cpu := range core.CPUs.All() {
-			threads = append(threads, cells[cpu])
+			threads = append(threads, *cells[cpu])
 		}
 		home := socketTitled(&sockets, "socket "+strconv.Itoa(core.Socket))
 		part := home.domainTitled("NUMA " + strconv.Itoa(core.NUMA))
@@ -73,19 +67,19 @@ func domainAround(sockets *[]socket, cpus idset.Set) *domain {
 }
 
 func socketTitled(sockets *[]socket, title string) *socket {
-	index := slices.IndexFunc(*sockets, func(s socket) bool { return s.title == title })
-	if index < 0 {
-		index, *sockets = len(*sockets), append(*sockets, socket{title: title})
-	}
-	return &(*sockets)[index]
+	return findOrAdd(sockets, socket{title: title}, func(s socket) bool { return s.title == title })
 }
 
 func (s *socket) domainTitled(title string) *domain {
-	index := slices.IndexFunc(s.domains, func(d domain) bool { return d.title == title })
+	return findOrAdd(&s.domains, domain{title: title}, func(d domain) bool { return d.title == title })
+}
+
+func findOrAdd[T any](list *[]T, fresh T, matches func(T) bool) *T {
+	index := slices.IndexFunc(*list, matches)
 	if index < 0 {
-		index, s.domains = len(s.domains), append(s.domains, domain{title: title})
+		index, *list = len(*list), append(*list, fresh)
 	}
-	return &s.domains[index]
+	return &(*list)[index]
 }
 
 // threadRows turns cores into rows: all first threads, then all second ones. A core without that thread leaves nil.
@@ -103,7 +97,7 @@ func threadRows(cores [][]cell) (rows [][]*cell) {
 
 // extent returns the most cores in a domain and the longest label on a thread.
 func (n nodeDrawing) extent() (cores, label int) {
-	for part := range n.domains() {
+	for _, part := range n.domains() {
 		cores = max(cores, len(part.cores))
 		for _, thread := range slices.Concat(part.cores...) {
 			label = max(label, len(thread.label))

@@ -134,7 +134,7 @@ type grid struct {
 func fitGrid(node nodeDrawing, width int) grid {
 	cores, label := node.extent()
 	g := grid{width: width, cell: label + 1}
-	for part := range node.domains() {
+	for _, part := range node.domains() {
 		g.gutter = max(g.gutter, len(part.title)+2)
 	}
 	for most := min(cores, width/g.cell); ; most = g.cores - 1 {
@@ -154,7 +154,7 @@ func fitGrid(node nodeDrawing, width int) grid {
 func (g grid) used() int { return g.gutter + g.cpuList + g.cores*g.cell }
 
 func longestRowName(node nodeDrawing, perRow int) (longest int) {
-	for part := range node.domains() {
+	for _, part := range node.domains() {
 		for cores := range slices.Chunk(part.cores, perRow) {
 			for _, row := range threadRows(cores) {
 				longest = max(longest, len(rowName(row))+1)

@@ -93,9 +93,3 @@ func (s *Set) UnmarshalText(text []byte) (err error) {
 	*s, err = Parse(string(text))
 	return err
 }
-
-// MarshalBinary lets encoding/gob carry a set.
-func (s Set) MarshalBinary() ([]byte, error) { return s.MarshalText() }
-
-// UnmarshalBinary reads what MarshalBinary wrote.
-func (s *Set) UnmarshalBinary(data []byte) error { return s.UnmarshalText(data) }

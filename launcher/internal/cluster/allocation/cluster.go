@@ -54,14 +54,21 @@ func nodesOf(entries []nodeEntry) ([]engine.Node, error) {
 		return nil, errors.New(`it describes no node; list them under "nodes"`)
 	}
 	var nodes []engine.Node
-	var machines machineMaker
+	var machine *topology.Machine
+	var cpus idset.Set
 	taken := nameSet{}
 	for i, entry := range entries {
 		names, err := taken.add(entry.Name)
 		if err != nil {
 			return nil, fmt.Errorf("node entry %d: %w", i+1, err)
 		}
-		node, err := entry.node(&machines)
+		if i == 0 || !entry.hasHardwareOf(entries[i-1]) { // a run of alike nodes shares one machine
+			machine, cpus, err = entry.machine()
+		}
+		var node engine.Node
+		if err == nil {
+			node, err = entry.node(machine, cpus)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("node %.60s: %w", names[0], err)
 		}
@@ -101,34 +108,20 @@ func isNotForNames(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(".-_", r)
 }
 
-// machineMaker lets a run of alike nodes share one machine.
-type machineMaker struct {
-	hardware nodeEntry
-	machine  *topology.Machine
-	cpus     idset.Set
-}
-
-func (m *machineMaker) read(entry nodeEntry) (err error) {
-	entry.Name, entry.Features, entry.Job = "", nil, jobEntry{}
-	if m.machine == nil || !reflect.DeepEqual(entry, m.hardware) {
-		m.hardware = entry
-		m.machine, m.cpus, err = entry.machine()
-	}
-	return err
-}
-
-func (n nodeEntry) node(machines *machineMaker) (engine.Node, error) {
-	if err := machines.read(n); err != nil {
-		return engine.Node{}, err
-	}
-	cpus, cpusErr := partOf("cpus", n.Job.CPUs, machines.cpus)
+func (n nodeEntry) node(machine *topology.Machine, all idset.Set) (engine.Node, error) {
+	cpus, cpusErr := partOf("cpus", n.Job.CPUs, all)
 	gpus, gpusErr := partOf("gpus", n.Job.GPUs, idset.Range(0, len(n.GPUs)-1))
 	node := engine.Node{
-		Machine: machines.machine, CPUs: cpus, GPUs: gpus, Features: n.Features, HetGroup: n.Job.HetGroup,
+		Machine: machine, CPUs: cpus, GPUs: gpus, Features: n.Features, HetGroup: n.Job.HetGroup,
 		ImpliedGPUs: valueOr(n.Job.ImpliedGPUs, gpus.Len()), MemoryMB: valueOr(n.Job.MemoryMB, defaultMemoryMB),
 		ImpliedGPUType: n.Job.ImpliedGPUType, CPULimit: n.Job.CPULimit,
 	}
 	return node, cmp.Or(cpusErr, gpusErr, checkPart(node), checkTokens(node))
+}
+
+func (n nodeEntry) hasHardwareOf(other nodeEntry) bool {
+	n.Name, n.Features, n.Job = other.Name, other.Features, other.Job
+	return reflect.DeepEqual(n, other)
 }
 
 func partOf(field string, list *string, all idset.Set) (idset.Set, error) {

@@ -68,11 +68,19 @@ func (n nodeEntry) group(cores []topology.Core, all idset.Set) error {
 	if err := cmp.Or(socketErr, numaErr, cacheErr); err != nil {
 		return err
 	}
-	caches := ranking{}
+	caches, socket := ranking{}, -1
 	for i := range cores {
-		cores[i].Socket, cores[i].NUMA, cores[i].Cache = socketOf[i], numaOf[i], caches.of(0, cacheOf[i])
+		cpu := cores[i].CPUs.First()
+		if socketOf[cpu] != socket && socketOf[cpu] != socket+1 {
+			return fmt.Errorf("cores[%d] is in sockets[%d], out of turn; list the cores socket by socket, and no empty socket", i, socketOf[cpu])
+		}
+		socket = socketOf[cpu]
+		cores[i].Socket, cores[i].NUMA, cores[i].Cache = socket, numaOf[cpu], caches.of(0, cacheOf[cpu])
 	}
-	return checkSocketOrder(socketOf, len(sockets))
+	if socket != len(sockets)-1 {
+		return fmt.Errorf("sockets[%d] has no CPU; remove it", socket+1)
+	}
+	return nil
 }
 
 func listsOr(lists, otherwise []string) []string {
@@ -82,40 +90,8 @@ func listsOr(lists, otherwise []string) []string {
 	return lists
 }
 
-func checkSocketOrder(socketOf []int, sockets int) error {
-	current := -1
-	for core, socket := range socketOf {
-		if socket != current && socket != current+1 {
-			return fmt.Errorf("cores[%d] is in sockets[%d], out of turn; list the cores socket by socket, and no empty socket", core, socket)
-		}
-		current = socket
-	}
-	if current != sockets-1 {
-		return fmt.Errorf("sockets[%d] has no CPU; remove it", current+1)
-	}
-	return nil
-}
-
-// groupsOf returns, for each core, the position of the one list that holds all its CPUs.
-func groupsOf(field string, lists []string, cores []topology.Core, all idset.Set) ([]int, error) {
-	groupOfCPU, err := groupsOfCPUs(field, lists, all)
-	if err != nil {
-		return nil, err
-	}
-	groups := make([]int, len(cores))
-	for i, core := range cores {
-		groups[i] = groupOfCPU[core.CPUs.First()]
-		for cpu := range core.CPUs.All() {
-			if groupOfCPU[cpu] != groups[i] {
-				return nil, fmt.Errorf("cores[%d] is split between %s[%d] and %[2]s[%[4]d]; keep a core's CPUs together",
-					i, field, groups[i], groupOfCPU[cpu])
-			}
-		}
-	}
-	return groups, nil
-}
-
-func groupsOfCPUs(field string, lists []string, all idset.Set) (map[int]int, error) {
+// groupsOf returns, for each CPU, the position of the one list that holds all of its core.
+func groupsOf(field string, lists []string, cores []topology.Core, all idset.Set) (map[int]int, error) {
 	if len(lists) > maxCPUs {
 		return nil, fmt.Errorf("%s has more than the limit of %d entries", field, maxCPUs)
 	}
@@ -135,6 +111,13 @@ func groupsOfCPUs(field string, lists []string, all idset.Set) (map[int]int, err
 	}
 	if !left.Empty() {
 		return nil, fmt.Errorf("%s leaves out CPUs %.60s; put each CPU in one entry", field, left)
+	}
+	for i, core := range cores {
+		for cpu := range core.CPUs.All() {
+			if first := groupOf[core.CPUs.First()]; groupOf[cpu] != first {
+				return nil, fmt.Errorf("cores[%d] is split between %s[%d] and %[2]s[%[4]d]; keep a core's CPUs together", i, field, first, groupOf[cpu])
+			}
+		}
 	}
 	return groupOf, nil
 }

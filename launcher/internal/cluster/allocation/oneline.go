@@ -3,6 +3,7 @@
 package allocation
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -36,9 +37,7 @@ func parseLine(line string) (engine.Allocation, error) {
 			return engine.Allocation{}, err
 		}
 	}
-	if s.caches == 0 {
-		s.caches = s.numa
-	}
+	s.caches = cmp.Or(s.caches, s.numa)
 	if err := s.check(); err != nil {
 		return engine.Allocation{}, err
 	}
@@ -55,19 +54,12 @@ func settingsOf(line string) []string {
 }
 
 func (s *shape) set(name, value string) (err error) {
+	perNode := map[string]*int{"sockets": &s.sockets, "cores": &s.cores, "threads": &s.threads, "numa": &s.numa, "caches": &s.caches}
 	switch name {
 	case "nodes":
 		s.nodes, err = parseCount(name, value, 1, maxNodes)
-	case "sockets":
-		s.sockets, err = parseCount(name, value, 1, maxCPUs)
-	case "cores":
-		s.cores, err = parseCount(name, value, 1, maxCPUs)
-	case "threads":
-		s.threads, err = parseCount(name, value, 1, maxCPUs)
-	case "numa":
-		s.numa, err = parseCount(name, value, 1, maxCPUs)
-	case "caches":
-		s.caches, err = parseCount(name, value, 1, maxCPUs)
+	case "sockets", "cores", "threads", "numa", "caches":
+		*perNode[name], err = parseCount(name, value, 1, maxCPUs)
 	case "gpus":
 		s.gpus, err = parseCount(name, value, 0, gpu.MaxDevices)
 	case "memory":

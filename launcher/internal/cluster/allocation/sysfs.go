@@ -23,13 +23,19 @@ func onlineCPUs(root string) idset.Set { return readList(root + cpuFolder + "onl
 func readCores(root string, online idset.Set) []topology.Core {
 	numaOf := readNUMANodes(root, online)
 	var cores []topology.Core
-	var caches cacheReader
+	var caches []idset.Set // the CPUs of each last-level cache, which is read once
 	for left := online; !left.Empty(); {
 		cpu := left.First()
 		folder := root + cpuFolder + "cpu" + strconv.Itoa(cpu) + "/"
 		threads := readList(folder + "topology/thread_siblings_list").Intersect(left).Union(idset.Of(cpu))
 		socket, _ := strconv.Atoi(readText(folder + "topology/physical_package_id"))
-		cores = append(cores, topology.Core{CPUs: threads, Socket: socket, NUMA: numaOf[cpu], Cache: caches.of(cpu, folder)})
+		cache := slices.IndexFunc(caches, func(cpus idset.Set) bool { return cpus.Has(cpu) })
+		if cache < 0 {
+			if sharers := lastLevelSharers(folder); !sharers.Empty() {
+				cache, caches = len(caches), append(caches, sharers)
+			}
+		}
+		cores = append(cores, topology.Core{CPUs: threads, Socket: socket, NUMA: numaOf[cpu], Cache: cache})
 		left = left.Without(threads)
 	}
 	return inHardwareOrder(cores)
@@ -55,38 +61,17 @@ func readMemoryOnly(root string, cores []topology.Core) idset.Set {
 	return nodes
 }
 
-// cacheReader reads each last-level cache once.
-type cacheReader struct{ sharers []idset.Set }
-
-// of numbers a CPU's last-level cache, or gives -1.
-func (r *cacheReader) of(cpu int, folder string) int {
-	if known := slices.IndexFunc(r.sharers, func(cpus idset.Set) bool { return cpus.Has(cpu) }); known >= 0 {
-		return known
-	}
-	cpus := lastLevelSharers(folder)
-	if cpus.Empty() {
-		return -1
-	}
-	r.sharers = append(r.sharers, cpus)
-	return len(r.sharers) - 1
-}
-
-func lastLevelSharers(cpuFolder string) idset.Set {
-	last, highest := "", 0
-	for index := 0; ; index++ {
+func lastLevelSharers(cpuFolder string) (sharers idset.Set) {
+	for index, highest := 0, 0; ; index++ {
 		folder := cpuFolder + "cache/index" + strconv.Itoa(index) + "/"
 		level, err := strconv.Atoi(readText(folder + "level"))
 		if err != nil {
-			break
+			return sharers
 		}
 		if level > highest {
-			last, highest = folder, level
+			sharers, highest = readList(folder+"shared_cpu_list"), level
 		}
 	}
-	if last == "" {
-		return idset.Set{}
-	}
-	return readList(last + "shared_cpu_list")
 }
 
 // inHardwareOrder takes cores in the order of their lowest CPUs. It orders sockets, NUMA nodes and

@@ -3,6 +3,7 @@
 package gpu
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -50,10 +51,7 @@ func (p Probe) amdGPU(node kfdNode) topology.GPU {
 	if id := node.number("unique_id"); id != 0 {
 		gpu.UUID = fmt.Sprintf("GPU-%016x", id)
 	}
-	gpu.Model = p.read("sys/bus/pci/devices", address, "product_name")
-	if gpu.Model == "" {
-		target := node.number("gfx_target_version")
-		gpu.Model = fmt.Sprintf("AMD gfx%d%x%x", target/10000, target/100%100, target%100)
-	}
+	target := node.number("gfx_target_version")
+	gpu.Model = cmp.Or(p.read("sys/bus/pci/devices", address, "product_name"), fmt.Sprintf("AMD gfx%d%x%x", target/10000, target/100%100, target%100))
 	return gpu
 }

@@ -3,6 +3,7 @@
 package gpu
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -73,11 +74,8 @@ func instancesOf(parent topology.GPU, instances []report.Instance) []Device {
 	var devices []Device
 	for _, instance := range instances {
 		gpu := parent
-		gpu.Token, gpu.UUID, gpu.Model = instance.UUID, instance.UUID, instance.Model
 		alias := fmt.Sprintf("MIG-%s/%d/%d", parent.UUID, instance.GPUInstance, instance.ComputeInstance)
-		if gpu.Token == "" {
-			gpu.Token = alias
-		}
+		gpu.Token, gpu.UUID, gpu.Model = cmp.Or(instance.UUID, alias), instance.UUID, instance.Model
 		devices = append(devices, Device{GPU: gpu, Kind: Instance, Alias: alias})
 	}
 	return devices

@@ -29,28 +29,24 @@ type Probe struct {
 
 // survey takes the first vendor that has a GPU, so that a built-in one does not hide a card.
 func (p Probe) survey(env Environment) Inventory {
+	amd, intel := p.amd(), p.intel()
 	if p.hasNVIDIADriver() {
-		if inv := p.nvidia(); len(inv.Devices) > 0 || !p.hasOtherVendor() {
+		if inv := p.nvidia(); len(inv.Devices) > 0 || len(amd)+len(intel) == 0 {
 			return inv
 		}
 	}
-	if devices := p.amd(); len(devices) > 0 {
-		return fromKernel(topology.AMD, devices)
-	}
-	if devices := p.intel(); len(devices) > 0 {
-		return fromKernel(topology.Intel, devices)
-	}
 	switch {
+	case len(amd) > 0:
+		return fromKernel(topology.AMD, amd)
+	case len(intel) > 0:
+		return fromKernel(topology.Intel, intel)
 	case !env.namesSome():
 		return Inventory{Source: NoDriver}
 	case env.likelyVendor() == topology.NVIDIA:
 		return p.nvidia()
-	default:
-		return fromKernel(env.likelyVendor(), nil)
 	}
+	return fromKernel(env.likelyVendor(), nil)
 }
-
-func (p Probe) hasOtherVendor() bool { return len(p.amd())+len(p.intel()) > 0 }
 
 // hasNVIDIADriver also counts /dev/dxg, through which Windows lends its GPUs to Linux.
 func (p Probe) hasNVIDIADriver() bool {

@@ -47,8 +47,6 @@ type launcher struct {
 	path string
 }
 
-func (c caller) launcher(path string) launcher { return launcher{c, path} }
-
 type outcome struct {
 	output, messages string
 	failure          string // one line, or "" after success

@@ -87,9 +87,7 @@ func describeProcess(own task) {
 	}
 	own["memory policy"] = find("/proc/self/numa_maps", `^\S+ (\S+)`)
 	own["job's cgroup"] = find("/proc/self/cgroup", `(/.*)/step_`)
-	if priority, err := unix.Getpriority(unix.PRIO_PROCESS, 0); err == nil {
-		own["nice value"] = strconv.Itoa(20 - priority)
-	}
+	own["nice value"] = strconv.Itoa(process.Nice())
 	var tmp unix.Stat_t
 	if unix.Stat("/tmp", &tmp) == nil {
 		own["/tmp"] = fmt.Sprintf("inode %d of device %d", tmp.Ino, tmp.Dev)
@@ -105,15 +103,10 @@ func find(path, pattern string) string {
 }
 
 func describeLimits(own task, supervisor *process.Supervisor) {
-	spell := func(limit uint64) string {
-		if limit == unix.RLIM_INFINITY {
-			return "unlimited"
-		}
-		return strconv.FormatUint(limit, 10)
-	}
 	for _, resource := range process.Resources() {
-		for _, limit := range supervisor.CallerLimits([]int{resource.Number}) {
-			own["limit "+resource.Name] = spell(limit.Soft)
+		own["limit "+resource.Name] = "unlimited"
+		if soft := supervisor.CallerLimits([]int{resource.Number})[0].Soft; soft != unix.RLIM_INFINITY {
+			own["limit "+resource.Name] = strconv.FormatUint(soft, 10)
 		}
 	}
 	delete(own, "limit RSS") // srun sets it to the step's memory, and Linux ignores it

@@ -79,7 +79,7 @@ func Run(supervisor *process.Supervisor, probe []string, progress func(Step)) (R
 		report.HandOvers = append(report.HandOvers, "the site's MpiDefault ("+facts.Site.MPI+") is srun's alone, in steps that have no --mpi")
 	}
 	caller := callerOf(supervisor, os.Environ())
-	pair := comparison{srun: caller.launcher(srun), glaunch: caller.launcher(glaunch), probe: probe}
+	pair := comparison{srun: launcher{caller, srun}, glaunch: launcher{caller, glaunch}, probe: probe}
 	for _, trial := range trialsFor(facts.Nodes, facts.ThreadsPerCore) {
 		step := pair.try(trial)
 		report.Steps = append(report.Steps, step)

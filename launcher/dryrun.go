@@ -49,9 +49,11 @@ func (l *launcher) showPlan() error {
 
 // scene places the step among those that run now, or if it would have to wait, on the idle job.
 func (l *launcher) scene() (scene picture.Scene, err error) {
-	scene.Allocation = l.Job.Allocation
-	if scene.Usage, err = l.Job.Usage(); err != nil {
-		return scene, err
+	scene.Allocation = l.item.Of(l.Job.Allocation)
+	if !l.item.IsSet() { // in the job's ledger, the item itself holds all of that
+		if scene.Usage, err = l.Job.Usage(); err != nil {
+			return scene, err
+		}
 	}
 	request := step.NewRequest(l.invocation)
 	wanted := request.Resources()

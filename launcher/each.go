@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"glaunch/launcher/internal/farm"
+	"glaunch/launcher/internal/farm/itemjob"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/protocol"
@@ -26,6 +27,9 @@ func (l *launcher) runFarm(runner *step.Runner, books job.Books, signals chan pr
 	runner.Caller.Env = taskenv.WithJobNodes(runner.Caller.Env, l.Job.Allocation)
 	config := l.farmConfig(runner.Setting)
 	config.Runner, config.Nodes, config.Ledger, config.JobEnd, config.Signals = runner, runner.Nodes, books, l.Job.End, signals
+	if l.item.IsSet() {
+		config.Nodes = nil // leases are the whole job's
+	}
 	// The job's signals would otherwise pass unnoticed between two items.
 	config.SignalLag = l.Job.FollowSignals(func(signal protocol.Signal) { signal.Offer(signals) })
 	if config.Local {
@@ -35,9 +39,19 @@ func (l *launcher) runFarm(runner *step.Runner, books job.Books, signals chan pr
 	return farm.Run(config)
 }
 
+// withinItem keeps the steps that a farm's item starts on its resources.
+func (l *launcher) withinItem(books job.Books) (step.Ledger, error) {
+	if !l.item.IsSet() {
+		item, err := itemjob.FindItem(os.Getenv)
+		return item.Near(books), err
+	}
+	own, err := l.Job.OpenOwnLedger(l.item.Scope())
+	return l.item.Within(books, own), err
+}
+
 func (l *launcher) farmConfig(setting step.Setting) farm.Config {
 	return farm.Config{
-		Invocation: l.invocation, Allocation: l.Job.Allocation, Setting: setting, Plugins: l.plugins,
+		Invocation: l.invocation, Allocation: l.item.Of(l.Job.Allocation), Setting: setting, Plugins: l.plugins,
 		Local: l.Executor == route.Launcher, Processes: farm.MostProcesses,
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Console: l.console,
 	}

@@ -15,6 +15,7 @@ import (
 
 	"glaunch/launcher/internal/agent/client"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/farm/itemjob"
 	"glaunch/launcher/internal/handover"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/node"
@@ -41,7 +42,8 @@ type launcher struct {
 	plugins        []step.Plugin
 
 	route.Route
-	serveCalls func() // as an agent would, if this process forks the tasks
+	item       itemjob.Part // if this launcher has a farm's item for its allocation
+	serveCalls func()       // as an agent would, if this process forks the tasks
 	watchdog   watchdog
 }
 
@@ -85,7 +87,12 @@ func (l *launcher) run(args []string) (status int, err error) {
 		return 0, err
 	}
 	slog.Debug("route", "executor", l.Executor)
+	if l.item, err = itemjob.FindJob(os.Getenv); err != nil {
+		return 0, err
+	}
 	switch {
+	case l.Executor == route.Srun && l.item.IsSet():
+		return 0, errors.New(l.Why + ", and the real srun would not keep to the resources of this item of --as-job")
 	case l.Job == nil && l.isDryRun():
 		return 0, l.dryRunForSrun()
 	case l.Job == nil:
@@ -147,7 +154,11 @@ func (l *launcher) launch(request *step.Request) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	runner := l.newRunner(books)
+	bookings, err := l.withinItem(books)
+	if err != nil {
+		return 0, err
+	}
+	runner := l.newRunner(bookings)
 	signals, err := l.catchSignals()
 	if err != nil {
 		return 0, err

@@ -89,7 +89,7 @@ func control(ctx context.Context, args []string, env slurm.Env, stdout, stderr i
 func commands(attach attacher) []*cli.Command {
 	return []*cli.Command{
 		stepsCommand(attach), cancelCommand(attach), ranksCommand(attach), stacksCommand(attach), topCommand(attach), historyCommand(attach),
-		topologyCommand(attach), checkCommand(),
+		farmCommand(), topologyCommand(attach), checkCommand(),
 	}
 }
 

@@ -17,6 +17,8 @@ func differences() []difference {
 		{"status-leftovers-are-killed", "srun", nothingToTest, "without cgroups, Slurm does not find a task's orphans"},
 		{"signal-term", "srun", "137", "the real srun kills its tasks at once"},
 		{"signal-hup", "srun", "137", "the real srun kills its tasks at once"},
+		{"signal-usr1", "booked-item leased-item", "75 0:USR1 1:USR1", "an item may have stopped early at the signal, so it is not done"},
+		{"job-usr1", "booked-item leased-item", "75 0:USR1 1:USR1", "an item may have stopped early at the signal, so it is not done"},
 		{"signal-quit", "booked-item leased-item", "131", "a farm's status names the signal that stopped it"},
 		{"streams-input-for-each-task", "srun", nothingToTest, "in the lab the real srun hangs on this, also without glaunch"},
 		{"signal-while-a-task-starts", "srun", nothingToTest, "it needs an input for each task"},

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"glaunch/launcher/internal/farm/items"
+	"glaunch/launcher/internal/farm/study"
 )
 
 const (
@@ -23,7 +24,9 @@ type task struct {
 	charged  int     // failures that count against its retries
 	lost     int     // attempts whose node was lost
 	failedOn []*node // the latest last
-	status   int     // not 0 once it has failed for good
+	verdict  study.Verdict
+	stale    bool // it was waiting at the last look
+	status   int  // not 0 once it has failed for good
 }
 
 // backlog keeps each shape's items in the order of the list, and the shapes in the order of their first items.

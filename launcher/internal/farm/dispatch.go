@@ -128,7 +128,11 @@ func (s *scheduler) isLate(t *task) bool {
 }
 
 // leave keeps an item for the next job.
-func (s *scheduler) leave(alike *shape, at int) { s.tally.leave(s.backlog.take(alike, at).Item) }
+func (s *scheduler) leave(alike *shape, at int) {
+	t := s.backlog.take(alike, at)
+	s.tally.leave(t.Item)
+	s.dismiss(t, 0)
+}
 
 func (s *scheduler) latestStart(t *task) time.Time {
 	if limit := t.request.TimeLimit; limit > 0 && !s.jobEnd.IsZero() {

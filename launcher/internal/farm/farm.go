@@ -14,6 +14,7 @@ import (
 	"glaunch/launcher/internal/farm/attempt"
 	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/farm/lease"
+	"glaunch/launcher/internal/farm/study"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/protocol"
@@ -53,9 +54,10 @@ type farm struct {
 	filler  *attempt.Filler
 	catalog *catalog
 	screen  *screen
-	log     *items.Log // nil without --joblog
-	total   int        // of the items, or unknownTotal
-	mixed   bool       // the items differ in their resources
+	log     *study.Study // nil without --joblog
+	outputs *outputFiles
+	total   int  // of the items, or unknownTotal
+	mixed   bool // the items differ in their resources
 
 	scheduler *scheduler // only for the functions that are posted to events
 	events    *mailbox.Mailbox
@@ -97,7 +99,7 @@ func Run(config Config) (status int, err error) {
 	switch wish := f.Setting.Caller.Getenv(leaseVariable); {
 	case wish != "" && wish != "always" && wish != "never":
 		return 0, fmt.Errorf("%s is %.40q; set it to always or never, or unset it", leaseVariable, wish)
-	case wish != "never" && f.Nodes != nil:
+	case wish != "never" && f.Nodes != nil && !f.options.AsJob:
 		s.newPool, s.leasesAtOnce = f.newPool, wish == "always"
 	}
 	go s.writer.printing.Serve(f.closed)
@@ -124,6 +126,7 @@ func (f *farm) loop(done <-chan error) error {
 			f.takeItems(t, more)
 		case signal := <-f.Signals:
 			s.onSignal(signal)
+			s.pendingLog.note(signal, f.options.Withheld)
 		case <-logDue:
 			logDue = nil
 			s.logUpTo(time.Now().Add(-f.SignalLag))
@@ -191,7 +194,8 @@ func (f *farm) run() error {
 		return err
 	}
 	defer accepted.list.Close()
-	f.tell(func(s *scheduler) { f.source, s.tally.total, s.mixed = accepted, f.total, f.mixed })
+	f.outputs = accepted.outputs
+	f.tell(func(s *scheduler) { f.source, s.study, s.tally.total, s.mixed = accepted, f.log, f.total, f.mixed })
 	f.follow()
 	time.Sleep(ask(f, (*scheduler).lastWait))
 	f.tell(func(s *scheduler) { s.logUpTo(time.Now()) })
@@ -200,7 +204,7 @@ func (f *farm) run() error {
 		f.fail(f.log.Close())
 	}
 	f.checkForChanges(accepted.list)
-	f.tell(func(s *scheduler) { s.summarize(f.log) })
+	f.tell((*scheduler).summarize)
 	f.Console.Flush(text.MessageLimit)
 	return nil
 }
@@ -211,6 +215,9 @@ func (f *farm) follow() {
 		defer inBackground(f.showProgress)()
 	}
 	defer inBackground(f.announcePending)()
+	if f.log != nil {
+		defer inBackground(f.watchStudy)()
+	}
 	select {
 	case <-f.finished:
 	case <-f.closed:

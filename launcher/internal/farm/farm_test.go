@@ -143,7 +143,7 @@ func TestAListThatChangesRunsAsItWas(t *testing.T) {
 
 func TestARefusedFarmChangesNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
-	const log = emptyLog + "1\t1\tthen\t1\t0\t\"a\"\tn1\t0\texited\t0\n"
+	const log = "# glaunch job log, version 2\n1\t1\tthen\t1\t0\t\"a\"\tn1\t0\texited\t0\n"
 	files := map[string]string{"out": "precious\n", "log": log, "list": "a\nlist\n", "bad": "a\nb\x00\n", "empty": ""}
 	for name, text := range files {
 		_ = os.WriteFile(name, []byte(text), 0o600)
@@ -192,7 +192,7 @@ func TestLostOutputFailsTheFarmAndIsNotLogged(t *testing.T) {
 	log := fileWith(t, "")
 	b := each(t, 1, "--joblog="+log, "a\nb\n", echo)
 	b.Stdout = writable(t, "/dev/full")
-	if b.run().expect(t, 1, "a", "the output of item 1 (\"a\") is lost"); contents(log) != emptyLog {
+	if b.run().expect(t, 1, "a", "the output of item 1 (\"a\") is lost"); strings.Count(contents(log), "\n") != 2 {
 		t.Errorf("the log is %q", contents(log))
 	}
 }
@@ -224,36 +224,16 @@ func TestAFarmNarrowsWhenItemsCannotStart(t *testing.T) {
 	})
 }
 
-func TestShardsSplitTheListAndKeepLogsOfTheirOwn(t *testing.T) {
-	log, shared := t.TempDir()+"/log", fileWith(t, "from another shard\n")
+func TestShardsSplitTheList(t *testing.T) {
+	log, shared := t.TempDir()+"/log", fileWith(t, "stale\n")
 	for index, want := range []string{"a d", "b e", "c"} {
 		options := fmt.Sprintf("--shard=%d/3 --joblog=%s --resume -o %s", index, log, shared)
-		each(t, 1, options, "a\nb\n\nc\nd\ne\n", succeed).run().expect(t, 0, want, "")
+		each(t, 1, options, "a\nb\n\nc\nd\ne\n", echo).run().expect(t, 0, want, "")
 		each(t, 1, options, "a\nb\n\nc\nd\ne\n", succeed).run().expect(t, 0, "", "done before")
-		each(t, 1, strings.Replace(options, "--resume", "", 1), "a\nb\n\nc\nd\ne\n", succeed).run().expect(t, 0, want, "")
+		each(t, 1, strings.Replace(options, "--resume", "", 1), "a\nb\n\nc\nd\ne\n", echo).run().expect(t, 0, want, "")
 	}
-	if got := contents(log + ".1"); !strings.Contains(got, "\n5\t1\t") || contents(shared) == "" {
+	if got := contents(log + ".1"); !strings.Contains(got, "\n5\t1\t") || strings.Count(contents(shared), "\n") != 2*5 {
 		t.Errorf("the second log is %q, and the output %q", got, contents(shared))
-	}
-}
-
-func TestUsualMistakesGetAWarning(t *testing.T) {
-	t.Chdir(t.TempDir())
-	job := func(name string) (string, bool) { return "2", name == "SLURM_NTASKS" }
-	for line, want := range map[string]string{
-		"--each LIST app":                   "only because of the job's SLURM_NTASKS",
-		"-n2 --each LIST app":               "",
-		"-n1 --each LIST app {.}.out":       "{.} is no mark",
-		"-n1 --each LIST -o {/} app {}":     "{:base}",
-		"-n1 --each LIST app {1}":           "{1} is no mark",
-		"-n1 --each LIST sh -c ${1}":        "",
-		"-n1 --each LIST -o {:stem}.o true": "item 2 (\"y/a\") overwrites",
-	} {
-		b := newBed(t, cluster(1, 2), "-n1 --each LIST app", "", succeed)
-		b.Invocation = parse(t, line, "x/a\ny/a\n", job)
-		if got := b.run(); strings.Contains(got.stderr, "warning") != (want != "") || !strings.Contains(got.stderr, want) {
-			t.Errorf("%s says %q, want %q", line, got.stderr, want)
-		}
 	}
 }
 

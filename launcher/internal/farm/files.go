@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"glaunch/launcher/internal/farm/items"
+	"glaunch/launcher/internal/farm/study"
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/streams"
@@ -21,9 +22,11 @@ type outputFiles struct {
 	*farm
 	request *step.Request // with the marks in it
 	guarded []guardedFile
-	shared  []streams.Target
-	perItem []streams.Pattern
-	seen    *items.Set // the names so far, where two items can have the same
+	shared  []sharedFile
+	sinks   sinks
+	perItem []ownFile
+	writers map[items.ID]int      // the item that each name belongs to, by the name's hash
+	results map[items.ID]items.ID // likewise, the item that succeeded in an earlier run
 }
 
 type guardedFile struct {
@@ -31,12 +34,27 @@ type guardedFile struct {
 	info       os.FileInfo // nil while it is missing
 }
 
+type sharedFile struct {
+	streams.Target
+	ofJob bool // its name has the job's id
+}
+
+// sinks are the shared files that the farm writes itself, an item at a time. Each is empty for a stream that has none.
+type sinks struct{ stdout, stderr string }
+
+// ownFile is a name that differs from item to item.
+type ownFile struct {
+	name     streams.Pattern
+	dir      string // that a name with a task's rank or node is relative to
+	mayClash bool   // two items can make the same of it, and the second would empty it
+}
+
 func newOutputFiles(f *farm, l *items.List) *outputFiles {
-	o := &outputFiles{farm: f, request: step.NewRequest(f.Invocation)}
+	o := &outputFiles{farm: f, request: step.NewRequest(f.Invocation), writers: map[items.ID]int{}, results: map[items.ID]items.ID{}}
 	if l.Info().Mode().IsRegular() {
 		o.guarded = append(o.guarded, guardedFile{l.List, "the list of items", l.Info()})
 	}
-	if path := items.LogPath(f.options); path != "" && !items.IsDevicePath(path) {
+	if path := study.LogPath(f.options); path != "" && !study.IsDevice(path) {
 		info, _ := os.Stat(path)
 		o.guarded = append(o.guarded, guardedFile{path, "the job log", info})
 	}
@@ -45,20 +63,10 @@ func newOutputFiles(f *farm, l *items.List) *outputFiles {
 
 func (g *guardedFile) is(path string) bool {
 	if g.info == nil {
-		return resolved(path) == resolved(g.path)
+		return study.Resolve(path) == study.Resolve(g.path)
 	}
 	info, err := os.Stat(path)
 	return err == nil && os.SameFile(info, g.info)
-}
-
-// resolved is where a missing file would be made.
-func resolved(path string) string {
-	if target, err := os.Readlink(path); err == nil {
-		path = process.Within(filepath.Dir(path), target)
-	}
-	path, _ = filepath.Abs(path)
-	dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
-	return filepath.Join(cmp.Or(dir, filepath.Dir(path)), filepath.Base(path))
 }
 
 // checkFixed sorts the outputs, and checks those that are the same for all items.
@@ -75,56 +83,79 @@ func (o *outputFiles) checkFixed() error {
 	}
 	for index := range o.request.Components {
 		c := &o.request.Components[index]
-		if err := o.sort(c, c.Stdout); err != nil {
+		if err := o.sort(c, c.Stdout, &o.sinks.stdout); err != nil {
 			return err
 		}
-		if c.Error != "" {
-			if err := o.sort(c, c.Stderr); err != nil {
-				return err
-			}
+		if c.Error == "" {
+			o.sinks.stderr = o.sinks.stdout
+		} else if err := o.sort(c, c.Stderr, &o.sinks.stderr); err != nil {
+			return err
 		}
 	}
+	o.catalog.sinks = o.sinks
 	return nil
 }
 
-func (o *outputFiles) sort(c *step.Component, route streams.Route) error {
+// isCommon reports whether all of an item's components have the same outputs.
+func (o *outputFiles) isCommon() bool {
+	first := &o.request.Components[0]
+	return !slices.ContainsFunc(o.request.Components, func(c step.Component) bool { return c.Output != first.Output || c.Error != first.Error })
+}
+
+func (o *outputFiles) sort(c *step.Component, route streams.Route, sink *string) error {
 	if route.File == nil || route.Rank != streams.EveryRank {
 		return nil
 	}
-	first, second := sample(&o.filler.Marks, 1), sample(&o.filler.Marks, 2)
-	path := o.path(route.File, first, 1)
-	if path != o.path(route.File, second, 2) {
-		o.perItem = append(o.perItem, route.File)
-		if !c.Append && !route.File.PerTask() && (o.filler.Table || hasCut(c.Output+c.Error)) && o.path(route.File, first, 1) == o.path(route.File, first, 2) {
-			o.seen = items.NewSet(false)
-		}
-		return nil
+	own := ownFile{name: route.File}
+	if route.File.PerTask() && o.filler.TypedDir {
+		own.dir = c.Dir
 	}
-	keep := c.Append || o.options.Resume || o.options.Shard.Count > 1 && !namesTheJob(route.File)
-	switch ownFolder := o.filler.TypedDir && o.filler.Fill(c.Dir, first) != o.filler.Fill(c.Dir, second) && !filepath.IsAbs(path); {
-	case route.File.PerTask() && ownFolder:
+	sample := func(text, number, stepID int) string {
+		line := fmt.Sprintf("%d/%[1]d", text)
+		return o.pathOf(own, items.Item{Number: number, Line: line, Values: slices.Repeat([]string{line}, len(o.filler.Columns))}, stepID)
+	}
+	path, typed, ofJob := sample(1, 1, 1), cmp.Or(c.Output, c.Error), namesTheJob(route.File)
+	byText, byNumber, byStep := path != sample(2, 1, 1), path != sample(1, 2, 1), path != sample(1, 1, 2)
+	stepsRecur := o.options.Resume || o.options.Shard.Count > 1 && !ofJob // step ids start again in each job, and in a requeued one
+	switch {
+	case byText || byNumber || byStep && (c.Append || !stepsRecur):
+		own.mayClash = byText && !c.Append && (!byStep || stepsRecur)
+		o.perItem = append(o.perItem, own)
 		return nil
-	case route.File.PerTask() && !keep:
-		return fmt.Errorf("each item would overwrite %q; put {#} in the name, or add --open-mode=append", cmp.Or(c.Output, c.Error))
-	case !route.File.PerTask():
-		o.shared = append(o.shared, streams.Target{Path: path, Append: keep})
+	case byStep && !ofJob:
+		return fmt.Errorf("step ids start again in each job, so %q would be overwritten by another item; put {#} in the name in place of %%s", typed)
+	case route.File.PerTask() && !byStep && !c.Append && !stepsRecur:
+		return fmt.Errorf("each item would overwrite %q; put {#} in the name, or add --open-mode=append", typed)
+	case !route.File.PerTask() && !byStep:
+		o.shared = append(o.shared, sharedFile{streams.Target{Path: path, Append: c.Append}, ofJob})
+		o.writers[items.Hash(filepath.Clean(path))] = 0
+		if o.isCommon() && !study.IsDevice(path) {
+			*sink = path
+			return o.refuseGuarded(path)
+		}
 	}
 	o.catalog.appends = true
 	return o.refuseGuarded(path)
-}
-
-// sample is an item that differs in every mark from that of another number.
-func sample(m *items.Marks, number int) items.Item {
-	line := fmt.Sprintf("%d/%[1]d", number)
-	return items.Item{Number: number, Line: line, Values: slices.Repeat([]string{line}, len(m.Columns))}
 }
 
 func namesTheJob(name streams.Pattern) bool {
 	return name.Expand(streams.Names{}) != name.Expand(streams.Names{Job: "1", ArrayIndex: "1", UniqueJob: "1"})
 }
 
-func (o *outputFiles) path(name streams.Pattern, item items.Item, stepID int) string {
-	return o.filler.Path(&o.Setting, o.request, name, item, stepID)
+func (o *outputFiles) pathOf(own ownFile, item items.Item, stepID int) string {
+	path := o.filler.Path(&o.Setting, o.request, own.name, item, stepID)
+	if own.dir == "" {
+		return path
+	}
+	return process.Within(o.filler.Fill(own.dir, item), path)
+}
+
+// logged is the file that the job log names for an item.
+func (o *outputFiles) logged(item items.Item, stepID int) string {
+	if len(o.perItem) == 0 {
+		return ""
+	}
+	return filepath.Clean(o.pathOf(o.perItem[0], item, stepID))
 }
 
 func (o *outputFiles) refuseGuarded(path string) error {
@@ -136,51 +167,101 @@ func (o *outputFiles) refuseGuarded(path string) error {
 	return nil
 }
 
-// checkItem looks on the disk only for a name that ends like a guarded one, since a list can have millions.
+// recallResults learns which files hold the results of earlier runs, whose items may have left the list.
+// A name with {#} needs no such care, since no two items of a study have the same number.
+func (o *outputFiles) recallResults(log study.Config) error {
+	if len(o.perItem) == 0 || !o.perItem[0].mayClash || slices.ContainsFunc(o.perItem[0].name, func(p streams.Piece) bool { return strings.Contains(p.Text, "{#}") }) {
+		return nil
+	}
+	return study.EachRow(log, func(row items.Row) {
+		if row.Output == "" && !o.options.Table { // as in logs of version 2
+			row.Output = o.logged(row.Item, row.StepID)
+		}
+		if row.Status == 0 {
+			o.results[items.Hash(row.Output)] = row.ID
+		} else {
+			delete(o.results, items.Hash(row.Output))
+		}
+	})
+}
+
+// checkItem looks on the disk only for a name that is in doubt, since a list can have millions.
 func (o *outputFiles) checkItem(item items.Item) error {
-	for index, name := range o.perItem {
-		path := o.path(name, item, 0)
+	for _, own := range o.perItem {
+		path := filepath.Clean(o.pathOf(own, item, 0))
 		if slices.ContainsFunc(o.guarded, func(g guardedFile) bool { return filepath.Base(g.path) == filepath.Base(path) }) {
 			if err := o.refuseGuarded(path); err != nil {
-				return fmt.Errorf("%s: %w", item.Label(), err)
+				return err
 			}
 		}
-		if o.seen == nil || index > 0 || o.catalog.appends {
+		if !own.mayClash {
 			continue
 		}
-		if o.seen.Take(items.Item{Line: path}) {
-			o.catalog.warn(fmt.Sprintf("%s overwrites %q, the output of an earlier item; put {#} in the name, or add --open-mode=append", item.Label(), path))
-			o.seen = nil
-		} else {
-			o.seen.Add(items.Item{Line: path})
+		name := items.Hash(path)
+		if other, taken := o.writers[name]; taken && other != item.Number && !study.IsDevice(path) {
+			whose := fmt.Sprint("item ", other)
+			if other == 0 {
+				whose = "all items"
+			}
+			return fmt.Errorf("it would overwrite %q, the output of %s; put {#} in the name, or add --open-mode=append", path, whose)
 		}
+		if other, taken := o.results[name]; taken && other != item.ID && isFile(path) {
+			return fmt.Errorf("it would overwrite %q, which the job log has as the result of another item; move that file away, or put {#} in the name", path)
+		}
+		o.writers[name] = item.Number
 	}
 	return nil
 }
 
-// begin empties the shared files and the log, but only once all of them have proved writable. A FIFO is left to the items.
-func (o *outputFiles) begin(log *items.Log) error {
-	files := slices.DeleteFunc(o.shared, func(file streams.Target) bool {
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// sharedFiles leaves out FIFOs and devices, which are not to be opened twice or emptied.
+func (o *outputFiles) sharedFiles() []sharedFile {
+	return slices.DeleteFunc(slices.Clone(o.shared), func(file sharedFile) bool {
 		info, err := os.Stat(file.Path)
 		return err == nil && !info.Mode().IsRegular() && !info.IsDir()
 	})
-	for _, file := range files {
+}
+
+func (o *outputFiles) checkWritable() error {
+	for _, file := range o.sharedFiles() {
 		if err := streams.WriteFile(streams.Target{Path: file.Path, Append: true}, nil); err != nil {
 			return err
 		}
 	}
-	if log != nil {
-		if err := log.Begin(); err != nil {
-			return err
-		}
-	}
-	for _, file := range files {
-		if err := streams.WriteFile(file, nil); err != nil {
+	return nil
+}
+
+// emptyShared empties the shared files, unless they may hold results that count.
+func (o *outputFiles) emptyShared() error {
+	for _, file := range o.sharedFiles() {
+		ofOtherShards := o.options.Shard.Count > 1 && !o.options.Resume && !file.ofJob
+		file.Append = file.Append || ofOtherShards || o.log != nil && !o.log.Afresh
+		if err := streams.WriteFile(file.Target, nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// hasCut tells whether items that differ can fill a text alike.
-func hasCut(text string) bool { return strings.Contains(text, "{:") }
+// divertSinks keeps two hosts from appending to one file.
+func (o *outputFiles) divertSinks() error {
+	for _, file := range o.shared {
+		if file.ofJob || file.Path != o.sinks.stdout && file.Path != o.sinks.stderr {
+			continue
+		}
+		part, err := o.log.OutputPath(file.Path)
+		if err != nil {
+			return err
+		}
+		for _, sink := range [...]*string{&o.sinks.stdout, &o.sinks.stderr} {
+			if *sink == file.Path {
+				*sink = part
+			}
+		}
+	}
+	return nil
+}

@@ -35,7 +35,7 @@ func TestMarksInTheSurroundings(t *testing.T) {
 	request := filled(t, "-D w/{} -J {#}{} --export=A={},B", "x,C=1")
 	c := request.Components[0]
 	if c.Dir != "w/x,C=1" || request.Name != "7x,C=1" || !slices.Equal(c.Export.Named, []string{"A=x,C=1", "B"}) ||
-		!strings.HasSuffix(strings.Join(c.Variables, " "), "GLAUNCH_ITEM=7 GLAUNCH_ITEM_TRY=2 GLAUNCH_ITEM_LINE=x,C=1 SLURM_JOB_NAME=7x,C=1") {
+		!strings.HasSuffix(strings.Join(c.Variables, " "), "GLAUNCH_ITEM=7 GLAUNCH_ITEM_TRY=2 GLAUNCH_ITEM_LINE=x,C=1 SLURM_JOB_NAME=7x,C=1 A=x,C=1") {
 		t.Errorf("got %+v", request)
 	}
 	if dir := filled(t, "", "x").Components[0].Dir; dir != "in {}" {

@@ -214,5 +214,3 @@ func (r farmResult) expect(t *testing.T, status int, ran, message string) {
 		t.Errorf("status %d after %.300q, saying:\n%.2000s\nwant %d after %q, saying %q", r.status, strings.Join(r.ran, " "), r.stderr, status, ran, message)
 	}
 }
-
-const emptyLog = "# glaunch job log, version 2\nitem\ttry\tstart\tseconds\tstatus\tline\tnode\tstep\treason\tpeak_kb\n"

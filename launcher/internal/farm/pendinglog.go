@@ -8,15 +8,25 @@ package farm
 import (
 	"cmp"
 	"slices"
+	"syscall"
 	"time"
 
 	"glaunch/launcher/internal/farm/items"
+	"glaunch/launcher/internal/protocol"
 )
 
 // pendingLog holds the runs that ended within the last signalLag.
 type pendingLog struct {
 	held    []*run
 	stopped time.Time // when the job's signal stopped the farm
+	warned  time.Time // when the job last had a signal that items may take for a warning
+	warning syscall.Signal
+}
+
+func (p *pendingLog) note(signal protocol.Signal, withheld syscall.Signal) {
+	if signal.IsJobs() && signal.Warns() && signal.Number != withheld {
+		p.warned, p.warning = time.Now(), signal.Number
+	}
 }
 
 func (s *scheduler) holdRow(r *run) {
@@ -32,7 +42,7 @@ func (s *scheduler) logUpTo(endedBy time.Time) {
 	var rows []items.Row
 	for len(p.held) > 0 && !p.held[0].endedAt.After(endedBy) {
 		r := p.held[0]
-		if !p.stopped.IsZero() && p.stopped.Sub(r.endedAt) < s.signalLag {
+		if !p.stopped.IsZero() && p.stopped.Sub(r.endedAt) < s.signalLag || p.warned.Sub(r.endedAt).Abs() < s.signalLag && r.Start.Before(p.warned) && r.result == succeeded {
 			s.retract(r)
 		}
 		rows, p.held = append(rows, r.row()), p.held[1:]
@@ -51,7 +61,7 @@ func (s *scheduler) retract(r *run) {
 		s.tally.interrupted++
 		r.status = 0
 	}
-	r.Ending, r.Status = cutShort, cmp.Or(r.Status, 128+int(s.interruption()))
+	r.Ending, r.Status = cutShort, cmp.Or(r.Status, 128+int(cmp.Or(s.interruption(), s.pendingLog.warning)))
 }
 
 // lastWait is how long the farm's end waits for a late signal: no longer than the last items took, so a quick farm stays quick.

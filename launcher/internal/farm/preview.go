@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"glaunch/launcher/internal/farm/items"
+	"glaunch/launcher/internal/farm/study"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/sys/text"
 )
@@ -44,7 +45,7 @@ func Preview(config Config) (first *options.Invocation, lines []string, err erro
 	if len(entries) == 0 {
 		return config.Invocation, lines, nil
 	}
-	first, err = f.catalog.template.Fill(f.filler.FillAll(f.catalog.template.Open, entries[0]))
+	first, err = f.catalog.template.Fill(f.filler.FillOptions(f.catalog.template.Open, entries[0]))
 	return first, lines, err
 }
 
@@ -52,26 +53,28 @@ func (f *farm) firstItems() (first []items.Item, skipped int, err error) {
 	if isNamedPipe(f.options.List) && !f.options.Table { // whose writer waits for the real run
 		return nil, 0, nil
 	}
-	l, _, err := f.survey()
+	s, err := f.survey()
 	if err != nil {
 		return nil, 0, err
 	}
+	l := s.list
 	defer l.Close()
-	done := items.NewSet(f.filler.Numbered)
-	if f.options.Resume {
-		if err := items.PeekLog(items.LogPath(f.options), done); err != nil {
-			return nil, 0, err
-		}
+	done := map[items.ID]bool{}
+	err = study.EachRow(s.log, func(row items.Row) { done[row.ID] = done[row.ID] || row.Status == 0 })
+	if err != nil {
+		return nil, 0, err
 	}
-	entries := l.All()
+	entries := inShard(f.entries(s), f.options.Shard)
 	if l.Streamed() {
 		entries = whileFlowing(entries)
+	} else {
+		f.total = f.options.Shard.Size(s.total)
 	}
 	for item, err := range entries {
 		switch {
 		case err != nil:
 			return nil, 0, err
-		case done.Take(item):
+		case done[item.ID]:
 			skipped++
 		case len(first) < shownCommands:
 			first = append(first, item)

@@ -22,8 +22,9 @@ const mostLosses = 3
 
 // The endings that only a farm knows.
 const (
-	cutShort protocol.Ending = "interrupted"
-	starved  protocol.Ending = "no-resources"
+	cutShort        protocol.Ending = "interrupted"
+	failedElsewhere protocol.Ending = "in another job"
+	starved         protocol.Ending = "no-resources"
 )
 
 // reason is an ending as the job log spells it.
@@ -101,7 +102,7 @@ func (s *scheduler) onDelivered(deliveries []delivery) {
 func (r *run) row() items.Row {
 	return items.Row{
 		Item: r.Item, Try: r.try, Start: r.Start, Took: r.Took, Status: r.Status,
-		Nodes: r.Nodes, StepID: r.StepID, Reason: reason(r.Ending), PeakMemoryKB: r.PeakMemoryKB,
+		Nodes: r.Nodes, StepID: r.StepID, Reason: reason(r.Ending), PeakMemoryKB: r.PeakMemoryKB, Failed: r.result == failed && r.Ending != cutShort,
 	}
 }
 
@@ -120,10 +121,15 @@ func (s *scheduler) judge(r *run) result {
 			return putBack
 		}
 	}
+	if r.Errno == unix.ENOSPC || r.Errno == unix.EDQUOT { // as it would be for all that follow
+		s.onFault(fmt.Errorf("the output of %s is lost: %w", r.Label(), r.Errno))
+	}
 	caught := unix.SIGTERM
 	switch {
 	case s.interruption() != 0:
 		r.Ending, caught = cutShort, s.interruption()
+	case r.Status == 0 && r.Ending == "" && r.Warned != 0:
+		r.Ending, caught = cutShort, r.Warned
 	case r.Status == 0 && r.Ending == "":
 		return succeeded
 	}
@@ -191,6 +197,9 @@ func (s *scheduler) settle(r *run) {
 	for _, n := range slices.Concat(on, r.failedOn) {
 		s.refundRetries(n, n.markSickIfProven())
 	}
+	if r.result == succeeded || r.result == failed || r.result == interrupted {
+		s.dismiss(r.task, max(r.Took, 1))
+	}
 	if s.tally.reaches(s.options.Halt) && !s.stopped() {
 		s.halted = true
 		s.stopStarting()
@@ -236,7 +245,7 @@ func (s *scheduler) refundRetries(sick *node, tasks []*task) {
 		if t.status != 0 {
 			s.tally.takeBack(t.Number, t.status)
 			t.status = 0
-			s.backlog.add(t)
+			s.revive(t)
 		}
 	}
 }

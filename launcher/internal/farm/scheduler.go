@@ -9,6 +9,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/farm/attempt"
 	"glaunch/launcher/internal/farm/lease"
+	"glaunch/launcher/internal/farm/study"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/sys/text"
 )
@@ -23,7 +24,8 @@ type scheduler struct {
 
 	steps  *stepExecutor
 	writer *writer
-	pool   *lease.Pool // nil until the farm leases
+	study  *study.Study // nil without --joblog
+	pool   *lease.Pool  // nil until the farm leases
 	// newPool is nil if the farm cannot lease.
 	newPool      func(*variant) *lease.Pool
 	leasesAtOnce bool
@@ -90,19 +92,24 @@ func (s *scheduler) wantsItems() bool {
 	return !s.listEnded && !s.stopped() && s.backlog.bytes < readAhead
 }
 
-// onItem takes nil for an item that has succeeded before.
 func (s *scheduler) onItem(t *task) {
 	s.tally.read, s.due = s.tally.read+1, true
-	if t == nil {
-		s.tally.skipped++
-	} else {
+	switch t.verdict {
+	case study.Run:
 		s.backlog.add(t)
+	case study.DoneBefore:
+		s.tally.skipped++
+	case study.DoneElsewhere:
+		s.tally.skipped++
+		s.tally.elsewhere++
+	case study.FailedElsewhere:
+		s.tally.fail(failure{t.Item, t.status, failedElsewhere})
 	}
 }
 
 func (s *scheduler) onListEnd(err error) {
 	s.listEnded, s.listErr, s.due = true, err, true
-	if err == nil {
+	if err == nil && !s.stopped() {
 		s.tally.total = s.tally.read
 	}
 }

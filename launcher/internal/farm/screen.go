@@ -9,9 +9,10 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"glaunch/launcher/internal/farm/attempt"
-
 	"golang.org/x/term"
+
+	"glaunch/launcher/internal/farm/attempt"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 // screen fails the farm only over an item's bytes. If a message of its own cannot be written, nobody can be told.
@@ -56,6 +57,18 @@ func (s *screen) print(held *attempt.Output) error {
 		return err
 	}
 	return held.Stderr.CopyTo(s.stderr)
+}
+
+// printAside writes to stderr what would be a result if its item had succeeded.
+func (s *screen) printAside(held *streams.Spool) error {
+	if held.Empty() {
+		return nil
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	defer s.drawBar(s.eraseBar())
+	s.midLine = held.EndsMidLine()
+	return held.CopyTo(s.stderr)
 }
 
 // Write takes the console's messages.

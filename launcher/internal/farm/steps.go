@@ -3,6 +3,7 @@ package farm
 // This file is the executor that runs each attempt as an ordinary step, which the ledger places and queues.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/farm/attempt"
+	"glaunch/launcher/internal/farm/itemjob"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/step"
 )
@@ -63,7 +65,9 @@ func (e *stepExecutor) run(ctx context.Context, a *attempt.Attempt, where placem
 		signals := make(chan protocol.Signal, 16)
 		streams.Signals = signals
 		streams.OnWaiting = func(reason string) { e.events.Post(func() { e.scheduler.onWaiting(reason) }) }
-		streams.OnBooked = func(plan *engine.Plan) error { return e.confirm(a, plan, signals) }
+		streams.OnBooked = func(plan *engine.Plan) error {
+			return cmp.Or(e.confirm(a, plan, signals), itemjob.Prepare(request, plan, e.Setting.JobID, e.Allocation))
+		}
 		return e.Runner.Run(ctx, request, streams)
 	})
 }

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/text"
 )
@@ -21,12 +20,15 @@ const WorkRemains = 75
 // stops are the causes for which no more items start.
 type stops struct {
 	endedBy, drainedBy syscall.Signal
-	ending             bool // the running steps were told to end
+	ending             bool           // the running steps were told to end
+	finishingBy        syscall.Signal // which the items do not get
 	halted             bool
 	err                error // the first fault of the farm itself
 }
 
-func (s *stops) stopped() bool { return s.interruption() != 0 || s.halted || s.err != nil }
+func (s *stops) stopped() bool {
+	return s.interruption() != 0 || s.finishingBy != 0 || s.halted || s.err != nil
+}
 
 func (s *stops) interruption() syscall.Signal { return cmp.Or(s.endedBy, s.drainedBy) }
 
@@ -45,6 +47,13 @@ func (s *scheduler) stopStarting() {
 
 // onSignal passes the launcher's signals on to the running items. The job's have reached them already.
 func (s *scheduler) onSignal(signal protocol.Signal) {
+	if signal.Number == s.options.Withheld {
+		if signal.Number == s.options.Drain && s.finishingBy == 0 {
+			s.finishingBy = signal.Number
+			s.stopStarting()
+		}
+		return
+	}
 	drains, before := signal.Number == s.options.Drain, s.interruption()
 	s.ending = s.ending || signal.Ends()
 	if drains {
@@ -61,6 +70,10 @@ func (s *scheduler) onSignal(signal protocol.Signal) {
 		}
 		return
 	}
+	s.signalItems(signal)
+}
+
+func (s *scheduler) signalItems(signal protocol.Signal) {
 	s.steps.signal(signal)
 	if s.pool != nil {
 		s.pool.Signal(signal)
@@ -84,7 +97,7 @@ func (s *scheduler) status() int {
 	return highest
 }
 
-func (s *scheduler) summarize(log *items.Log) {
+func (s *scheduler) summarize() {
 	if s.console.Quiet && s.status() == 0 {
 		return
 	}
@@ -105,8 +118,8 @@ func (s *scheduler) summarize(log *items.Log) {
 		s.console.Print(cause)
 	}
 	s.console.Print(t.String())
-	if log != nil && (t.succeeded+t.skipped != t.total || s.newItems > 0) {
-		s.console.Print(fmt.Sprintf("with --resume, the same command runs only what has not succeeded in %q", log.Path))
+	if s.study != nil && (t.succeeded+t.skipped != t.total || s.newItems > 0) {
+		s.console.Print(fmt.Sprintf("with --resume, the same command runs only what has not succeeded in %q", s.study.Path))
 	}
 }
 
@@ -121,8 +134,10 @@ func (s *scheduler) cause() string {
 		return ""
 	case s.halted:
 		return fmt.Sprintf("stopped by --halt, after %s", text.Count(t.failed, "failed item"))
-	case s.drainedBy != 0:
-		return "work remains: drained by " + unix.SignalName(s.drainedBy)
+	case s.drainedBy != 0 || s.finishingBy != 0:
+		return "work remains: drained by " + unix.SignalName(s.options.Drain)
+	case t.interrupted > 0:
+		return "work remains: an item that gets a signal may stop early, so it does not count as done; --drain=SIGNAL,finish keeps the signal from the items"
 	case t.left > 0:
 		return fmt.Sprintf("work remains: the job ends too soon for the time limit of %s, starting with %s", text.Count(t.left, "item"), t.firstLeft.Label())
 	}

@@ -22,35 +22,6 @@ func runTable(t *testing.T, line, table string) farmResult {
 	return newBed(t, cluster(1, 1), "--table LIST "+line, table, printCommand).run()
 }
 
-func TestTablesAsPeopleSaveThem(t *testing.T) {
-	const want = `["a b" "0.1"]` + "\n" + `["c,d;e" ""]` + "\n"
-	log := fileWith(t, "")
-	for name, table := range map[string]string{
-		"clean":          "name,learning_rate,note\na b,0.1,x\n\"c,d;e\",,y\n",
-		"no last end":    "name,learning_rate,note\na b,0.1,x\n\"c,d;e\",,y",
-		"windows":        "\ufeffname,learning_rate,note\r\na b,0.1,x\r\n\"c,d;e\",,y\r\n",
-		"old mac":        "name,learning_rate,note\ra b,0.1,x\r\"c,d;e\",,y\r",
-		"semicolons":     "sep=;\nname;learning_rate;note\na b;0.1;x\n\"c,d;e\";;y\n",
-		"tabs":           "name\tlearning_rate\tnote\na b\t0.1\tx\nc,d;e\t\ty\n",
-		"bars":           "name|learning_rate|note\na b|0.1|x\nc,d;e||y\n",
-		"all quoted":     "\ufeff\"name\",\"learning_rate\",\"note\"\n\"a b\",\"0.1\",\"x\"\n\"c,d;e\",\"\",\"y\"\n",
-		"title":          "Runs, by name\nthe 5\" ones;;\n\n,,\nname,learning_rate,note\na b,0.1,x\n\"c,d;e\",,y\n",
-		"empty rows":     "name,learning_rate,note\n\n,,\na b,0.1,x\n  \n\"c,d;e\",,y\n,,\n,,\n",
-		"case and space": " NAME , Learning Rate,Note\u00a0\n a b , 0.1, x\n \"c,d;e\", , y\n",
-		"padded":         ",name,learning_rate,note,,\n,a b,0.1,x,,\n,\"c,d;e\",,y,,\n",
-		"reordered":      "note,learning_rate,name\nx,0.1,a b\ny,,\"c,d;e\"\n",
-		"joined files":   "name,learning_rate,note\na b,0.1,x\n\ufeffname,learning_rate,note\n\"c,d;e\",,y\n",
-	} {
-		if got := runTable(t, "-Q app {name} {learning_rate}", table); got.stdout != want || got.stderr != "" {
-			t.Errorf("%s gives %s%s", name, got.stdout, got.stderr)
-		}
-		first := contents(log) == ""
-		if got := runTable(t, "--resume --joblog="+log+" app {name} {learning_rate}", table); (got.stdout != "") != first {
-			t.Errorf("%s does not resume: %s", name, got.stderr)
-		}
-	}
-}
-
 func TestCellsAreLiteral(t *testing.T) {
 	got := runTable(t, "app {n}{N} {{{t}}} {t:stem}", "n,N,t\n{N},$(x),5\" %j\n1,2,\"two\nlines.x\"\n")
 	if want := `["{N}$(x)" "{5\" %j}" "5\" %j"]` + "\n" + `["12" "{two\nlines.x}" "two\nlines"]` + "\n"; got.stdout != want {
@@ -60,7 +31,7 @@ func TestCellsAreLiteral(t *testing.T) {
 
 func TestBadTablesNameTheLineAndStartNothing(t *testing.T) {
 	for _, c := range [][3]string{
-		{"app {title2}", "title\nname,n\na,1\n", "no column {title2}; line 2 has name, n"},
+		{"app {n} {title2}", "title\nname,n\na,1\n", "no column {title2}; line 2 has name, n"},
 		{"app {name:root}", "name\na\n", ":base, :stem or :dir"},
 		{"app {}", "name\na\n", "{{ and }}"},
 		{"app {name}", "\n\n", "it is empty"},
@@ -70,17 +41,12 @@ func TestBadTablesNameTheLineAndStartNothing(t *testing.T) {
 		{"app {name}", "title\nn,name\n1,a\n2,\"b\n3,c\n", "line 4: a cell that starts with a quote"},
 		{"app {name}", "n\x00a\x00", "UTF-16"},
 		{"-n {n} app", "n\n1\nmany\n", `item 2 (line 3: "n=many"): -n many: give a whole number`},
-		{"-n1 -t {t} app", "t,x\n1,a\n,b\n", `line 3: "x=b"): -t ""`},
+		{"-n1 -t {t} app {x}", "t,x\n1,a\n,b\n", `line 3: "x=b"): -t ""`},
 		{"-n1 -c {c} app", "c\n1\n1\n2\n", `item 3 (line 4: "c=2")`},
 		{"-n1 --mem {m} app", "m\n1G\n", `item 1 (line 2`},
 	} {
 		runTable(t, c[0], c[1]).expect(t, 1, "", c[2])
 	}
-}
-
-func TestDoubtfulRowsGetAWarning(t *testing.T) {
-	runTable(t, "app {lr}", "n;lr\na;1\nTotal;1\n").expect(t, 0, "*", "looks like a row of totals")
-	runTable(t, "app {lr}", "n;lr\n1;0,5\n2;0,25\n").expect(t, 0, "*", "warning: line 2 of the table")
 }
 
 func TestResumeFollowsARowsContent(t *testing.T) {

@@ -23,6 +23,7 @@ const (
 
 type counts struct {
 	total, succeeded, failed, skipped int
+	elsewhere                         int // of those skipped
 	interrupted, left                 int
 }
 
@@ -123,7 +124,7 @@ func (c counts) String() string {
 		count int
 		what  string
 	}{
-		{c.failed, "failed"}, {c.skipped, "done before"}, {c.interrupted, "interrupted"}, {c.left, "left for the next job"},
+		{c.failed, "failed"}, {c.skipped - c.elsewhere, "done before"}, {c.elsewhere, "done by other jobs"}, {c.interrupted, "interrupted"}, {c.left, "left for the next job"},
 		{c.total - c.ended() - c.interrupted - c.left, "not run"},
 	} {
 		if part.count > 0 {

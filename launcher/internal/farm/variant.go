@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/farm/attempt"
@@ -32,6 +33,7 @@ type shape struct {
 	tasks    int
 	nodes    int
 	share    float64 // of the launcher's descriptors and processes
+	weight   float64 // share of the job
 	limit    string  // which of them the share is of
 
 	// The rest is the scheduler's.
@@ -49,14 +51,20 @@ type catalog struct {
 	marks      *items.Marks
 	allocation engine.Allocation
 	limits     limits
-	variants   map[string]*variant
-	shapes     map[string]*shape
-	warnings   []string
-	appends    bool // the items share an output file
+
+	mutex    sync.Mutex // a pipe's items are checked while earlier ones are claimed
+	variants map[string]*variant
+	shapes   map[string]*shape
+	warnings []string
+	mixed    bool // there has been more than one shape
+	sinks    sinks
+	appends  bool // the items share an output file
 }
 
 func (c *catalog) of(item items.Item) (*variant, error) {
-	values := c.marks.FillAll(c.template.Open, item)
+	values := c.marks.FillOptions(c.template.Open, item)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	key := strings.Join(values, "\x00")
 	if known := c.variants[key]; known != nil {
 		return known, nil
@@ -86,6 +94,15 @@ func (c *catalog) read(values []string) (*variant, error) {
 	for index := range found.request.Components {
 		component := &found.request.Components[index]
 		component.Append = component.Append || c.appends
+		if c.sinks.stdout != "" {
+			component.Stdout.File = nil
+		}
+		if c.sinks.stderr != "" {
+			component.Stderr.File = nil
+		}
+	}
+	if first := &invocation.Components[0]; invocation.Step.Farm.AsJob && (len(invocation.Components) > 1 || first.MultiProg != nil) {
+		return nil, errors.New("--as-job runs one command for each item; start the several programs as a step inside it")
 	}
 	if err := c.check(&found.request); err != nil {
 		return nil, err
@@ -115,9 +132,34 @@ func (c *catalog) shapeOf(request *step.Request) (*shape, error) {
 	s.overlaps, s.tasks, s.nodes = plan.Sharing != engine.Booked, plan.Tasks, len(plan.Nodes)
 	s.share, s.limit = c.limits.shareOf(plan)
 	c.warn(plan.Warnings...)
-	c.warn(inheritedTasks(s.requests[0], plan.Components[0].Tasks)...)
+	s.weight = weightOf(plan, c.allocation)
+	c.mixed = c.mixed || len(c.shapes) > 0
+	if len(c.shapes) == mostVariants {
+		clear(c.shapes)
+	}
 	c.shapes[key] = s
 	return s, nil
+}
+
+// weightOf is the largest share that a plan takes of any of the job's resources.
+func weightOf(plan engine.Plan, job engine.Allocation) float64 {
+	var taken, all [3]float64
+	for _, n := range plan.Nodes {
+		taken = [...]float64{taken[0] + float64(n.CPUs.Len()), taken[1] + float64(n.GPUs.Len()), taken[2] + float64(n.MemoryMB)}
+	}
+	for _, n := range job.Nodes {
+		all = [...]float64{all[0] + float64(n.CPUs.Len()), all[1] + float64(n.GPUs.Len()), all[2] + float64(n.MemoryMB)}
+	}
+	return max(taken[0]/max(all[0], 1), taken[1]/max(all[1], 1), taken[2]/max(all[2], 1))
+}
+
+// weigh takes a bad item for weightless; it is refused when its turn comes.
+func (c *catalog) weigh(item items.Item) float64 {
+	found, err := c.of(item)
+	if err != nil {
+		return 0
+	}
+	return found.shape.weight
 }
 
 func (c *catalog) warn(warnings ...string) {
@@ -127,17 +169,6 @@ func (c *catalog) warn(warnings ...string) {
 			c.warnings = append(c.warnings, warning)
 		}
 	}
-}
-
-// inheritedTasks warns of the job's own task count, which would run each item many times over.
-func inheritedTasks(request engine.Request, tasks int) []string {
-	counts := []engine.Count{request.Tasks, request.TasksPerNode, request.GPUs.TasksPerGPU, request.MinNodes}
-	deciding := slices.IndexFunc(counts, engine.Count.Given)
-	if tasks == 1 || deciding < 0 || !counts[deciding].Inherited() {
-		return nil
-	}
-	return []string{fmt.Sprintf("each item runs as %d tasks, only because of the job's %s; add -n1 to run it once, or -n%d if that is meant",
-		tasks, counts[deciding].Variable, tasks)}
 }
 
 // hasRoomFor tells whether so many items fit the idle job. It places no more of them than it is asked about.

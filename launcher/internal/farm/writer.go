@@ -3,9 +3,12 @@ package farm
 // This file prints the items' output and writes the job log, either of which can block, apart from the scheduler.
 
 import (
+	"cmp"
+
 	"glaunch/launcher/internal/farm/attempt"
 	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/sys/mailbox"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 type writer struct {
@@ -56,19 +59,56 @@ func (w *writer) print(d *delivery) error {
 	case excused, retried:
 		output.Stdout.Reset() // a reader of the results must not get the item twice
 	}
+	if err := w.fillSinks(d, output); err != nil {
+		return err
+	}
 	for _, line := range d.note {
 		output.Note(w.Console, line)
 	}
 	return w.screen.print(output)
 }
 
+// fillSinks moves an item's output to the shared files. The -o file gets nothing of an item that will run again, now or under --resume.
+func (w *writer) fillSinks(d *delivery, output *attempt.Output) error {
+	sinks := w.outputs.sinks
+	counts := d.result == succeeded || w.log == nil && (d.result == failed || d.result == interrupted)
+	if sinks.stdout != "" && !counts {
+		defer output.Stdout.Reset()
+		if err := w.screen.printAside(&output.Stdout); err != nil {
+			return err
+		}
+		if sinks.stderr == sinks.stdout {
+			return nil
+		}
+		sinks.stdout = ""
+	}
+	return cmp.Or(moveTo(sinks.stdout, &output.Stdout), moveTo(sinks.stderr, &output.Stderr))
+}
+
+// moveTo closes the file each time, which NFS takes as the moment to store what the item's row will vouch for.
+func moveTo(path string, held *streams.Spool) error {
+	if path == "" || held.Empty() {
+		return nil
+	}
+	defer held.Reset()
+	file, err := streams.Create(streams.Target{Path: path, Append: true})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(held.CopyTo(file), file.Close())
+}
+
 // record is for rows that were held back.
 func (w *writer) record(rows []items.Row) { w.logging.Post(func() { w.write(rows) }) }
 
 func (w *writer) write(rows []items.Row) {
-	if w.log != nil && len(rows) > 0 {
-		w.fail(w.log.Record(rows...))
+	if w.log == nil || len(rows) == 0 {
+		return
 	}
+	for index := range rows {
+		rows[index].Output = w.outputs.logged(rows[index].Item, rows[index].StepID)
+	}
+	w.fail(w.log.Record(rows...))
 }
 
 // flush waits for those rows.

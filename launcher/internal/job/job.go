@@ -108,6 +108,15 @@ func (j *Job) OpenLedger() (Books, error) {
 	return file.Open(j.StateDir, j.cleanUp)
 }
 
+// OpenOwnLedger opens a ledger on this host for a part of the job.
+func (j *Job) OpenOwnLedger(scope string) (ledger.Ledger, error) {
+	dir, err := statedir.Open(j.env, scope)
+	if err != nil {
+		return nil, err
+	}
+	return file.Open(dir, j.cleanUp)
+}
+
 func (j *Job) cleanUp(key process.StepKey, nodes []string) error {
 	if j.Agents != nil {
 		return j.Agents.CleanUp(key, nodes)

@@ -5,6 +5,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -98,7 +99,7 @@ func (s *starter) prepareAll() error {
 
 func (s *starter) ready(program *protocol.Program) (*readyProgram, error) {
 	ready := &readyProgram{Program: program, dir: program.Dir, paths: map[string]string{}}
-	_, err := unlessEnded(s.Tasks, program.Dir, func() (any, error) { return nil, unix.Access(program.Dir+"/.", unix.X_OK) }, nil)
+	_, err := unlessEnded(s.Tasks, program.Dir, func() (any, error) { return nil, s.reachDir(program) }, nil)
 	if err != nil && (program.RequireDir || errors.As(err, new(endedError))) {
 		return nil, fmt.Errorf("cannot enter %q: %w", program.Dir, err)
 	} else if err != nil {
@@ -107,6 +108,15 @@ func (s *starter) ready(program *protocol.Program) (*readyProgram, error) {
 	}
 	ready.env = process.NewEnvironment(program.Env, s.onNode, []string{PIDVariable})
 	return ready, nil
+}
+
+func (s *starter) reachDir(program *protocol.Program) error {
+	if program.MakesDir {
+		if err := os.MkdirAll(program.Dir, os.FileMode(0o777&^s.Step.Umask)); err != nil {
+			return errors.Unwrap(err)
+		}
+	}
+	return unix.Access(program.Dir+"/.", unix.X_OK)
 }
 
 // path names the file of a task's stream.

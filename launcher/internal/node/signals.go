@@ -42,7 +42,8 @@ type signalTarget interface {
 type signalRule struct {
 	target   signalTarget
 	killWait time.Duration
-	echo     time.Duration // 0 outside Slurm
+	echo     time.Duration  // 0 outside Slurm
+	withheld syscall.Signal // is not passed on from the shim
 
 	mutex  sync.Mutex
 	states map[syscall.Signal]*signalState
@@ -74,6 +75,9 @@ func (r *signalRule) state(number syscall.Signal) *signalState {
 func (r *signalRule) hear(signal protocol.Signal) {
 	if signal.Intent == protocol.Kill {
 		r.target.kill()
+		return
+	}
+	if signal.Source == protocol.FromShim && signal.Number == r.withheld {
 		return
 	}
 	r.mutex.Lock()

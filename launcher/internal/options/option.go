@@ -140,6 +140,9 @@ const (
 	optRetries
 	optSegment
 	optShard
+	optLiteral
+	optAsJob
+	optSameWork
 	optSocketsPerNode
 	optTable
 	optTaskEpilog

@@ -117,6 +117,9 @@ type reader struct {
 }
 
 func (r *reader) read() {
+	if r.has(optEach) || r.has(optTable) {
+		r.limitToOneTask()
+	}
 	r.keepExported()
 	r.exportTyped()
 	r.readForeignOptions()

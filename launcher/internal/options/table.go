@@ -156,8 +156,11 @@ var table = [...]group{
 		{name: "retries", id: optRetries, value: "N", traits: common, help: "try a failed item N more times, on other nodes"},
 		{name: "joblog", id: optJobLog, value: "FILE", traits: common, help: "record each attempt in FILE"},
 		{name: "resume", id: optResume, traits: common, help: "with --joblog, skip the items that succeeded"},
+		{name: "same-work", id: optSameWork, help: "let --resume go on though the command has changed"},
+		{name: "literal", id: optLiteral, help: "take every line as it stands, also # and totals"},
+		{name: "as-job", id: optAsJob, help: "run the command once; its steps share the item's resources"},
 		{name: "halt", id: optHalt, value: "N[%]", traits: common, help: "start no more items once so many have failed"},
-		{name: "drain", id: optDrain, value: "SIGNAL", traits: common, help: "start no more items after the job's warning"},
+		{name: "drain", id: optDrain, value: "SIGNAL[,finish]", traits: common, help: "start no more items after the job's warning"},
 		{name: "shard", id: optShard, value: "I/N", traits: optional | common, help: "run part I of N; bare, the job array's part"},
 	}},
 	{"Messages", stepClass, []option{

@@ -14,6 +14,7 @@ import (
 type Template struct {
 	Texts []string // the command's words and the typed values that are plain text
 	Open  []string // the open values, as typed
+	Work  []string // those of Texts that decide what an item computes: all but -o, -e and -J
 	// TypedName, TypedDir and TypedExport tell -J, -D and --export from their variables, which hold no marks.
 	TypedName, TypedDir, TypedExport bool
 
@@ -82,7 +83,10 @@ func (t *Template) rewrite(replace func(string) (value string, keep bool)) []par
 
 func (t *Template) noteTexts() {
 	for _, p := range t.parts {
-		t.Texts = append(t.Texts, p.command...)
+		t.Texts, t.Work = append(t.Texts, p.command...), append(t.Work, p.command...)
+		for _, id := range [...]id{optChdir, optInput, optExport} {
+			t.Work = append(t.Work, p.settings.text(id))
+		}
 		for _, s := range p.settings {
 			if s.isPlainText() {
 				t.Texts = append(t.Texts, s.text)

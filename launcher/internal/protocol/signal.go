@@ -46,6 +46,12 @@ func (s Signal) Ends() bool { return s.Intent >= Interrupt }
 // Cancels tells whether glaunch itself sees to that end.
 func (s Signal) Cancels() bool { return s.Intent >= Terminate }
 
+// Warns tells whether a task may take it for a request to save its state and stop, as it may the one that sbatch --signal names.
+func (s Signal) Warns() bool {
+	harmless := []syscall.Signal{syscall.SIGCONT, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGWINCH, syscall.SIGCHLD}
+	return s.Intent == Notify && s.Source >= FromLauncher && !slices.Contains(harmless, s.Number)
+}
+
 // IsJobs tells whether Slurm sent it to the whole job.
 func (s Signal) IsJobs() bool { return s.Source >= FromShim }
 

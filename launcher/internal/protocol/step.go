@@ -3,6 +3,7 @@ package protocol
 // This file is what a node is told of a step.
 
 import (
+	"syscall"
 	"time"
 
 	"glaunch/engine"
@@ -31,6 +32,7 @@ type Step struct {
 	Plugins  []PluginMessage // the settings for their node halves
 
 	KillWait        time.Duration
+	Withheld        syscall.Signal // a signal of the job's that is not passed on to the tasks
 	WaitForChildren bool
 	Nice            *int // nil leaves the node's
 	IgnoresHangup   bool // as under nohup
@@ -46,6 +48,7 @@ type Program struct {
 	taskenv.Component
 	Command    []string
 	Dir        string
+	MakesDir   bool // a node makes Dir if it is missing
 	RequireDir bool // a node that lacks Dir fails the step, instead of using /tmp
 
 	Input, Output, Error Stream

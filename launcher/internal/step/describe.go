@@ -14,7 +14,7 @@ import (
 func (t *Try) describe() *protocol.Step {
 	described := &protocol.Step{
 		ID: t.Booking.StepID, Name: t.Request.Name, Key: t.Key, Layout: protocol.LayoutOf(&t.Booking.Plan), Programs: t.programs(), Names: t.wiring.names,
-		Booked: t.Booking.Plan.Sharing == engine.Booked, KillWait: t.Site.KillWait, WaitForChildren: t.Request.WaitForChildren,
+		Booked: t.Booking.Plan.Sharing == engine.Booked, KillWait: t.Site.KillWait, Withheld: t.Request.Farm.Withheld, WaitForChildren: t.Request.WaitForChildren,
 		Umask: t.Caller.Umask, Nice: t.nice(), IgnoresHangup: t.Caller.IgnoresHangup, Limits: t.limits(), MaxFileBytes: t.Caller.maxFileBytes(),
 		Framing: t.framing(), Terminal: t.wiring.terminal.size(),
 	}
@@ -43,7 +43,7 @@ func (t *Try) programs() []protocol.Program {
 		component, routed := &t.Request.Components[index], &t.wiring.components[index]
 		programs[index] = protocol.Program{
 			Component: variables.Component(index), Command: component.Command,
-			Dir: process.Within(t.Caller.Dir, component.Dir), RequireDir: component.RequireDir,
+			Dir: process.Within(t.Caller.Dir, component.Dir), RequireDir: component.RequireDir, MakesDir: component.MakesDir,
 			Input: routed.input, Output: routed.output, Error: routed.error, Append: component.Append, Label: component.Label,
 		}
 		programs[index].Env = append(programs[index].Env, t.Variables...)

@@ -24,6 +24,7 @@ type Request struct {
 type Component struct {
 	options.Component
 	Stdin, Stdout, Stderr streams.Route
+	MakesDir              bool // a node makes Dir if it is missing
 	RequireDir            bool // a node that lacks Dir fails the step, instead of using /tmp
 }
 
@@ -62,8 +63,10 @@ type Result struct {
 	StepID  int
 	Nodes   []string // empty if the step was never booked
 	Started bool     // its nodes were told to start the tasks
-	// Errno is what kept a node from starting a task, such as EAGAIN.
+	// Errno is what kept a node from starting a task, such as EAGAIN, or output from being written.
 	Errno syscall.Errno
 	// JobSignals are the job's signals that reached the tasks, each once.
 	JobSignals []protocol.Signal
+	// Warned is the last signal of the job's or the launcher's at which the tasks may have stopped early.
+	Warned syscall.Signal
 }

@@ -17,6 +17,9 @@ const doubleInterrupt = time.Second
 
 func (t *Try) onSignal(signal protocol.Signal) {
 	slog.Debug("signal for the step", "step", t.Booking.StepID, "signal", signal)
+	if signal.Warns() {
+		t.Result.Warned = signal.Number
+	}
 	switch {
 	case signal.IsJobs():
 		t.onJobSignal(signal)

@@ -168,7 +168,10 @@ func (t *Try) write(destination int, data []byte) {
 	if errors.Is(err, unix.EPIPE) { // as in `glaunch ./app | head`, which is no news
 		t.Post(func() { t.Fail(128+int(unix.SIGPIPE), "") })
 	} else {
-		t.Post(func() { t.Fail(1, err.Error()) })
+		t.Post(func() {
+ t.Result.Errno = max(t.Result.Errno, protocol.ErrorOf(err).Errno)
+ t.Fail(1, err.Error())
+})
 	}
 }
 

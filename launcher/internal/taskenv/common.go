@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"path"
 	"strconv"
+	"strings"
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
@@ -45,6 +46,20 @@ func WithJobNodes(caller []string, job engine.Allocation) []string {
 	var own variables
 	(&Placed{Caller: caller, Allocation: job}).describeJobNodes(&own)
 	return overlay(caller, own)
+}
+
+// OfJob gives the variables that a batch script would have in a job of these nodes and tasks.
+func OfJob(job engine.Allocation, plan *engine.Plan) []string {
+	var own, ofStep variables
+	placed := &Placed{Allocation: job, Plan: *plan}
+	placed.describeJobNodes(&own)
+	placed.describeStep(&ofStep)
+	for _, entry := range ofStep {
+		if !strings.HasPrefix(entry, "SLURM_STEP") && !strings.HasPrefix(entry, "SLURM_LAUNCH") {
+			own = append(own, entry)
+		}
+	}
+	return own
 }
 
 func (s *Placed) programName() string {

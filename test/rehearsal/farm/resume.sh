@@ -9,7 +9,7 @@ farm=(glaunch -n1 -c1 --each list --joblog log --resume
 
 STALL=2 "${farm[@]}" 2>errors &
 read -r <reached
-"${farm[@]}" 2>&1
+glaunch -n1 -c1 --each list --joblog log --resume echo 2>&1 | cut -d , -f 1
 kill -TERM $!
 wait $!
 echo "status $?"

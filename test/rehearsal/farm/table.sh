@@ -2,7 +2,8 @@
 # Each row of a spreadsheet's file gets its own resources, folder, name and variables; a bad row starts nothing.
 # shellcheck disable=SC2016,SC1083
 export GLAUNCH_CLUSTER=nodes=2,cores=4,gpus=1
-mkdir -p work/{small,wide,gpu}
+mkdir -p work/small
+touch work/homeless
 printf '%s\r\n' $'\xef\xbb\xbfMy study;;;;' ';;;;' 'Name;Ranks;Threads;GPUs;Input File' \
 	'small;1;1;0;in/a.1.nc' 'wide;2;4;0;"in/b,c;$(d).nc"' 'gpu;1;2;1;c' 'homeless;1;1;0;d' ';;;;' >runs.csv
 glaunch --table runs.csv -n {ranks} -c {threads} -G {gpus} -D work/{name} -J {name} --export=ALL,STEM={input_file:stem} --joblog log \

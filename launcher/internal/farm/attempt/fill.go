@@ -5,6 +5,7 @@ package attempt
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/options"
@@ -44,6 +45,9 @@ func (f *Filler) Request(a *Attempt) *step.Request {
 	if len(item.Line) <= longestVariable {
 		own[2] += "=" + item.Line
 	}
+	if withheld := request.Farm.Withheld; withheld != 0 {
+		own = append(own, options.WithheldVariable+"="+strconv.Itoa(int(withheld)))
+	}
 	request.Name = f.Name(a.Request, item)
 	if f.TypedName {
 		own = append(own, "SLURM_JOB_NAME="+request.Name)
@@ -54,10 +58,17 @@ func (f *Filler) Request(a *Attempt) *step.Request {
 		c.Command, c.Variables = f.Command(c.Command, item), slices.Concat(c.Variables, own)
 		c.Stdin.File, c.Stdout.File, c.Stderr.File = c.Stdin.File.MapText(put), c.Stdout.File.MapText(put), c.Stderr.File.MapText(put)
 		if f.TypedDir {
-			c.Dir = put(c.Dir)
+			dir := put(c.Dir)
+			c.Dir, c.MakesDir = dir, dir != c.Dir
 		}
 		if f.TypedExport {
-			c.Export.Named = f.FillAll(c.Export.Named, item)
+			typed := c.Export.Named
+			c.Export.Named = f.FillAll(typed, item)
+			for at, entry := range c.Export.Named {
+				if entry != typed[at] && strings.Contains(typed[at], "=") { // with ALL, the caller's value would win
+					c.Variables = append(c.Variables, entry)
+				}
+			}
 		}
 	}
 	return &request

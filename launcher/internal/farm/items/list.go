@@ -10,6 +10,10 @@ import (
 	"io"
 	"iter"
 	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/sys/streams"
@@ -60,7 +64,10 @@ func (l *List) open() (err error) {
 		return errChanging
 	}
 	if l.Table {
-		l.layout, err = findLayout(l.copied.Reader, l.marks.Columns)
+		l.layout, err = findLayout(l.copied.Reader, l.marks.Columns, l.Literal)
+	}
+	if errors.Is(err, errNoColumn) {
+		return l.layout.unknownColumn(l.info.Mode())
 	}
 	return err
 }
@@ -69,7 +76,7 @@ func (l *List) open() (err error) {
 func (l *List) copy() error {
 	l.copied = &streams.Spool{Limit: copyMemory}
 	buffer := bufio.NewWriterSize(l.copied, 64<<10)
-	for line, err := range lines(l.file) {
+	for line, err := range lines(transform.NewReader(l.file, unicode.BOMOverride(transform.Nop))) {
 		if err != nil {
 			return err
 		}
@@ -131,25 +138,27 @@ func (l *List) CountNew() (count int, err error) {
 		return 0, err
 	}
 	defer now.Close()
-	known := NewSet(l.marks.Numbered)
-	for item, err := range l.All() {
+	known := identities{}
+	for item, err := range l.entries() {
 		if err != nil {
-			return 0, err
+			return 0, l.fault(err)
 		}
-		known.Add(item)
+		known.next(item.Line)
 	}
-	for item, err := range now.All() {
+	for item, err := range now.entries() {
 		if err != nil {
-			return 0, err
+			return 0, l.fault(err)
 		}
-		if !known.Take(item) {
+		if id := Hash(item.Line); known[id] > 0 {
+			known[id]--
+		} else {
 			count++
 		}
 	}
 	return count, nil
 }
 
-// All yields the shard's items. An error is the last thing yielded. A copied list can be gone through again.
+// All yields the items of all shards. An error is the last thing yielded. Unless the list is streamed, it can be gone through again.
 func (l *List) All() iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		number := 0
@@ -160,7 +169,20 @@ func (l *List) All() iter.Seq2[Item, error] {
 			}
 			number++
 			item.Number = number
-			if (number-1)%max(l.Shard.Count, 1) == l.Shard.Index && !yield(item, nil) {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Identified is All with the items' IDs, which take memory for each item.
+func (l *List) Identified() iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		seen := identities{}
+		for item, err := range l.All() {
+			item.ID = seen.next(item.Line)
+			if !yield(item, err) {
 				return
 			}
 		}
@@ -170,23 +192,46 @@ func (l *List) All() iter.Seq2[Item, error] {
 func (l *List) entries() iter.Seq2[Item, error] {
 	switch {
 	case l.Table:
-		return l.layout.rows(l.copied.Reader())
+		return l.layout.items(l.copied.Reader())
 	case l.copied != nil:
-		return filledLines(l.copied.Reader())
+		return l.listed(l.copied.Reader())
 	}
-	return filledLines(l.file)
+	return l.listed(l.file)
 }
 
-// filledLines yields the lines that are not blank, without the space around them.
-func filledLines(reader io.Reader) iter.Seq2[Item, error] {
+// listed yields a list's lines without the space around them, but for blank lines and remarks.
+func (l *List) listed(reader io.Reader) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
-		for line, err := range lines(reader) {
-			line = bytes.TrimSpace(line)
-			if (len(line) > 0 || err != nil) && !yield(Item{Line: string(line)}, err) {
+		number := 0
+		for raw, err := range lines(reader) {
+			number++
+			line := string(raw)
+			if err == nil && !l.Literal {
+				line = strings.TrimSpace(line)
+				if isRemark(line) {
+					continue
+				}
+				err = refuseHash(line, number)
+			}
+			if (line != "" || err != nil) && !yield(Item{Line: line}, err) {
 				return
 			}
 		}
 	}
+}
+
+// isRemark reports whether a trimmed line is a remark beyond doubt: "# text", "## text" or a rule such as "#----".
+func isRemark(line string) bool {
+	rest := strings.TrimLeft(line, "#")
+	return rest != line && (strings.Trim(rest, "#-=*_~,;") == "" || rest[0] == ' ' || rest[0] == '\t')
+}
+
+// refuseHash refuses what may be an item, an item that is commented out, or another tool's directive. It does not quote a row's cells.
+func refuseHash(line string, number int) error {
+	if !strings.HasPrefix(line, "#") {
+		return nil
+	}
+	return fmt.Errorf(`line %d starts with # and no space, so it could be an item, a remark or another tool's directive; write "# " before a remark, or add --literal to run the line`, number)
 }
 
 // lines fails at a line that cannot be an argument. It trims nothing but a byte order mark, since a table's tabs count.
@@ -214,7 +259,7 @@ func splitArguments(data []byte, atEOF bool) (advance int, line []byte, err erro
 	}
 	switch {
 	case bytes.IndexByte(seen, 0) >= 0:
-		err = errors.New("it holds a NUL byte, as UTF-16 text, a workbook and the output of find -print0 do; give plain UTF-8 text, one item a line")
+		err = errors.New("it holds a NUL byte, as a workbook, UTF-16 text in a pipe and the output of find -print0 do; give plain UTF-8 text, one item a line")
 	case len(seen) > maxLine:
 		err = fmt.Errorf("it is longer than the %d bytes that an argument can hold; put the data in a file and list the file's name", maxLine)
 	}

@@ -2,14 +2,19 @@ package items
 
 import (
 	"io"
+	"os"
+	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"glaunch/launcher/internal/options"
 )
 
 func linesOf(reader io.Reader) (lines []string, err error) {
-	for item, err := range filledLines(reader) {
+	for item, err := range new(List).listed(reader) {
 		if err != nil {
 			return lines, err
 		}
@@ -18,21 +23,52 @@ func linesOf(reader io.Reader) (lines []string, err error) {
 	return lines, nil
 }
 
-func TestUntidyListsReadLikeCleanOnes(t *testing.T) {
-	for _, text := range []string{
-		"a\nb c\n#d\n", "a\nb c\n#d", "a\r\nb c\r\n#d\r\n", "a\rb c\r#d\r",
-		"\ufeffa\n\ufeffb c\n#d\n", "\n \na\n\r\n\t\nb c\n#d\n\n", " a\t\nb c\u00a0\n  #d \n",
-	} {
-		if got, err := linesOf(strings.NewReader(text)); err != nil || !slices.Equal(got, []string{"a", "b c", "#d"}) {
-			t.Errorf("%q reads as %q, %v", text, got, err)
+// read saves a text as a private file, and reads its items for the marks.
+func read(t testing.TB, given options.Farm, text, marks string) (all []Item, err error) {
+	given.List = filepath.Join(t.TempDir(), "list")
+	if err := os.WriteFile(given.List, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	list, err := OpenList(given, new(FindMarks(given.Table, []string{marks})), nil)
+	if err != nil {
+		return nil, err
+	}
+	defer list.Close()
+	for item, err := range list.Identified() {
+		if err != nil {
+			return nil, err
 		}
+		all = append(all, item)
+	}
+	return all, nil
+}
+
+func TestUntidyListsReadLikeCleanOnes(t *testing.T) {
+	want, _ := read(t, options.Farm{}, "a\nb #c\na\n", "{}")
+	if len(want) != 3 || want[0].ID == want[2].ID || want[1].Line != "b #c" {
+		t.Fatalf("the clean list reads as %v", want)
+	}
+	for _, text := range []string{
+		"a\nb #c\na", "a\r\nb #c\r\na\r\n", "a\rb #c\ra\r", "\ufeffa\n\ufeffb #c\na\n", "\n \na\n\r\n\t\nb #c\na\n\n", " a\t\nb #c\u00a0\n  a \n",
+		"# May\n#\na\n  ## June\n#-----\nb #c\n#\tx\na\n", "\xff\xfea\x00\n\x00b\x00 \x00#\x00c\x00\n\x00a\x00",
+	} {
+		if got, err := read(t, options.Farm{}, text, "{}"); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q reads as %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestLiteralTakesEveryLine(t *testing.T) {
+	got, err := read(t, options.Farm{Literal: true}, "# a\n\n#b\n c \n", "{}")
+	if err != nil || len(got) != 3 || got[0].Line+got[1].Line+got[2].Line != "# a#b c " {
+		t.Errorf("got %v, %v", got, err)
 	}
 }
 
 func TestBadListsNameTheLineAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"\xff\xfea\x00\n\x00":                    "line 1: it holds a NUL byte, as UTF-16",
-		"\xfe\xff\x00a":                          "line 1: it holds a NUL byte, as UTF-16",
+		"a\n\n#b.dat\n":                          "line 3 starts with #",
+		"a\n#DISBATCH BARRIER\n":                 "--literal",
 		"a\r\n\r\nb\x00c":                        "line 3: it holds a NUL",
 		"a\n" + strings.Repeat("x", maxLine+1):   "line 2: it is longer than",
 		"a\n" + strings.Repeat("x", 100*maxLine): "line 2: it is longer than",

@@ -1,11 +1,8 @@
-// Reading a CSV or TSV file as a spreadsheet saves it.
+// Reading the rows below a table's header, as spreadsheets, R and pandas save them.
 
 package items
 
 import (
-	"bufio"
-	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -13,210 +10,193 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"glaunch/launcher/internal/sys/text"
 )
 
-const headerSearch = 1000 // rows
+func (l *layout) isRemark(line string) bool { return !l.literal && isRemark(line) }
 
-// layout is how a table's file is to be read.
-type layout struct {
-	separator rune
-	line      int      // of the header
-	names     []string // its cells, up to the last that is not empty
-	used      []int    // the positions of the columns that the command line names and the header has
-	missing   []string // the other columns that it names
-}
-
-// findLayout takes for the header the first row that has the columns, under any separator.
-func findLayout(open func() io.Reader, columns []string) (best layout, err error) {
-	for _, separator := range [...]rune{',', ';', '\t', '|'} {
-		if found := findHeader(open(), separator, columns); found.line > 0 && (best.line == 0 || found.beats(best)) {
-			best = found
-		}
+// belowHeader skips a title too, which need not be CSV.
+func (l *layout) belowHeader(reader io.Reader) *records {
+	rows := newRecords(reader, l.separator)
+	for range l.line {
+		_ = rows.readLine() // an error comes again with the next read
 	}
-	switch {
-	case best.line == 0:
-		return best, errors.New("it is empty; its first row must name the columns")
-	case len(best.missing) > 0:
-		return best, best.unknownColumn()
-	}
-	for index, position := range best.used {
-		if twin := position + 1 + findColumn(best.names[position+1:], columns[index]); twin > position && best.areAlike(position, twin, columns[index]) {
-			return best, fmt.Errorf("line %d: columns %d and %d are both {%s}; rename one", best.line, position+1, twin+1, text.Printable(columns[index]))
-		}
-	}
-	return best, best.checkQuotes(open())
-}
-
-// areAlike tells whether a name fits two columns equally well.
-func (l *layout) areAlike(first, second int, name string) bool {
-	return (l.names[first] == name) == (l.names[second] == name)
-}
-
-func findHeader(reader io.Reader, separator rune, columns []string) (best layout) {
-	rows := newCSVReader(reader, separator)
-	rows.LazyQuotes = false // or a quote that opens a title would swallow the header
-	for range headerSearch {
-		cells, err := rows.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		found := layout{separator: separator, names: slices.Clone(trimCells(cells))}
-		if err != nil || len(found.names) == 0 {
-			continue
-		}
-		found.line, _ = rows.FieldPos(0)
-		for _, name := range columns {
-			if position := findColumn(found.names, name); position >= 0 {
-				found.used = append(found.used, position)
-			} else {
-				found.missing = append(found.missing, name)
-			}
-		}
-		if len(found.missing) == 0 {
-			return found
-		}
-		if best.line == 0 || found.beats(best) {
-			best = found
-		}
-	}
-	return best
-}
-
-// beats prefers the row with more of the columns. Of two that have all it takes the earlier, and otherwise the wider.
-func (l *layout) beats(other layout) bool {
-	earlier, wider := other.line-l.line, len(l.names)-len(other.names)
-	if len(l.missing) > 0 {
-		return cmp.Or(len(l.used)-len(other.used), wider, earlier) > 0
-	}
-	return cmp.Or(len(l.used)-len(other.used), earlier, wider) > 0
-}
-
-func (l *layout) unknownColumn() error {
-	const mostShown = 20
-	names := text.Printable(strings.Join(l.names[:min(len(l.names), mostShown)], ", "))
-	return fmt.Errorf("there is no column {%.100s}; line %d has %.500s. A column can be cut with :base, :stem or :dir, and {{ and }} stand for braces",
-		text.Printable(l.missing[0]), l.line, names)
-}
-
-func newCSVReader(reader io.Reader, separator rune) *csv.Reader {
-	rows := csv.NewReader(reader)
-	rows.Comma, rows.FieldsPerRecord, rows.ReuseRecord = separator, -1, true
-	rows.LazyQuotes, rows.TrimLeadingSpace = true, separator != '\t'
 	return rows
 }
 
-// checkQuotes finds a quoted cell that does not end, which would swallow the rows after it. A quote inside a plain cell is only text.
-func (l *layout) checkQuotes(reader io.Reader) error {
-	rows := newCSVReader(below(reader, l.line-1), l.separator)
-	rows.LazyQuotes = false
-	for {
-		_, err := rows.Read()
-		if bad, found := errors.AsType[*csv.ParseError](err); found && errors.Is(err, csv.ErrQuote) {
-			return fmt.Errorf(`line %d: a cell that starts with a quote must end with one; write "" for a quote inside it`, l.line-1+bad.StartLine)
-		} else if !found && err != nil {
-			return nil // the end; rows reports any other error
-		}
-	}
+// table is a pass over the rows. Joined files repeat the header, perhaps with its columns in another order.
+type table struct {
+	layout
+	order      []column
+	firstOrder []column // of the first header
+	started    bool     // a row has been read under this header
+	rowNames   bool     // each row starts with a name for which the header has no cell, as R's write.table leaves it
 }
 
-// findColumn prefers the exact name, so that columns n and N can both be used.
-func findColumn(names []string, name string) int {
-	name = strings.TrimSpace(name)
-	if name == "" {
-		return -1
-	}
-	if position := slices.Index(names, name); position >= 0 {
-		return position
-	}
-	name = foldName(name)
-	return slices.IndexFunc(names, func(other string) bool { return other != "" && foldName(other) == name })
-}
-
-// foldName makes "Learning Rate" and learning_rate the same.
-func foldName(name string) string {
-	return strings.Map(func(char rune) rune {
-		if unicode.IsSpace(char) || char == '_' || char == '-' {
-			return -1
-		}
-		return unicode.ToLower(char)
-	}, name)
-}
-
-// trimCells drops the space around each cell, and the empty cells with which a spreadsheet pads a row.
-func trimCells(cells []string) []string {
-	filled := 0
-	for index := range cells {
-		cells[index] = strings.TrimSpace(cells[index])
-		if cells[index] != "" {
-			filled = index + 1
-		}
-	}
-	return cells[:filled]
-}
-
-// rows yields the rows below the header that are not empty. The header may be repeated, as it is in joined files.
-func (l *layout) rows(reader io.Reader) iter.Seq2[Item, error] {
+func (l *layout) items(reader io.Reader) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
-		rows, order := newCSVReader(below(reader, l.line-1), l.separator), l.columnOrder()
+		t, rows := table{layout: *l, order: l.columnOrder(), firstOrder: l.columnOrder()}, l.belowHeader(reader)
 		for {
-			cells, err := rows.Read()
-			if err != nil {
-				if !errors.Is(err, io.EOF) {
-					yield(Item{}, err)
+			row, err := rows.next(l.isRemark)
+			switch {
+			case errors.Is(err, io.EOF), l.inSection && isSection(row):
+				return
+			case err != nil:
+				yield(Item{}, err)
+				return
+			case len(row.filled) == 0, len(row.filled) == 1 && len(t.names) > 1 && l.isRemark(row.filled[0]): // which a spreadsheet has quoted
+			case t.isHeader(row):
+				err = t.follow(row)
+			default:
+				if !yield(t.item(row)) {
+					return
 				}
-				return
 			}
-			line, _ := rows.FieldPos(0)
-			if filled := trimCells(cells); len(filled) > 0 && !slices.Equal(filled, l.names) && !yield(l.item(cells, l.line-1+line, order)) {
+			if err != nil {
+				yield(Item{}, err)
 				return
 			}
 		}
 	}
 }
 
-// below skips the lines of a title, which need not be CSV.
-func below(reader io.Reader, lines int) io.Reader {
-	buffered := bufio.NewReader(reader)
-	for range lines {
-		_, _ = buffered.ReadBytes('\n') // an error comes again with the next read
+// isHeader reports whether a row has the names of all the columns that are used, and with --literal of all the others.
+func (t *table) isHeader(row record) bool {
+	if t.literal || len(t.used) == 0 {
+		return slices.Equal(row.filled, t.names)
 	}
-	return buffered
+	return !slices.ContainsFunc(t.used, func(u use) bool {
+		return !slices.ContainsFunc(row.filled, func(cell string) bool {
+			return strings.EqualFold(strings.TrimPrefix(cell, "#"), t.names[u.position]) || strings.EqualFold(cell, u.column)
+		})
+	})
 }
 
-func (l *layout) item(cells []string, line int, order []column) (Item, error) {
-	if count := max(len(trimCells(cells)), min(len(cells), len(l.names))); count != len(l.names) {
+func (t *table) follow(row record) error {
+	next := readHeader(row, t.marks)
+	order := next.columnOrder()
+	if len(next.missing) > 0 || !slices.EqualFunc(order, t.order, func(a, b column) bool { return a.name == b.name }) {
+		return fmt.Errorf("line %d looks like a header, with other columns than that on line %d; run the tables one by one, or add --literal if it is a row", row.line, t.line)
+	}
+	t.header, t.order, t.started = next, order, false
+	return nil
+}
+
+func (t *table) item(row record) (Item, error) {
+	if !t.started {
+		// With commas and no quotes, the extra cell may as well be half of a decimal number.
+		byR := t.quoted && row.start[0] == '"' || t.separator != ',' && row.cells[0] == "1"
+		t.started, t.rowNames = true, byR && len(row.filled) == len(t.names)+1
+	}
+	if err := t.refuseHash(row); err != nil {
+		return Item{}, err
+	}
+	if t.rowNames {
+		row.cells, row.filled = row.cells[1:], row.filled[1:]
+	}
+	if count := max(len(row.filled), min(len(row.cells), len(t.names))); count != len(t.names) || len(row.filled) == 0 {
 		return Item{}, fmt.Errorf("line %d has %s, but the header on line %d has %d; give every row the same cells, and put quotes around one that holds a %q",
-			line, text.Count(count, "cell"), l.line, len(l.names), l.separator)
+			row.line, text.Count(count, "cell"), t.line, len(t.names), t.separator)
 	}
-	item := Item{Row: line, Line: content(cells, order), Values: make([]string, len(l.used))}
-	for index, position := range l.used {
-		item.Values[index] = cells[position]
-		if len(cells[position]) > maxLine {
-			return Item{}, fmt.Errorf("line %d has a cell of more than the %d bytes that an argument can hold", line, maxLine)
+	item := Item{Row: row.line, Values: make([]string, len(t.used))}
+	item.Line, item.Named = content(row.cells, t.order)
+	for index, used := range t.used {
+		item.Values[index] = cutPath(row.cells[used.position], used.cut)
+		if len(item.Values[index]) > maxLine {
+			return Item{}, fmt.Errorf("line %d has a cell of more than the %d bytes that an argument can hold", row.line, maxLine)
 		}
 	}
-	return item, nil
+	if t.keepsCells {
+		item.Cells = make([]string, len(t.order))
+		for index, column := range t.order {
+			item.Cells[t.firstOrder[index].position] = row.cells[column.position]
+		}
+	}
+	return item, t.refuseDoubtful(row)
+}
+
+func (t *table) refuseHash(row record) error {
+	if t.literal {
+		return nil
+	}
+	return refuseHash(row.start, row.line)
+}
+
+// refuseDoubtful refuses what a spreadsheet may have put into a row that the command is not meant to get.
+func (t *table) refuseDoubtful(row record) error {
+	switch first := slices.IndexFunc(row.filled, func(cell string) bool { return cell != "" }); {
+	case t.literal:
+		return nil
+	case isTotal(row.filled[first]):
+		return fmt.Errorf("line %d looks like a row of totals; delete it, or add --literal to run it", row.line)
+	case len(t.names) > 1 && !slices.ContainsFunc(row.filled, isData) && !isSection(row):
+		return fmt.Errorf("line %d looks like a rule or a row of units; delete it, or add --literal to run it", row.line)
+	case len(t.names) > 1 && isSection(row):
+		return fmt.Errorf("line %d looks like the start of a section; delete it and what follows, or add --literal to run it", row.line)
+	}
+	for _, used := range t.used {
+		if cell := row.cells[used.position]; isNumberWithComma(cell) {
+			return fmt.Errorf("line %d has %s for {%s}, which most programs misread; save the table with decimal points and no thousands separators, or add --literal to pass it on",
+				row.line, cell, text.Printable(used.column))
+		}
+	}
+	return nil
+}
+
+// isData is false for an empty cell, a rule such as ":---", and a unit such as "(s)" or "[kg]".
+func isData(cell string) bool {
+	unit := strings.Trim(cell, "([])")
+	return strings.Trim(cell, "-=:+") != "" && (len(unit) != len(cell)-2 || strings.ContainsAny(unit, "0123456789,([])"))
+}
+
+// isTotal knows the labels that spreadsheets give to sums. A lower-case "sum" is more likely a parameter.
+func isTotal(cell string) bool {
+	cell = strings.TrimRight(cell, ": ")
+	if len(cell) < 3 {
+		return false
+	}
+	return slices.ContainsFunc([]string{"total", "totals", "subtotal", "grand total", "gesamt", "gesamtergebnis", "summe"},
+		func(label string) bool { return strings.EqualFold(cell, label) }) || cell == "Sum" || cell == "SUM" || strings.HasSuffix(cell, " Total")
+}
+
+// isNumberWithComma finds 0,5 and 1,5E-03, 1.234,5 and 1,234.5, but not a list such as 1,2,3.
+func isNumberWithComma(cell string) bool {
+	if !strings.Contains(cell, ",") {
+		return false
+	}
+	number, exponent, _ := strings.Cut(strings.ToLower(strings.Trim(cell, "+-% ")), "e")
+	groups := strings.FieldsFunc(number, func(char rune) bool { return strings.ContainsRune(",. \u00a0\u202f", char) })
+	if len(groups) < 2 || !isDigits(strings.Join(groups, "")+strings.TrimLeft(exponent, "+-")) || strings.Contains(number, ", ") {
+		return false
+	}
+	return !slices.ContainsFunc(groups[1:len(groups)-1], func(thousands string) bool { return len(thousands) != 3 })
 }
 
 type column struct {
 	position int
-	name     string // folded
+	name     string // folded, unless that would make it another column's
+	used     bool
 }
 
-func (l *layout) columnOrder() (order []column) {
-	for position, name := range l.names {
-		order = append(order, column{position, foldName(name)})
+func (h *header) columnOrder() (order []column) {
+	alike := map[string]int{}
+	for _, name := range h.names {
+		alike[foldName(name)]++
+	}
+	for position, name := range h.names {
+		if alike[foldName(name)] == 1 {
+			name = foldName(name)
+		}
+		order = append(order, column{position, name, slices.ContainsFunc(h.used, func(u use) bool { return u.position == position })})
 	}
 	slices.SortStableFunc(order, func(a, b column) int { return strings.Compare(a.name, b.name) })
 	return order
 }
 
 // content reads `lr=0.1 name="run 1"`. It is the same however the table was saved, and in whatever order its columns stand.
-func content(cells []string, order []column) string {
-	var pairs []byte
+func content(cells []string, order []column) (all, used string) {
+	var pairs, usedPairs []byte
 	for _, column := range order {
 		cell := cells[column.position]
 		if cell == "" {
@@ -225,32 +205,17 @@ func content(cells []string, order []column) string {
 		if strings.ContainsAny(cell, " \"\n") {
 			cell = strconv.Quote(cell)
 		}
+		start := len(pairs)
 		pairs = append(append(append(append(pairs, ' '), column.name...), '='), cell...)
-	}
-	return string(pairs[1:])
-}
-
-// Doubt tells what a spreadsheet may have put into a row that the command is not meant to get.
-func (l *List) Doubt(item Item) string {
-	for _, cell := range item.Values {
-		if l.layout.separator != ',' && hasDecimalComma(cell) {
-			return fmt.Sprintf("has %s, which the command gets with its comma; if that is a fraction, save the table with decimal points", text.Printable(cell))
+		if column.used {
+			usedPairs = append(usedPairs, pairs[start:]...)
 		}
 	}
-	if item.Row > 0 && strings.Contains(item.Line+" ", "=Total ") {
-		return "looks like a row of totals, and runs as an item"
-	}
-	return ""
+	return string(pairs[1:]), strings.TrimPrefix(string(usedPairs), " ")
 }
 
-func hasDecimalComma(cell string) bool {
-	isNumber := func(digits string) bool { return digits != "" && strings.Trim(digits, "0123456789") == "" }
-	whole, fraction, found := strings.Cut(strings.TrimPrefix(cell, "-"), ",")
-	fraction, _, _ = strings.Cut(strings.ToLower(fraction), "e")
-	return found && isNumber(whole) && isNumber(fraction)
-}
+// Header gives a table's column names, as its first header has them.
+func (l *List) Header() []string { return l.layout.names }
 
-// FirstColumn names a table's first column.
-func (l *List) FirstColumn() string {
-	return text.Printable(l.layout.names[slices.IndexFunc(l.layout.names, func(name string) bool { return name != "" })])
-}
+// KeepCells gives the items their Cells, in the order of Header.
+func (l *List) KeepCells() { l.layout.keepsCells = true }

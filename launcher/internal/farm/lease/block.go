@@ -214,7 +214,7 @@ func (b *block) collect(ends []itemEnd) []attempt.Ended {
 			item.held().Stdout.Err = end.OutputLost
 		}
 		if item.fileErr != nil {
-			end.Status = max(end.Status, 1)
+			end.Status, end.Errno = max(end.Status, 1), protocol.ErrorOf(item.fileErr).Errno
 			item.held().Note(p.Console, "error: "+item.Item.Label()+": "+item.fileErr.Error())
 		}
 		item.start = now.Add(-end.Took)

@@ -14,6 +14,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/farm/attempt"
+	"glaunch/launcher/internal/farm/itemjob"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/protocol/rpc"
@@ -171,6 +172,9 @@ func (w *worker) run(slot int, item assignment, signals chan protocol.Signal, he
 	item.Request = cmp.Or(item.Request, &w.Request)
 	ended := item.Run(w.linked, w.console, held, func(ties step.Streams) (step.Result, error) {
 		request := w.Filler.Request(&item.Attempt)
+		if err := itemjob.Prepare(request, &w.Plans[slot], w.Setting.JobID, w.Node); err != nil {
+			return step.Result{}, err
+		}
 		c := &request.Components[0]
 		ties.Signals, ties.Output, ties.Error = signals, w.relay(&c.Stdout, item.StepID, outputFile, ties.Output), w.relay(&c.Stderr, item.StepID, errorFile, ties.Error)
 		result, err := w.runner.RunBooked(w.linked, request, protocol.Booking{StepID: item.StepID, Plan: w.Plans[slot]}, w.Key.Member(slot), ties)

@@ -80,6 +80,13 @@ func (t *Tasks) PIDs() []int {
 	return slices.Collect(maps.Keys(t.pids))
 }
 
+// PID returns a task's process id, or 0 if it has not started.
+func (t *Tasks) PID(fork *Fork) int {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return fork.PID
+}
+
 // Ending returns the signal with which the tasks have been told to end, or 0.
 func (t *Tasks) Ending() syscall.Signal {
 	t.mutex.Lock()

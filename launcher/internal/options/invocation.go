@@ -33,6 +33,7 @@ type Step struct {
 	Name            string // -J, or in a job that has a name, the program's
 	JobID           string // --jobid from the command line
 	MPI             string // "" for everything, "none", "pmi2", "pmix" or "list"
+	MPITyped        bool   // and not from SLURM_MPI_TYPE
 	Verbosity       int
 	Quiet           bool
 	Immediate       *time.Duration // how long to wait for resources; nil means for ever

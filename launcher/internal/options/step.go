@@ -18,7 +18,7 @@ func (r *reader) readStep() {
 	step := &r.invocation.Step
 	step.Name = r.stepName()
 	step.JobID = valueOf(r, optJobID, parseJobID)
-	step.MPI = r.mpi()
+	step.MPI, step.MPITyped = r.mpi(), r.get(optMPI).origin == typed
 	step.Verbosity, step.Quiet = r.verbosity(), r.has(optQuiet)
 	step.Immediate = pointerTo(r, optImmediate, parseImmediate)
 	step.Propagate, step.PropagateGiven = r.limits(), r.has(optPropagate)

@@ -175,7 +175,7 @@ func (t *Try) Cancel(ending protocol.Ending, signal protocol.Signal) {
 func (t *Try) end(signal protocol.Signal) {
 	if !t.killed {
 		t.ending, t.killed = true, signal.Intent == protocol.Kill
-		t.sendAll(signal.Request())
+		t.signalTasks(signal)
 	}
 }
 

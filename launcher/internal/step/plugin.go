@@ -4,10 +4,12 @@ package step
 
 import (
 	"context"
+	"io"
 	"strings"
 
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/sys/streams"
 )
 
 // Plugin is a feature's half in the launcher. Check may be nil.
@@ -32,6 +34,8 @@ type Hooks struct {
 	OnNodeFault func(t *Try, part int, event protocol.Event) // Failed or Lost
 	// AfterExit is for an end that may bear on the other tasks: not while the step is ending, or has its time to save.
 	AfterExit func(t *Try, rank, status int)
+	// OnSignal sees what the launcher sends to the tasks, which leaves out the job's own signals.
+	OnSignal func(*Try, protocol.Signal)
 	// AfterTry follows each OnStart, once the result is known and before it is recorded. Any plugin can ask for another try.
 	AfterTry func(*Try) (again bool)
 
@@ -63,6 +67,27 @@ func (s *Step) beginPlugins() {
 // Tell sends plain data to the plugin's half on one of the step's nodes.
 func (t *Try) Tell(part int, plugin string, pointer any) {
 	t.send(part, protocol.Request{Kind: protocol.ToPlugin, Message: protocol.Pack(plugin, pointer)})
+}
+
+// Hold keeps the try going after its tasks have ended, until release is called in its goroutine or the try is abandoned.
+func (t *Try) Hold() (release func()) {
+	t.holds++
+	return func() { t.holds-- }
+}
+
+// Destinations returns where the launcher writes the first program's two streams. For those that the nodes write, it gives its own.
+func (t *Try) Destinations() (output, errors io.Writer) {
+	of := func(stream protocol.Stream, own io.Writer) io.Writer {
+		switch {
+		case stream.Rank == streams.NoRank:
+			return io.Discard
+		case stream.File != nil || t.wiring.terminal != nil:
+			return own
+		}
+		return t.wiring.destinations[stream.Destination]
+	}
+	first := &t.wiring.components[0]
+	return of(first.output, t.Output), of(first.error, t.Error)
 }
 
 // PrintLines prints a block of text as glaunch's own messages.

@@ -34,7 +34,16 @@ func (t *Try) onSignal(signal protocol.Signal) {
 	case signal.Ends() && signal.Source == protocol.FromLauncher:
 		t.onInterrupt(signal)
 	default:
-		t.sendAll(signal.Request())
+		t.signalTasks(signal)
+	}
+}
+
+func (t *Try) signalTasks(signal protocol.Signal) {
+	t.sendAll(signal.Request())
+	for _, hooks := range t.hooks {
+		if hooks.OnSignal != nil {
+			hooks.OnSignal(t, signal)
+		}
 	}
 }
 
@@ -52,7 +61,7 @@ func (t *Try) onJobSignal(signal protocol.Signal) {
 func (t *Try) onCancel(signal protocol.Signal) {
 	if signal.Source == protocol.FromUser {
 		t.Console.Error(fmt.Sprintf("*** STEP %s ON %s CANCELLED ***", t.Name(), t.NodeName(0)))
-	} else if signal.Intent == protocol.Kill {
+	} else if signal.Intent == protocol.Kill && signal.Source != protocol.FromStep {
 		t.Console.Notice("forcing job termination")
 	}
 	t.cutShort(signal)
@@ -79,11 +88,11 @@ func (t *Try) onInterrupt(signal protocol.Signal) {
 		t.Console.Notice("sending Ctrl-C to StepId=" + t.Name())
 		t.cutShort(signal)
 		t.noteEnding(protocol.Cancelled)
-		t.sendAll(signal.Request())
+		t.signalTasks(signal)
 		t.After(reportDelay, func() { t.Cancel(protocol.Cancelled, protocol.Killing()) })
 	case reaction == options.InterruptIsForwarded:
 		t.Stopped = true
-		t.sendAll(signal.Request())
+		t.signalTasks(signal)
 	default:
 		t.Console.Print("interrupt (one more within 1 sec to abort)")
 		t.showStates()

@@ -49,6 +49,7 @@ type Try struct {
 
 	exits         exits
 	nodesLeft     int
+	holds         int
 	ending        bool
 	graces        int                 // times to save, after the job's SIGTERM, that are running
 	unjudged      []protocol.TaskExit // exits during them
@@ -98,7 +99,7 @@ func (t *Try) supervise() error {
 }
 
 func (t *Try) follow() {
-	for t.nodesLeft > 0 && !t.abandoned {
+	for t.nodesLeft+t.holds > 0 && !t.abandoned {
 		select {
 		case signal := <-t.Signals:
 			t.onSignal(signal)

@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
+	"glaunch/engine"
+	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -66,6 +69,46 @@ func (l *commandLine) nodeName(name string) string {
 	own, _, _ = strings.Cut(own, ".")
 	return cmp.Or(l.env.Get("SLURMD_NODENAME"), own)
 }
+
+func indexOf(nodes []engine.Node) hostlist.Index {
+	names := make([]string, len(nodes))
+	for i := range nodes {
+		names[i] = nodes[i].Name
+	}
+	return hostlist.NewIndex(names)
+}
+
+// hostLists returns those that the command line has.
+func (l *commandLine) hostLists() []*[]host {
+	lists := []*[]host{&l.hosts}
+	for _, p := range l.programs {
+		lists = append(lists, &p.hosts)
+	}
+	return slices.DeleteFunc(lists, func(hosts *[]host) bool { return len(*hosts) == 0 })
+}
+
+// useJobsNames spells each host as the job does, and drops the one of -nolocal. glaunch refuses a host that the job lacks.
+func (l *commandLine) useJobsNames(nodes []engine.Node) error {
+	index := indexOf(nodes)
+	spell := func(name *string) {
+		if at, found := index.Find(*name); found {
+			*name = nodes[at].Name
+		}
+	}
+	spell(&l.excluded)
+	for _, hosts := range l.hostLists() {
+		for i := range *hosts {
+			spell(&(*hosts)[i].name)
+		}
+		*hosts = slices.DeleteFunc(*hosts, func(h host) bool { return h.name == l.excluded })
+		if len(*hosts) == 0 {
+			return errOnlyLocal()
+		}
+	}
+	return nil
+}
+
+func errOnlyLocal() error { return errors.New("-nolocal leaves no host to run on") }
 
 func (l *commandLine) readHostFile(path string) error {
 	form := regexp.MustCompile(`^([\w.-]+)(?:(?:\s*:\s*|\s+slots\s*=\s*)(\d+))?(?:\s+max[-_]slots\s*=\s*\d+)?$`)

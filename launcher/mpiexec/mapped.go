@@ -28,7 +28,7 @@ type location struct {
 type layout struct {
 	*commandLine
 	nodes    []engine.Node
-	numbers  map[string]int
+	names    hostlist.Index
 	capacity []int
 	taken    []int
 }
@@ -58,10 +58,7 @@ func (l *commandLine) mappedStep(nodes []engine.Node) ([]string, error) {
 
 // locations returns those of each program's ranks.
 func (l *commandLine) locations(nodes []engine.Node) ([][]location, error) {
-	y := layout{commandLine: l, nodes: nodes, numbers: map[string]int{}, capacity: make([]int, len(nodes)), taken: make([]int, len(nodes))}
-	for i := range nodes {
-		y.numbers[nodes[i].Name] = i
-	}
+	y := layout{commandLine: l, nodes: nodes, names: indexOf(nodes), capacity: make([]int, len(nodes)), taken: make([]int, len(nodes))}
 	if l.rankFile != nil {
 		return y.fromRankFile()
 	}
@@ -89,11 +86,8 @@ func (l *commandLine) locations(nodes []engine.Node) ([][]location, error) {
 func isAlike(a, b *engine.Node) bool { return a.Machine.HasLayoutOf(b.Machine) && a.CPUs.Equal(b.CPUs) }
 
 func (y *layout) number(name string) (int, error) {
-	short, _, _ := strings.Cut(name, ".")
-	for _, spelling := range []string{name, short} {
-		if number, known := y.numbers[spelling]; known {
-			return number, nil
-		}
+	if number, known := y.names.Find(name); known {
+		return number, nil
 	}
 	return 0, fmt.Errorf("the host '%.60s' is not one of the job's nodes", name)
 }
@@ -142,6 +136,9 @@ func (y *layout) slots(p *program) (numbers, slots []int, err error) {
 		if err != nil {
 			return nil, nil, err
 		}
+		if y.nodes[node].Name == y.excluded {
+			continue
+		}
 		if _, known := places[node]; !known {
 			places[node], numbers, slots = len(numbers), append(numbers, node), append(slots, 0)
 		}
@@ -152,6 +149,9 @@ func (y *layout) slots(p *program) (numbers, slots []int, err error) {
 			slots[i] = y.capacity[node]
 		}
 		slots[i] = min(cmp.Or(y.mapping.perNode, slots[i]), y.capacity[node])
+	}
+	if len(numbers) == 0 {
+		return nil, nil, errOnlyLocal()
 	}
 	return numbers, slots, nil
 }

@@ -57,14 +57,19 @@ func (l level) idOf(core topology.Core, index, cpu int) int {
 
 type mapping struct {
 	unit, binding    level
-	perUnit, perNode int // ppr:N
-	width            int // PE=N
+	perUnit, perNode int    // ppr:N
+	width            int    // PE=N
+	cpuList          string // -bind-to user:
 	byNode           bool
 	threadsAreCPUs   bool
 	asOpenMPI        bool // glaunch's own options cannot say it
 }
 
 func (m *mapping) bindTo(value string) error {
+	if list, isList := strings.CutPrefix(value, "user:"); isList && strings.Trim(list, "0123456789,") == "" {
+		m.cpuList = "map_cpu:" + list
+		return nil
+	}
 	name, _, _ := strings.Cut(strings.ToLower(value), ":overload-allowed")
 	m.binding = levelNamed(name)
 	if name == "none" {

@@ -15,6 +15,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/cluster/allocation"
+	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -51,6 +52,7 @@ func run(args []string) error {
 	if line.version {
 		return execute(glaunch, "--version")
 	}
+	line.setUpProcess()
 	step, err := line.step(glaunch)
 	if err != nil {
 		return err
@@ -74,14 +76,34 @@ func run(args []string) error {
 	return line.runToFiles(exec.Command(glaunch, step...), strings.Count(string(table), "\n")-1)
 }
 
+// setUpProcess gives glaunch, by way of this process, what its command line cannot say.
+func (l *commandLine) setUpProcess() {
+	if l.mergesErrors {
+		_ = unix.Dup3(1, 2, 0)
+	}
+	for _, name := range []string{"SLURM_EXTERNAL_LAUNCHER", "SLURM_SRUN_MULTI"} { // meant for srun's steps
+		_ = os.Unsetenv(name)
+	}
+	wishes := options.Mpiexec{Oversubscribes: l.oversubscribe, Survives: l.survives, Settings: len(l.settings), Universe: l.universe}
+	if len(l.programs) == 1 {
+		wishes.Settings += len(l.programs[0].settings)
+	}
+	_ = os.Setenv(options.MpiexecVariable, wishes.String())
+}
+
 // step returns glaunch's arguments.
 func (l *commandLine) step(glaunch string) ([]string, error) {
-	if l.needsTopology() {
+	if l.needsTopology() || len(l.hostLists()) > 0 || l.excluded != "" {
 		nodes, err := jobNodes()
+		if err == nil {
+			err = l.useJobsNames(nodes)
+		}
 		if err != nil {
 			return nil, err
 		}
-		return l.mappedStep(nodes)
+		if l.needsTopology() {
+			return l.mappedStep(nodes)
+		}
 	}
 	step, err := l.plainStep("--exact")
 	// -oversubscribe only permits sharing: ranks that fit still get cores of their own.

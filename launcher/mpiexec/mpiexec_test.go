@@ -18,8 +18,14 @@ func translate(t *testing.T, arguments string) (string, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	line, err := parse(strings.Fields(arguments), func(string) (string, bool) { return "", false })
+	line, err := parse(strings.Fields(arguments), func(name string) (string, bool) {
+		value, isSet := map[string]string{"SLURMD_NODENAME": "n1"}[name]
+		return value, isSet
+	})
 	if err != nil {
+		return "", err
+	}
+	if err := line.useJobsNames(job.Nodes); err != nil {
 		return "", err
 	}
 	step, err := line.plainStep("--exact")
@@ -46,19 +52,33 @@ func TestTranslation(t *testing.T) {
 		"apps":  "-n 1 a\n-n 2 \\\n b\n",
 	})
 	for arguments, want := range map[string]string{
-		"-np 2 app":                        "--ntasks=2 --distribution=block,pack --exact",
-		"-n 3 -ppn 2 app":                  "--ntasks-per-node=2 --nodes=2",
-		"-n 3 --map-by=node app":           "--distribution=cyclic",
-		"-n 4 -f hosts app":                "--nodelist=n2,n2,n1,n2 ",
-		"-f hosts -map-by node app":        "--nodelist=n2,n1,n2 ",
-		"-f hosts -n 2 a : -n 1 b":         "a : --ntasks=1 --distribution=arbitrary --nodelist=n1 ",
-		"-configfile apps":                 "a : --ntasks=2 ",
-		"-timeout 61 app":                  "--time=1:01",
-		"-genv A 1,2 -x B=2 app -n":        "env A=1,2 B=2 app -n",
-		"-bind-to socket app":              "--cpu-bind=sockets",
-		"-n 3 -map-by socket app":          "--cpu-bind=mask_cpu:0x3,0xC,0x3",
-		"-n 2 -map-by ppr:1:node:PE=2 app": "--cpus-per-task=2",
-		"-rankfile ranks app":              "--nodelist=n1,n2 --exact --input=0 --cpu-bind=mask_cpu:0x4 ",
+		"-np 2 app":                            "--ntasks=2 --distribution=block,pack --exact",
+		"-n 3 -ppn 2 app":                      "--ntasks-per-node=2 --nodes=2",
+		"-n 3 --map-by=node app":               "--distribution=cyclic",
+		"-n 4 -f hosts app":                    "--nodelist=n2,n2,n1,n2 ",
+		"-f hosts -map-by node app":            "--nodelist=n2,n1,n2 ",
+		"-f hosts -n 2 a : -n 1 b":             "a : --ntasks=1 --distribution=arbitrary --nodelist=n1 ",
+		"-configfile apps":                     "a : --ntasks=2 ",
+		"-H N2.lab.example,n1 app":             "--nodelist=n2,n1 ",
+		"-nolocal -f hosts app":                "--nodelist=n2,n2 ",
+		"-nolocal -n 1 app":                    "--exclude=n1",
+		"-nolocal -pernode app":                "--nodelist=n2 ",
+		"--stdin none app":                     "--input=none",
+		"-disable-auto-cleanup app":            "--kill-on-bad-exit=0",
+		"-genvlist A,B a : -envnone b":         "--export=A,B a : --distribution=block --exact --input=0 --export=NONE b",
+		"-outfile-pattern /o.%r.%h%% app":      "--output=/o.%t.%N%% --error=all",
+		"-gpus-per-proc 2 -membind bind:1 app": "--gpus-per-task=2 --mem-bind=mask_mem:0x2",
+		"-bynode -cpus-per-rank 2 app":         "--distribution=cyclic --exact --input=0 --export=ALL --cpus-per-task=2",
+		"-bind-to user:3,1 app":                "--cpu-bind=map_cpu:3,1",
+		"--pmixmca gds hash app":               "env PMIX_MCA_gds=hash app",
+		"--prefix /opt app":                    "LD_LIBRARY_PATH=/opt/lib app",
+		"--output tag --display bind app":      "--cpu-bind=verbose --label",
+		"-timeout 61 app":                      "--time=1:01",
+		"-genv A 1,2 -x B=2 app -n":            "env A=1,2 B=2 app -n",
+		"-bind-to socket app":                  "--cpu-bind=sockets",
+		"-n 3 -map-by socket app":              "--cpu-bind=mask_cpu:0x3,0xC,0x3",
+		"-n 2 -map-by ppr:1:node:PE=2 app":     "--cpus-per-task=2",
+		"-rankfile ranks app":                  "--nodelist=n1,n2 --exact --input=0 --export=ALL --cpu-bind=mask_cpu:0x4 ",
 	} {
 		got, err := translate(t, arguments)
 		if err != nil || !strings.Contains(got, want) {
@@ -90,6 +110,12 @@ func TestRefusals(t *testing.T) {
 		"-map-by socket:PE=5 app":  "room for 0",
 		"-map-by socket -H n9 app": "'n9' is not one of the job's nodes",
 		"-map-by socket:span app":  "-map-by socket:span is not supported",
+		"--stdin file app":         "--stdin needs a rank",
+		"-nolocal -H n1 app":       "leaves no host",
+		"-outfile-pattern %t app":  "can have %r",
+		"--output xml app":         "--output xml is not supported",
+		"-usize INFINITE app":      "-usize needs a positive",
+		"-xterm 0 app":             "-xterm is not supported",
 		"-timeout soon app":        "-timeout needs a positive whole number",
 	} {
 		got, err := translate(t, arguments)

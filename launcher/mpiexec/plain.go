@@ -35,7 +35,7 @@ func (l *commandLine) plainStep(sharing string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		components = append(components, l.component(p, append(where, sharing), l.mapping.binding.cpuBind()))
+		components = append(components, l.component(p, append(where, sharing), cmp.Or(l.mapping.cpuList, l.mapping.binding.cpuBind())))
 	}
 	return joined(components), nil
 }
@@ -106,7 +106,8 @@ func listed(hostOfRank []string) []string {
 
 // component completes the arguments for a program's ranks.
 func (l *commandLine) component(p *program, args []string, cpuBind string) []string {
-	args = append(args, "--input=0")
+	args = append(args, "--input="+l.input, "--export="+cmp.Or(p.inherited, l.inherited))
+	isFirst := p == l.programs[0]
 	if l.reportBindings {
 		cpuBind = strings.TrimSuffix("verbose,"+cpuBind, ",")
 	}
@@ -116,28 +117,39 @@ func (l *commandLine) component(p *program, args []string, cpuBind string) []str
 	}{
 		{cpuBind != "", "--cpu-bind=" + cpuBind},
 		{l.mapping.width > 0, fmt.Sprint("--cpus-per-task=", l.mapping.width)},
+		{l.gpus > 0, fmt.Sprint("--gpus-per-task=", l.gpus)},
+		{l.memoryBind != "", "--mem-bind=" + l.memoryBind},
+		{l.excluded != "" && !slices.Contains(args, "--distribution=arbitrary"), "--exclude=" + l.excluded},
+		{l.outputFile != "", "--output=" + l.outputFile},
+		{l.errorFile != "" || l.outputFile != "" && !l.mergesErrors, "--error=" + cmp.Or(l.errorFile, "all")},
+		{l.survives && isFirst, "--kill-on-bad-exit=0"},
+		{l.verbosity != "" && isFirst, l.verbosity},
 		{p.dir != "", "--chdir=" + p.dir},
 		{l.label || l.outputDir != "", "--label"},
-		{l.seconds > 0 && p == l.programs[0], fmt.Sprintf("--time=%d:%02d", l.seconds/60, l.seconds%60)},
+		{l.seconds > 0 && isFirst, fmt.Sprintf("--time=%d:%02d", l.seconds/60, l.seconds%60)},
 	} {
 		if o.wanted {
 			args = append(args, o.text)
 		}
 	}
 	// Values go through env because --export cannot hold a comma. env takes any word with = for a setting.
-	path := p.path()
+	find := func(name string) string { return name }
+	if cmp.Or(p.inherited, l.inherited) != "ALL" { // the ranks may have no PATH
+		find = func(name string) string { return findIn(l.env.Get("PATH"), name) }
+	}
+	path := find(findIn(p.search, p.command[0]))
 	if settings := slices.Concat(l.settings, p.settings); len(settings) > 0 {
-		args = slices.Concat(args, []string{"env"}, settings)
+		args = slices.Concat(args, []string{find("env")}, settings)
 		if strings.Contains(path, "=") {
-			args = append(args, "nice", "-n", "0")
+			args = append(args, find("nice"), "-n", "0")
 		}
 	}
 	return slices.Concat(args, []string{path}, p.command[1:])
 }
 
-func (p *program) path() string {
-	name := p.command[0]
-	for _, dir := range filepath.SplitList(p.search) {
+// findIn leaves a name as it is unless one of the folders has that program.
+func findIn(folders, name string) string {
+	for _, dir := range filepath.SplitList(folders) {
 		path, _ := filepath.Abs(filepath.Join(dir, name))
 		if _, err := exec.LookPath(path); err == nil && !strings.Contains(name, "/") {
 			return path

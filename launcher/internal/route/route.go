@@ -2,6 +2,7 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -127,6 +128,9 @@ func (c *Call) toSrun(reasons []string) (chosen Route, err error) {
 		chosen.Warnings, err = c.checkOwnOptions()
 	}
 	if err == nil {
+		err = c.checkMpiexec()
+	}
+	if err == nil {
 		chosen.Srun, err = c.FindSrun()
 	}
 	switch {
@@ -150,4 +154,13 @@ func (c *Call) checkOwnOptions() (warnings []string, err error) {
 		warnings = append(warnings, given.Variable+" does not apply to a step of the real srun")
 	}
 	return warnings, nil
+}
+
+// checkMpiexec refuses to leave it to the site's default whether glaunch-mpiexec's ranks form one job.
+func (c *Call) checkMpiexec() error {
+	isChosen := cmp.Or(c.Env.Get("SLURM_MPI_TYPE"), "none") != "none" || c.Env.Get("I_MPI_PMI_LIBRARY") != ""
+	if c.Env.Get(options.MpiexecVariable) == "" || isChosen {
+		return nil
+	}
+	return errors.New("the real srun may start the ranks as separate jobs; set SLURM_MPI_TYPE to their library's, such as pmi2 or pmix")
 }

@@ -9,6 +9,7 @@ type attendance struct {
 	first    *Message         // the step's first Joined
 	round    int              // the highest that any rank has started
 	leaving  map[int]*Message // by rank: Left, until the exit code follows
+	finished int              // ranks that have exited after an MPI program, and left nobody waiting
 	earliest *departure       // of the ranks that have exited, the one with the fewest rounds
 }
 
@@ -37,14 +38,16 @@ func (a *attendance) left(m *Message) {
 	a.leaving[m.Rank] = m
 }
 
-func (a *attendance) exited(layout Layout, rank, exitCode int) *failure {
+// exited lets a rank return 0 without finalizing, as srun does, unless its job has relatives: those wait for it to disconnect.
+func (a *attendance) exited(layout Layout, rank, exitCode int, hasRelatives bool) *failure {
 	gone := departure{rank: rank, exitCode: exitCode}
 	if m := a.leaving[rank]; m != nil {
 		delete(a.leaving, rank)
-		if !m.OK && len(layout.NodeOfRank) > 1 {
+		if !m.OK && (hasRelatives || exitCode != 0 && len(layout.NodeOfRank) > 1) {
 			return gone.failure(layout, "without calling MPI_Finalize")
 		}
 		gone.round = m.Round
+		a.finished++
 	}
 	if a.earliest == nil || gone.explainsMoreThan(*a.earliest) {
 		a.earliest = &gone

@@ -53,7 +53,7 @@ func (l *Local) release(waiters []waiter, own []Pair, answer *Message) {
 	}
 }
 
-// stuckAtBarrier finds a barrier that waits for a rank which has finalized and exited.
+// stuckAtBarrier finds a barrier that waits for a rank which has exited in good order.
 // A later round is left to the exchange, which knows that rank's exit code.
 func (l *Local) stuckAtBarrier() *failure {
 	gone, waiters := l.barrier.gone, l.barrier.waiters

@@ -18,10 +18,16 @@ type recorded struct {
 
 func record() *recorded {
 	r := &recorded{}
-	r.Exchange = NewExchange(NewJob("", Layout{Nodes: []string{"a", "b", "c"}, NodeOfRank: []int32{0, 0, 1, 2}}),
-		func(node int, m *Message) { r.sent = append(r.sent, delivery{node, m}) },
-		func(code int, reason string) { r.failures = append(r.failures, fmt.Sprint(code, " ", reason)) })
+	r.Exchange = NewExchange(NewJob("parent", Layout{Nodes: []string{"a", "b", "c"}, NodeOfRank: []int32{0, 0, 1, 2}}), r.send, r.fail)
 	return r
+}
+
+func (r *recorded) send(node int, m *Message) {
+	r.sent = append(r.sent, delivery{endpoint{node: node}, m})
+}
+
+func (r *recorded) fail(code int, reason string) {
+	r.failures = append(r.failures, fmt.Sprint(code, " ", reason))
 }
 
 func (r *recorded) join(rank, round int, protocol Protocol) {
@@ -45,6 +51,7 @@ func TestWhichExitsFailTheStep(t *testing.T) {
 		{"before others join", "7 rank 2 on b ended with status 7 before", func(r *recorded) { r.Exited(3, 0); r.Exited(2, 7); r.join(0, 1, PMI) }},
 		{"after others join", "1 rank 2 on b ended with status 0 before", func(r *recorded) { r.join(0, 1, PMIx); r.Exited(2, 0); r.Exited(3, 9) }},
 		{"without finalize", "139 rank 2 on b ended with status 139 without", func(r *recorded) { r.join(2, 1, PMI); r.leave(Message{Rank: 2, Round: 1}, 139) }},
+		{"0 without finalize", "", func(r *recorded) { r.join(2, 1, PMI); r.leave(Message{Rank: 2, Round: 1}, 0) }},
 		{"between programs", "4 rank 2 on b ended with status 4 while", func(r *recorded) { r.join(2, 1, PMI); r.leave(finalized, 4); r.join(0, 2, PMI) }},
 		{"mixed libraries", "1 rank 0 speaks PMIx and rank 3 speaks PMI-1", func(r *recorded) { r.join(0, 1, PMIx); r.join(3, 1, PMI) }},
 		{"then a fence", "1 the ranks on b have exited", func(r *recorded) { r.leave(finalized, 0); r.Receive(0, &Message{Kind: Fence}) }},

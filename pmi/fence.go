@@ -11,23 +11,32 @@ const maxRepeated = 64 << 20
 
 // fence is a barrier between nodes: it gathers one message from each, and answers each with the sum.
 type fence struct {
-	missing  map[int]bool
+	opener   *Exchange
+	missing  map[endpoint]bool
 	arrivals []delivery
 }
 
-func (e *Exchange) arrive(node int, m *Message) {
+func (e *Exchange) arrive(request delivery) {
+	m := request.message
+	if slices.ContainsFunc(m.Jobs, func(name string) bool { return e.relative(name) == nil }) {
+		request.answer(Message{})
+		return
+	}
 	if e.fences == nil {
 		e.fences = map[string][]*fence{}
 	}
-	key := fmt.Sprint(m.Ranks, m.Name)
+	key := fmt.Sprint(m.Ranks, m.Jobs, m.Name)
+	if len(m.Jobs) == 0 {
+		key += e.job.Name
+	}
 	alike := e.fences[key]
-	at := slices.IndexFunc(alike, func(f *fence) bool { return f.missing[node] })
+	at := slices.IndexFunc(alike, func(f *fence) bool { return f.missing[request.endpoint] })
 	if at < 0 {
-		at, alike = len(alike), append(alike, e.openFence(m.Ranks))
+		at, alike = len(alike), append(alike, e.openFence(m))
 	}
 	f := alike[at]
-	delete(f.missing, node)
-	f.arrivals = append(f.arrivals, delivery{node, m})
+	delete(f.missing, request.endpoint)
+	f.arrivals = append(f.arrivals, request)
 	if len(f.missing) == 0 {
 		alike = slices.Delete(alike, at, at+1)
 		e.release(f)
@@ -38,38 +47,50 @@ func (e *Exchange) arrive(node int, m *Message) {
 	}
 }
 
-func (e *Exchange) openFence(ranks []int) *fence {
-	f := &fence{missing: map[int]bool{}}
-	if len(ranks) == 0 {
-		for node, count := range e.layout.rankCounts() {
-			if count > 0 {
-				f.missing[node] = true
-			}
+func (e *Exchange) openFence(m *Message) *fence {
+	f := &fence{opener: e, missing: map[endpoint]bool{}}
+	if len(m.Ranks) == 0 {
+		f.expect(e, e.job.Size)
+	}
+	for i, rank := range m.Ranks {
+		if i < len(m.Jobs) {
+			f.expect(e.relative(m.Jobs[i]), rank)
+		} else {
+			f.expect(e, rank)
 		}
 	}
-	for _, rank := range ranks {
-		if e.layout.hasRank(rank) {
-			f.missing[int(e.layout.NodeOfRank[rank])] = true
-		}
-	}
-	for node := range f.missing {
-		if e.running[node] == 0 {
-			e.checkReachable(f, node)
+	for awaited := range f.missing {
+		if awaited.exchange.running[awaited.node] == 0 {
+			f.checkReachable(awaited)
 		}
 	}
 	return f
 }
 
+// expect takes a rank that the job does not have for all of them.
+func (f *fence) expect(job *Exchange, rank int) {
+	if job.layout.hasRank(rank) {
+		f.missing[endpoint{job, int(job.layout.NodeOfRank[rank])}] = true
+		return
+	}
+	for node, count := range job.layout.rankCounts() {
+		if count > 0 {
+			f.missing[endpoint{job, node}] = true
+		}
+	}
+}
+
 // checkReachable fails the step if the fence waits for a node whose ranks have all exited.
-func (e *Exchange) checkReachable(f *fence, ended int) {
-	if f.missing[ended] && e.failure == nil {
-		e.failure = &failure{1, fmt.Sprintf("the ranks on %s have exited, but others wait for them at a barrier", e.layout.Nodes[ended])}
+func (f *fence) checkReachable(ended endpoint) {
+	if f.missing[ended] {
+		name := ended.exchange.layout.Nodes[ended.node]
+		f.opener.failWith(&failure{1, fmt.Sprintf("the ranks on %s have exited, but others wait for them at a barrier", name)})
 	}
 }
 
 func (e *Exchange) release(f *fence) {
 	e.lastFence++
-	sum := Message{Kind: Answer, OK: true, Round: e.lastFence}
+	sum := Message{OK: true, Round: e.lastFence}
 	for _, arrival := range f.arrivals {
 		sum.Pairs = append(sum.Pairs, arrival.message.Pairs...)
 		sum.Data = append(sum.Data, arrival.message.Data...)
@@ -79,11 +100,10 @@ func (e *Exchange) release(f *fence) {
 	withholds := f.arrivals[0].message.Name == "" && sum.bytes()*len(f.arrivals) > maxRepeated
 	for _, arrival := range f.arrivals {
 		answer := sum
-		answer.ID = arrival.message.ID
 		if withholds {
 			answer.Pairs, answer.Data, answer.Withheld = nil, arrival.message.Data, len(e.pairs.all)
 		}
-		e.post(arrival.node, &answer)
+		arrival.answer(answer)
 	}
 }
 

@@ -8,7 +8,9 @@ type Job struct {
 	// Name must never repeat on a host, because MPI libraries name their shared memory after it.
 	Name     string
 	Size     int
-	AppSizes []int // ranks of each program, in rank order
+	AppSizes []int   // ranks of each program, in rank order
+	Universe int     // how many ranks the allocation can hold: MPI_UNIVERSE_SIZE
+	Parent   *Parent // nil unless the job was spawned
 	// Layout is called on a node only if an MPI library asks where the ranks are.
 	Layout func() Layout
 }
@@ -28,7 +30,7 @@ type Node struct {
 
 // NewJob returns a job whose layout is at hand.
 func NewJob(name string, layout Layout, appSizes ...int) Job {
-	return Job{Name: name, Size: len(layout.NodeOfRank), AppSizes: appSizes, Layout: func() Layout { return layout }}
+	return Job{Name: name, Size: len(layout.NodeOfRank), Universe: len(layout.NodeOfRank), AppSizes: appSizes, Layout: func() Layout { return layout }}
 }
 
 // App is the number of the program that a rank runs: MPI_APPNUM.

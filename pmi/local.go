@@ -14,6 +14,8 @@ const maxAbortText = 500
 type Local struct {
 	Job  Job
 	Node Node
+	// IsWrapped, which may be nil, says whether a task that is now joining has left that to a child process.
+	IsWrapped func(rank int) bool
 
 	send     func(*Message)
 	fail     func(exitCode int, reason string)
@@ -32,7 +34,8 @@ type Local struct {
 type member struct {
 	round   int
 	open    Protocol // initialized and not yet finalized
-	waiting bool     // at the barrier
+	wrapped bool
+	waiting bool // at the barrier
 }
 
 // NewLocal returns the state of one node. Its messages for the Exchange go to send.
@@ -46,12 +49,13 @@ func NewLocal(job Job, node Node, send func(*Message), fail func(exitCode int, r
 
 // Join notes that a rank's MPI library has initialized.
 func (l *Local) Join(rank int, protocol Protocol) {
+	wrapped := l.IsWrapped != nil && l.IsWrapped(rank)
 	l.mu.Lock()
 	m := l.member(rank)
 	begins := m.open == 0
 	m.open |= protocol
 	if begins {
-		m.round++
+		m.round, m.wrapped = m.round+1, wrapped
 	}
 	news := &Message{Kind: Joined, Rank: rank, Round: m.round, Protocol: protocol}
 	isNews := begins && l.isNews(news)
@@ -92,15 +96,15 @@ func (l *Local) Speaks(rank int, protocol Protocol) bool {
 }
 
 // Exited tells the exchange how far a rank had come. Call it once all that the rank sent has been served.
-func (l *Local) Exited(rank int) {
+func (l *Local) Exited(rank, exitCode int) {
 	l.mu.Lock()
 	m := l.members[rank]
 	if m == nil {
 		l.mu.Unlock()
 		return
 	}
-	left := &Message{Kind: Left, Rank: rank, Round: m.round, OK: m.open == 0}
-	if left.OK && !m.waiting {
+	left := &Message{Kind: Left, Rank: rank, Round: m.round, OK: m.open == 0, Wrapped: m.wrapped}
+	if (left.OK || exitCode == 0) && !m.waiting {
 		l.barrier.gone = left
 	}
 	stuck := l.stuckAtBarrier()

@@ -6,16 +6,18 @@ type Kind uint8
 // What nodes and the exchange tell each other. Every request has an ID, and gets one Answer with that ID.
 const (
 	Joined    Kind = iota // Rank is the node's first to start its Round-th MPI program, speaking Protocol
-	Left                  // Rank exited in or after its Round-th MPI program; OK if it had finalized
-	Fence                 // request: the node's part of Ranks (none means all) has arrived at the fence Name, with Pairs and Data
-	Fetch                 // request: the Data that Rank has committed; the exchange passes it to Rank's node
+	Left                  // Rank exited in or after its Round-th MPI program; OK if it had finalized; see Wrapped
+	Fence                 // request: the node's part of Ranks (none means all; see Jobs) has arrived at the fence Name, with Pairs and Data
+	Fetch                 // request: the Data that Rank of the job Name (or this job) has committed; the exchange passes it to Rank's node
 	Publish               // request: Name stands for Port, says Rank
 	Unpublish             // request: forget Name
-	Lookup                // request: the Port of Name, and the Rank that published it
+	Lookup                // request: the Port of Name, and the Rank and job's Name that published it
 	Answer                // OK, with Pairs, Data or Port; for a Fence, Round is a number that no other fence has
 	Await                 // request: as Lookup, but answered only once Name is published
 	Get                   // request: the pair whose key is Name, or all Pairs if Name is empty
 	Company               // request: OK once a rank has joined, and not OK if one exits before that
+	Start                 // request: Rank spawns Programs, with Pairs preloaded; the Answer has the new job's Name
+	Describe              // request: the Layout of the job Name, with its programs' sizes in Ranks
 )
 
 // Protocol is a family of MPI libraries that can form a job together.
@@ -49,5 +51,10 @@ type Message struct {
 	Pairs      []Pair
 	Data       []byte
 	Name, Port string
-	Withheld   int // in the Answer to a Fence that was too large to repeat: how many pairs a Get can find
+	Jobs       []string // in a Fence with ranks of other jobs: whose each of Ranks is; one past its job's last stands for all
+	Programs   []Program
+	Layout     *Layout
+	Singleton  int  // not 0 if the message is from or for a program that is a job of its own: its number on the node
+	Wrapped    bool // in Left: the MPI program was not the task's own process, so its exit status is unknown
+	Withheld   int  // in the Answer to a Fence that was too large to repeat: how many pairs a Get can find
 }

@@ -81,6 +81,9 @@ func (l *Local) Get(key string) (value string, found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	value, found = l.store.values[key]
+	if !found && l.Job.Parent != nil {
+		return l.Job.Parent.preloaded(key)
+	}
 	return value, found
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"glaunch/pmi"
 	"glaunch/pmi/internal/pmix"
 )
 
@@ -21,17 +22,10 @@ func serverAttributes(s pmix.Setup) []attribute {
 	}
 }
 
-// jobAttributes is what ranks can ask about their job. From the two maps, libpmix works out where remote ranks are.
-func jobAttributes(s pmix.Setup, maps func(nodes, ranks string) []attribute) []attribute {
-	byNode, size := s.Job.Layout().RanksByNode(), uint32(s.Job.Size)
-	local := byNode[s.Node]
+// localAttributes is what only the job's own ranks can ask about it.
+func localAttributes(s pmix.Setup, local []int) []attribute {
 	attributes := []attribute{
-		{"pmix.jobid", pmix.Namespace(s.Job.Name)},
-		{"pmix.job.size", size},
-		{"pmix.univ.size", size},
-		{"pmix.max.size", size},
-		{"pmix.job.napps", uint32(max(len(s.Job.AppSizes), 1))},
-		{"pmix.num.nodes", uint32(len(byNode))},
+		{"pmix.univ.size", uint32(s.Job.Universe)},
 		{"pmix.local.size", uint32(len(local))},
 		{"pmix.lpeers", commaList(local)},
 		{"pmix.lldr", rankID(local[0])},
@@ -39,24 +33,41 @@ func jobAttributes(s pmix.Setup, maps func(nodes, ranks string) []attribute) []a
 		{"pmix.nsdir", s.Dir},
 		{"pmix.tdir.rmclean", flag{}},
 	}
-	attributes = append(attributes, maps(strings.Join(s.Job.Layout().Nodes, ","), processMap(byNode))...)
+	if parent := s.Job.Parent; parent != nil {
+		attributes = append(attributes, attribute{"pmix.spawned", flag{}}, attribute{"pmix.parent", procOf(parent.Name, parent.Rank)})
+	}
+	return attributes
+}
+
+// jobAttributes is what ranks can ask about any job. From the two maps, libpmix works out where remote ranks are.
+func jobAttributes(job pmi.Job, maps func(nodes, ranks string) []attribute) []attribute {
+	layout := job.Layout()
+	byNode := layout.RanksByNode()
+	attributes := []attribute{
+		{"pmix.jobid", pmix.Namespace(job.Name)},
+		{"pmix.job.size", uint32(job.Size)},
+		{"pmix.max.size", uint32(job.Size)},
+		{"pmix.job.napps", uint32(max(len(job.AppSizes), 1))},
+		{"pmix.num.nodes", uint32(len(byNode))},
+	}
+	attributes = append(attributes, maps(strings.Join(layout.Nodes, ","), processMap(byNode))...)
 	for node, ranks := range byNode {
 		for place, rank := range ranks {
-			attributes = append(attributes, attribute{"pmix.pdata", rankAttributes(s, rank, node, place)})
+			attributes = append(attributes, attribute{"pmix.pdata", rankAttributes(job, rank, node, place)})
 		}
 	}
 	return attributes
 }
 
-func rankAttributes(s pmix.Setup, rank, node, place int) []attribute {
+func rankAttributes(job pmi.Job, rank, node, place int) []attribute {
 	return []attribute{
 		{"pmix.rank", rankID(rank)}, // must come first
 		{"pmix.grank", rankID(rank)},
-		{"pmix.appnum", uint32(s.Job.App(rank))},
+		{"pmix.appnum", uint32(job.App(rank))},
 		{"pmix.lrank", uint16(place)},
 		{"pmix.nrank", uint16(place)},
 		{"pmix.nodeid", uint32(node)},
-		{"pmix.hname", s.Job.Layout().Nodes[node]},
+		{"pmix.hname", job.Layout().Nodes[node]},
 	}
 }
 

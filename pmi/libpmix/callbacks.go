@@ -6,6 +6,8 @@ package libpmix
 import "C"
 
 import (
+	"maps"
+	"math"
 	"slices"
 	"unsafe"
 
@@ -35,20 +37,27 @@ func onAborted(rank C.uint32_t, code C.int, text *C.char) {
 
 //export onFence
 func onFence(procs *C.proc_t, count C.size_t, data *C.char, size C.size_t, callback, argument unsafe.Pointer) C.int {
-	ranks, ours := current.participants(unsafe.Slice(procs, count))
-	if !ours {
-		return C.NOT_SUPPORTED
-	}
-	current.ask(pmix.Frame{Kind: pmix.Fence, Numbers: ranks, Data: borrow(data, size)}, deliverTo(callback, argument))
+	fence := current.fenceOf(unsafe.Slice(procs, count))
+	fence.Data = slices.Clone(borrow(data, size))
+	current.meet(fence, deliverTo(callback, argument))
 	return C.SUCCESS
 }
 
 //export onFetch
 func onFetch(proc *C.proc_t, callback, argument unsafe.Pointer) C.int {
-	if !current.owns(proc) || int(proc.rank) >= current.setup.Job.Size {
+	request, deliver := pmix.Frame{Kind: pmix.Fetch, Name: jobOf(proc), Rank: int(proc.rank)}, deliverTo(callback, argument)
+	isAboutJob := request.Rank > math.MaxInt32
+	if request.Name == current.setup.Job.Name && isAboutJob {
 		return C.NOT_FOUND
 	}
-	current.ask(pmix.Frame{Kind: pmix.Fetch, Rank: int(proc.rank)}, deliverTo(callback, argument))
+	go func() {
+		isKnown := current.learn(request.Name)
+		if isKnown && isAboutJob {
+			deliver(pmix.Frame{})
+		} else {
+			current.ask(request, deliver)
+		}
+	}()
 	return C.SUCCESS
 }
 
@@ -64,31 +73,52 @@ func borrow(data *C.char, size C.size_t) []byte {
 
 func deliverTo(callback, argument unsafe.Pointer) func(pmix.Frame) {
 	return func(reply pmix.Frame) {
-		status := C.int(C.SUCCESS)
-		if reply.Code != 0 {
-			status = C.NOT_FOUND
-		}
-		C.deliver_data(callback, argument, status, C.CBytes(reply.Data), C.size_t(len(reply.Data)))
+		C.deliver_data(callback, argument, statusOf(reply), C.CBytes(reply.Data), C.size_t(len(reply.Data)))
 	}
 }
 
-func (h *host) owns(proc *C.proc_t) bool {
-	return C.GoString(&proc.nspace[0]) == C.GoString(h.namespace)
+func statusOf(reply pmix.Frame) C.int {
+	if reply.Code != 0 {
+		return C.NOT_FOUND
+	}
+	return C.SUCCESS
 }
 
-// participants returns a fence's ranks in one form for all nodes: sorted, and none for the whole job.
-func (h *host) participants(procs []C.proc_t) (ranks []int, ours bool) {
+func jobOf(proc *C.proc_t) string { return pmix.JobName(C.GoString(&proc.nspace[0])) }
+
+// fenceOf lists the participants in one form for all nodes: sorted, with jobs only if they are not all this one.
+func (h *host) fenceOf(procs []C.proc_t) pmix.Frame {
+	ranksOfJob := map[string][]int{}
 	for i := range procs {
-		if !h.owns(&procs[i]) {
-			return nil, false
+		job := jobOf(&procs[i])
+		ranksOfJob[job] = append(ranksOfJob[job], int(procs[i].rank))
+	}
+	fence := pmix.Frame{Kind: pmix.Fence}
+	var jobs []string
+	for _, job := range slices.Sorted(maps.Keys(ranksOfJob)) {
+		ranks := slices.Compact(slices.Sorted(slices.Values(ranksOfJob[job])))
+		fence.Numbers, jobs = append(fence.Numbers, ranks...), append(jobs, slices.Repeat([]string{job}, len(ranks))...)
+	}
+	own := h.setup.Job
+	switch {
+	case len(ranksOfJob) != 1 || jobs[0] != own.Name:
+		fence.Lists = [][]string{jobs}
+	case len(jobs) == own.Size || slices.Max(fence.Numbers) >= own.Size:
+		fence.Numbers = nil
+	}
+	return fence
+}
+
+// meet brings this node to a fence, once libpmix knows all the jobs in it.
+func (h *host) meet(fence pmix.Frame, passed func(pmix.Frame)) {
+	if fence.Lists == nil {
+		h.ask(fence, passed)
+		return
+	}
+	go func() {
+		for _, job := range slices.Compact(slices.Clone(fence.Lists[0])) {
+			h.learn(job) // the exchange refuses a fence with a job that it does not know either
 		}
-		ranks = append(ranks, int(procs[i].rank))
-	}
-	slices.Sort(ranks)
-	ranks = slices.Compact(ranks)
-	size := h.setup.Job.Size
-	if isWildcard := func(rank int) bool { return rank >= size }; len(ranks) == size || slices.ContainsFunc(ranks, isWildcard) {
-		return nil, true
-	}
-	return ranks, true
+		h.ask(fence, passed)
+	}()
 }

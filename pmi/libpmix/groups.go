@@ -2,7 +2,7 @@
 
 package libpmix
 
-// This file serves the meetings of some of a job's ranks, each as a named fence: PMIx_Connect,
+// This file serves the meetings of some of a family's ranks, each as a named fence: PMIx_Connect,
 // and the groups from which Open MPI 5 makes the communicators of an MPI session.
 
 // #include "shim.h"
@@ -20,41 +20,34 @@ import (
 
 //export onMeet
 func onMeet(procs *C.proc_t, count C.size_t, callback, argument unsafe.Pointer) C.int {
-	ranks, ours := current.participants(unsafe.Slice(procs, count))
-	if !ours {
-		return C.NOT_SUPPORTED
-	}
-	current.ask(pmix.Frame{Kind: pmix.Fence, Name: "connection", Numbers: ranks}, func(pmix.Frame) {
-		C.deliver_status(callback, argument, C.SUCCESS)
-	})
+	fence := current.fenceOf(unsafe.Slice(procs, count))
+	fence.Name = "connection"
+	current.meet(fence, func(reply pmix.Frame) { C.deliver_status(callback, argument, statusOf(reply)) })
 	return C.SUCCESS
 }
 
 //export onGroup
 func onGroup(operation C.int, name *C.char, procs *C.proc_t, count C.size_t, infos *C.info_t, infoCount C.size_t, callback, argument unsafe.Pointer) C.int {
 	members := slices.Clone(unsafe.Slice(procs, count))
-	ranks, ours := current.participants(members)
-	if !ours || operation > C.GROUP_DESTRUCT {
+	if operation > C.GROUP_DESTRUCT {
 		return C.NOT_SUPPORTED
 	}
 	directives := unsafe.Slice(infos, infoCount)
 	if isSet(directives, "pmix.grp.lcl") && !isSet(directives, "pmix.grp.actxid") {
 		return C.DONE_AT_ONCE // one node needs no fence, and libpmix 5 would ask twice for an answer that comes later
 	}
-	fence := pmix.Frame{
-		Kind: pmix.Fence, Name: fmt.Sprint("group ", operation, " ", C.GoString(name)),
-		Numbers: ranks, Data: contribution(directives),
-	}
-	current.ask(fence, func(reply pmix.Frame) {
+	fence := current.fenceOf(members)
+	fence.Name, fence.Data = fmt.Sprint("group ", operation, " ", C.GoString(name)), contribution(directives)
+	current.meet(fence, func(reply pmix.Frame) {
 		m := new(memory)
 		var results []attribute
-		if operation == C.GROUP_CONSTRUCT {
+		if operation == C.GROUP_CONSTRUCT && reply.Code == 0 {
 			// Open MPI's own context ids count up from 0.
 			results = append(m.gathered(reply.Data),
 				attribute{"pmix.grp.ctxid", size(math.MaxUint32 - reply.Numbers[0])}, attribute{"pmix.grp.mbrs", members})
 		}
 		first, count := m.infos(results)
-		C.deliver_infos(callback, argument, first, count, C.uintptr_t(cgo.NewHandle(m)))
+		C.deliver_infos(callback, argument, statusOf(reply), first, count, C.uintptr_t(cgo.NewHandle(m)))
 	})
 	return C.SUCCESS
 }

@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"unicode"
 
+	"glaunch/pmi"
 	"glaunch/pmi/internal/pmix"
 )
 
@@ -31,6 +32,9 @@ type host struct {
 	requests    map[uint64]func(pmix.Frame)
 	lastRequest uint64
 	published   map[string]int // by name: the rank of this node that published it
+
+	learning sync.Mutex
+	known    map[string]bool // the jobs that libpmix has been told of
 }
 
 // current is how callbacks find the host: libpmix allows one server a process, and gives them no context.
@@ -47,7 +51,7 @@ func Serve() error {
 	}
 	current = &host{
 		link: link, setup: setup, namespace: C.CString(pmix.Namespace(setup.Job.Name)),
-		requests: map[uint64]func(pmix.Frame){}, published: map[string]int{},
+		requests: map[uint64]func(pmix.Frame){}, published: map[string]int{}, known: map[string]bool{setup.Job.Name: true},
 	}
 	if err := current.start(); err != nil {
 		link.Send(pmix.Frame{Kind: pmix.Broken, Data: []byte(err.Error())})
@@ -138,12 +142,21 @@ func (h *host) maps(nodes, ranks string) []attribute {
 
 func (h *host) register() error {
 	ranks := h.setup.Job.Layout().RanksByNode()[h.setup.Node]
-	infos, count := new(memory).infos(jobAttributes(h.setup, h.maps))
-	err := check("PMIx_server_register_nspace", C.register_namespace(h.namespace, C.int(len(ranks)), infos, count))
+	err := h.registerJob(h.setup.Job, ranks)
 	for i := 0; i < len(ranks) && err == nil; i++ {
 		err = check("PMIx_server_register_client", C.register_client(h.namespace, C.uint32_t(ranks[i])))
 	}
 	return err
+}
+
+func (h *host) registerJob(job pmi.Job, local []int) error {
+	attributes := jobAttributes(job, h.maps)
+	if len(local) > 0 {
+		attributes = append(localAttributes(h.setup, local), attributes...)
+	}
+	m := new(memory)
+	infos, count := m.infos(attributes)
+	return check("PMIx_server_register_nspace", C.register_namespace(m.namespace(job.Name), C.int(len(local)), infos, count))
 }
 
 func check(call string, status C.int) error {

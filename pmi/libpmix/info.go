@@ -11,10 +11,12 @@ import "C"
 import (
 	"runtime/cgo"
 	"unsafe"
+
+	"glaunch/pmi/internal/pmix"
 )
 
 // attribute is a pmix_info_t. Its value is a flag, string, []byte, uint16, uint32, size, rankID,
-// []attribute, []C.proc_t, or a C.value_t that libpmix made.
+// []attribute, C.proc_t, []C.proc_t, or a C.value_t that libpmix made.
 type attribute struct {
 	key   string
 	value any
@@ -55,6 +57,16 @@ func inC[T any](m *memory, values ...T) *T {
 	return first
 }
 
+func (m *memory) namespace(jobName string) *C.char {
+	return (*C.char)(unsafe.Pointer(inC(m, []byte(pmix.Namespace(jobName))...)))
+}
+
+func procOf(jobName string, rank int) C.proc_t {
+	proc := C.proc_t{rank: C.uint32_t(rank)}
+	setText(proc.nspace[:], pmix.Namespace(jobName))
+	return proc
+}
+
 func (m *memory) infos(attributes []attribute) (*C.info_t, C.size_t) {
 	infos := unsafe.Slice(inC(m, make([]C.info_t, len(attributes))...), len(attributes))
 	for i, a := range attributes {
@@ -83,6 +95,8 @@ func (m *memory) value(value any) C.value_t {
 		return valueOf(C.TYPE_STRING, inC(m, []byte(v)...))
 	case []byte:
 		return valueOf(C.TYPE_BYTES, C.bytes_t{start: C.CBytes(v), size: C.size_t(len(v))})
+	case C.proc_t:
+		return valueOf(C.TYPE_PROC, inC(m, v))
 	case []C.proc_t:
 		return m.array(C.TYPE_PROC, unsafe.Pointer(inC(m, v...)), C.size_t(len(v)))
 	case []attribute:
@@ -120,6 +134,14 @@ func find(infos []C.info_t, key string) *C.value_t {
 		}
 	}
 	return nil
+}
+
+// text returns a key's value if that is a string.
+func text(infos []C.info_t, key string) string {
+	if value := find(infos, key); value != nil && value.kind == C.TYPE_STRING {
+		return C.GoString(dataOf[*C.char](value))
+	}
+	return ""
 }
 
 // isSet reads a flag, which is true also when it has no value.

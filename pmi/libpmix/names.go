@@ -123,8 +123,7 @@ func (h *host) read(m *memory, name string, reply pmix.Frame) (entries []C.publi
 		h.change([]pmix.Frame{{Kind: pmix.Unpublish, Name: name}}, C.NOT_FOUND)
 	}
 	for _, a := range m.unpack(reply.Data[1:]) {
-		entry := C.published_t{publisher: C.proc_t{rank: C.uint32_t(reply.Rank)}, value: m.value(a.value)}
-		setText(entry.publisher.nspace[:], C.GoString(h.namespace))
+		entry := C.published_t{publisher: procOf(reply.Name, reply.Rank), value: m.value(a.value)}
 		setText(entry.key[:], name)
 		entries = append(entries, entry)
 	}

@@ -15,6 +15,7 @@ typedef void done_fn(int status, void *argument);
 typedef void data_fn(int status, const char *data, size_t size, void *argument, void (*release)(void *), void *released);
 typedef void fetched_fn(int status, char *data, size_t size, void *id);
 typedef void published_fn(int status, published_t *entries, size_t count, void *argument);
+typedef void spawned_fn(int status, char *name, void *argument);
 typedef void infos_fn(int status, info_t *infos, size_t count, void *argument, void (*release)(void *), void *released);
 
 typedef struct {
@@ -93,6 +94,10 @@ static int unpublish(proc_t *proc, char **keys, info_t *infos, size_t count, don
 	return onUnpublish(proc->rank, keys, done, argument);
 }
 
+static int spawn(proc_t *proc, info_t *infos, size_t count, app_t *apps, size_t napps, spawned_fn *done, void *argument) {
+	return onSpawn(proc->rank, infos, count, apps, napps, done, argument);
+}
+
 static int meet(proc_t *procs, size_t count, info_t *infos, size_t ninfos, done_fn *done, void *argument) {
 	return onMeet(procs, count, done, argument);
 }
@@ -105,10 +110,10 @@ static int group(int operation, char *name, proc_t *procs, size_t count, info_t 
 static int job_control(void) { return NOT_SUPPORTED; }
 
 int server_init(info_t *infos, size_t count) {
-	// The table grows with each version; empty slots, such as spawn, are refused by libpmix.
+	// The table grows with each version; empty slots are refused by libpmix.
 	static void *module[64] = {
-		connected, finalized, aborted, fence, fetch, publish, look_up, unpublish,
-		[9] = meet, meet, // connect and disconnect
+		connected, finalized, aborted, fence, fetch, publish, look_up, unpublish, spawn,
+		meet, meet, // connect and disconnect
 		[19] = job_control, [25] = group,
 	};
 	return server.init(module, infos, count);
@@ -143,14 +148,18 @@ void deliver_data(void *callback, void *argument, int status, void *data, size_t
 
 void deliver_status(void *callback, void *argument, int status) { ((done_fn *)callback)(status, argument); }
 
+void deliver_spawned(void *callback, void *argument, int status, const char *name) {
+	((spawned_fn *)callback)(status, proc_of(name, 0).nspace, argument);
+}
+
 void deliver_published(void *callback, void *argument, int status, published_t *entries, size_t count) {
 	((published_fn *)callback)(status, entries, count, argument);
 }
 
 static void released(void *handle) { onReleased((uintptr_t)handle); }
 
-void deliver_infos(void *callback, void *argument, info_t *infos, size_t count, uintptr_t handle) {
-	((infos_fn *)callback)(SUCCESS, infos, count, argument, released, (void *)handle);
+void deliver_infos(void *callback, void *argument, int status, info_t *infos, size_t count, uintptr_t handle) {
+	((infos_fn *)callback)(status, infos, count, argument, released, (void *)handle);
 }
 
 bytes_t pack_info(info_t *info) {

@@ -33,7 +33,7 @@ func (c *channel) drain() {
 // serveSocket serves PMI_FD, whose rank is known from the start.
 func (s *Server) serveSocket(c *channel, rank int) {
 	defer close(c.served)
-	if _, came := c.conn.Peek(); !came {
+	if c.conn.Peek(1) == "" {
 		return
 	}
 	in := bufio.NewReaderSize(c.conn, pmi1.MaxLine)
@@ -45,13 +45,8 @@ func (s *Server) serveCaller(c *channel, isAlone func() bool) {
 	defer close(c.served)
 	in := bufio.NewReaderSize(c.conn, pmi1.MaxLine)
 	rank, serve, err := greet(in, c.conn)
-	if err == nil && !s.hosts(rank) {
-		err = fmt.Errorf("the rank %d, which is not one of this node's", rank)
-	}
 	switch {
-	case errors.Is(err, io.EOF):
-	case err != nil:
-		s.refuse("a task sent a bad PMI message: " + err.Error())
+	case err != nil || !s.hosts(rank): // not a rank's MPI library, so the step is none the worse
 	case !isAlone() && s.needWorld().claim(rank, c):
 		s.ended(rank, serve(s.needWorld().local, rank))
 	default:

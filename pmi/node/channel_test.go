@@ -53,8 +53,6 @@ func TestPMI1Questions(t *testing.T) {
 	} {
 		tasks[1].ask(c[0], c[1])
 	}
-	tasks[1].write("mcmd=spawn\ntotspawns=2\nspawnssofar=1\nendcmd\nmcmd=spawn\ntotspawns=2\nspawnssofar=2\nendcmd\n")
-	tasks[1].hear("spawn_result rc=1 msg=glaunch_cannot_spawn_processes")
 	tasks[1].ask("finalize", "finalize_ack rc=0")
 }
 
@@ -79,7 +77,6 @@ func TestPMI2AcrossNodes(t *testing.T) {
 	tasks[1].ask2("info-getnodeattr;key=a;wait=FALSE;", "info-getnodeattr-response;found=FALSE;rc=0;")
 	tasks[0].ask2("name-publish;name=s;port=p;", "name-publish-response;rc=0;")
 	tasks[1].ask2("name-lookup;name=s;", "name-lookup-response;found=TRUE;value=p;port=p;rc=0;")
-	tasks[1].ask2("spawn;ncmds=1;", "spawn-response;rc=1;errmsg=glaunch cannot spawn or connect jobs;")
 	tasks[1].ask2("finalize;", "finalize-response;rc=0;")
 	tasks[1].ask("init pmi_version=1", "response_to_init rc=0 pmi_version=1 pmi_subversion=1")
 }
@@ -137,6 +134,15 @@ func TestBarrierThatAFinalizedRankWillNeverReach(t *testing.T) {
 	r.wantFailure("1 rank 1 has exited, but others wait")
 }
 
+func TestReturnWithoutFinalizeEndsOnlyThoseWhoWaitForIt(t *testing.T) {
+	r := newRig(t, Config{}, 0, 0)
+	tasks := r.joinAll(1)
+	tasks[1].exit(0)
+	r.wantNoFailure()
+	tasks[0].say("barrier_in")
+	r.wantFailure("1 rank 1 has exited, but others wait")
+}
+
 func TestSilentTasksCostNoGoroutineOrFile(t *testing.T) {
 	before := runtime.NumGoroutine()
 	r := newRig(t, Config{}, make([]int32, 200)...)
@@ -166,7 +172,7 @@ func TestEveryOfferSetsOrRemovesAnOuterStepsVariables(t *testing.T) {
 		for _, variable := range outer {
 			name, _, _ := strings.Cut(variable, "=")
 			covers := func(v string) bool { return v == name || strings.HasPrefix(v, name+"=") }
-			if strings.HasPrefix(name, "PMI") && !slices.ContainsFunc(k.env, covers) {
+			if strings.HasPrefix(name, "PMI") && !strings.Contains(name, "_MCA_") && !slices.ContainsFunc(k.env, covers) {
 				t.Errorf("--mpi=%s lets an outer %s through", offer, name)
 			}
 		}
@@ -182,7 +188,7 @@ func BenchmarkSilentTask(b *testing.B) {
 	for b.Loop() {
 		server, _ := Start(config)
 		_, _, _ = server.Attach(0)
-		server.Exited(0)
+		server.Exited(0, 0)
 		server.Close()
 	}
 }

@@ -4,6 +4,7 @@ package node
 
 import (
 	"fmt"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -13,10 +14,22 @@ import (
 
 // What clients open with. Anything else, such as an editor that probes new ports, is dropped.
 const (
-	firstOfPMI   = 'c'  // cmd=
-	firstOfPMIx  = 0xff // a header with no peer's index yet
-	firstOfSlurm = 0    // the high byte of a length
+	openingOfPMI  = "cmd="
+	openingOfPMIx = "\xff\xff\xff\xff\xff\xff\xff\xff" // a header with no peer's index and no tag yet
 )
+
+func opensWith(conn *loopback.Conn, opening string) bool {
+	return conn.Peek(1) == opening[:1] && conn.Peek(len(opening)) == opening
+}
+
+// opensAsSlurm reads a header of Slurm's: a length, a version that ends in 0, flags, and the type of a request to put or get keys.
+func opensAsSlurm(conn *loopback.Conn) bool {
+	if conn.Peek(1) != "\x00" || !strings.HasSuffix(conn.Peek(6), "\x00") {
+		return false
+	}
+	header := conn.Peek(10)
+	return strings.HasSuffix(header, "\x1c\x21") || strings.HasSuffix(header, "\x1c\x23")
+}
 
 const needsSrun = "the program uses Slurm's PMI-1 library (libpmi.so), which only the real srun serves; " +
 	"set I_MPI_PMI_LIBRARY or GLAUNCH_HANDOVER=always before the step, and it is handed over"
@@ -34,15 +47,15 @@ func (s *Server) acceptAll(port *loopback.Acceptor, isAlone func() bool) {
 }
 
 func (s *Server) dispatch(conn *loopback.Conn, isAlone func() bool) {
-	switch first, came := conn.Peek(); {
-	case !came:
-	case first == firstOfPMI && s.offered&pmi.PMI != 0:
+	isPMIx := opensWith(conn, openingOfPMIx) && s.offered&pmi.PMIx != 0
+	switch {
+	case opensWith(conn, openingOfPMI) && s.offered&pmi.PMI != 0:
 		s.serveCaller(newChannel(conn), isAlone)
-	case first == firstOfPMIx && s.offered&pmi.PMIx != 0 && isAlone():
+	case isPMIx && isAlone():
 		s.serveSingletonPMIx(conn)
-	case first == firstOfPMIx && s.offered&pmi.PMIx != 0:
+	case isPMIx:
 		s.needWorld().pmix.Pass(conn)
-	case first == firstOfSlurm && s.config.InSlurmJob:
+	case s.config.InSlurmJob && opensAsSlurm(conn):
 		s.refuse(needsSrun)
 	}
 }

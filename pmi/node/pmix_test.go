@@ -13,7 +13,7 @@ import (
 
 func (k *task) callPMIx() *task {
 	program := k.call("PMIX_SERVER_URI3")
-	program.write("\xff")
+	program.write(openingOfPMIx)
 	return program
 }
 

@@ -8,12 +8,20 @@ import (
 	"testing"
 )
 
+// slurmsPut is how Slurm 22.05's PMI-1 library opens.
+const slurmsPut = "\x00\x00\x01\x03\x26\x00\x00\x00\x1c\x21"
+
 func TestStrangersAndProbesAreDroppedAndFailNothing(t *testing.T) {
 	r := newRig(t, Config{InSlurmJob: true}, 0, 0)
 	k := r.attach(0)
-	probe := k.call("PMI_PORT")
-	probe.write("GET / HTTP/1.1\r\n")
-	probe.wantHangUp()
+	for _, words := range []string{
+		"GET / HTTP/1.1\r\n", "connect\n", "cmd=dance\n", "\xff\xfd\x03\xff\xfb\x18\xff\xfb\x1f", "\x00\x00\x00\x08\x04\xd2\x16\x2f",
+		"\x00\x00\x00\x54\x00\x00\x00\x03user", "cmd=initack pmiid=2\n", "cmd=initack pmiid=-1\n", "cmd=initack\n",
+	} {
+		probe := k.call("PMI_PORT")
+		probe.write(words)
+		probe.wantHangUp()
+	}
 	for _, opening := range []string{"cmd=initack pmiid=0\n", "cmd=nonsense\n", "\xff", "\x00"} {
 		stranger := k.callAs(os.Geteuid()+1, "PMI_PORT")
 		stranger.write(opening)
@@ -22,16 +30,11 @@ func TestStrangersAndProbesAreDroppedAndFailNothing(t *testing.T) {
 	r.wantNoFailure()
 }
 
-func TestBadGreetings(t *testing.T) {
+func TestBadWordsAfterAGreeting(t *testing.T) {
 	for words, want := range map[string]string{
-		"cmd=initack pmiid=1\n":                                  "1 the rank 1, which is not one of this node's",
-		"cmd=initack pmiid=-1\n":                                 "1 the rank -1",
-		"cmd=initack\n":                                          "1 in place of cmd=initack",
-		"cmd=init pmi_version=2\n13    cmd=fullinit;":            "1 in place of cmd=fullinit with a rank",
-		"cmd=initack pmiid=0\ncmd=init pmi_version=1\nhello\n":   "1 rank 0 sent a bad PMI message",
-		"cmd=initack pmiid=0\ncmd=abort exitcode=42\n":           "42 MPI_Abort",
-		"\x00\x00\x01\x00":                                       "1 Slurm's PMI-1 library",
-		"cmd=init pmi_version=2\n21    cmd=fullinit;srcid=9;   ": "1 the rank 9",
+		"cmd=initack pmiid=0\ncmd=init pmi_version=1\nhello\n": "1 rank 0 sent a bad PMI message",
+		"cmd=initack pmiid=0\ncmd=abort exitcode=42\n":         "42 MPI_Abort",
+		slurmsPut: "1 Slurm's PMI-1 library",
 	} {
 		r := newRig(t, Config{InSlurmJob: true}, 0, 1)
 		r.attach(0).call("PMI_PORT").write(words)
@@ -41,7 +44,7 @@ func TestBadGreetings(t *testing.T) {
 
 func TestSlurmsLibraryIsRefusedWithNoOfferToo(t *testing.T) {
 	r := newRig(t, Config{Offer: "none", InSlurmJob: true}, 0)
-	r.attach(0).call("SLURM_SRUN_COMM_PORT").write("\x00")
+	r.attach(0).call("SLURM_SRUN_COMM_PORT").write(slurmsPut)
 	r.wantFailure("1 I_MPI_PMI_LIBRARY")
 }
 
@@ -85,8 +88,19 @@ func TestToolStartedByARankIsAJobOfItsOwn(t *testing.T) {
 	tool.ask("init pmi_version=1", "response_to_init rc=0 pmi_version=1 pmi_subversion=1")
 	tool.ask("barrier_in", "barrier_out rc=0")
 	tool.ask("finalize", "finalize_ack rc=0")
-	tasks[1].exit(0)
-	r.wantFailure("1 rank 1 on n0 ended with status 0 without calling MPI_Finalize")
+	tasks[1].exit(3)
+	r.wantFailure("3 rank 1 on n0 ended with status 3 without calling MPI_Finalize")
+}
+
+func TestRankThatCallsAgainKeepsItsPlace(t *testing.T) {
+	r := newRig(t, Config{}, 0, 0)
+	r.pid.Store(int32(os.Getpid()))
+	tasks := r.joinAll(1)
+	again := tasks[1].greet(1, 2)
+	again.ask("init pmi_version=1", "response_to_init rc=0 pmi_version=1 pmi_subversion=1")
+	again.ask("finalize", "finalize_ack rc=0")
+	again.exit(3)
+	r.wantNoFailure()
 }
 
 func TestProgramsOfOneTaskShareNothingAndEndNothing(t *testing.T) {

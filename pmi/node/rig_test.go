@@ -28,7 +28,8 @@ type rig struct {
 	exchange    *pmi.Exchange
 	servers     []*Server
 	failures    chan string
-	fences      atomic.Int32
+	fences, pid atomic.Int32 // pid is every task's
+	spawns      chan *pmi.Spawn
 	startHelper func(env []string, files []*os.File) (func(), error)
 	warnings    chan string
 }
@@ -45,6 +46,8 @@ func newRig(t *testing.T, config Config, nodeOfRank ...int32) *rig {
 	r.job = pmi.NewJob(fmt.Sprint("test.", os.Getpid()), r.layout, 1, len(nodeOfRank)-1)
 	r.startHelper = func([]string, []*os.File) (func(), error) { return nil, errors.New("no helper") }
 	r.exchange = pmi.NewExchange(r.job, func(node int, m *pmi.Message) { r.servers[node].Receive(m) }, r.fail)
+	r.spawns = make(chan *pmi.Spawn, 10)
+	r.exchange.OnSpawn(func(s *pmi.Spawn) { r.spawns <- s })
 	for node := range r.layout.Nodes {
 		r.servers = append(r.servers, r.start(node, config))
 	}
@@ -54,6 +57,7 @@ func newRig(t *testing.T, config Config, nodeOfRank ...int32) *rig {
 func (r *rig) start(node int, c Config) *Server {
 	c.Node = pmi.Node{Index: node, Name: r.layout.Nodes[node], Ranks: len(r.layout.RanksByNode()[node])}
 	c.Job, c.ScratchDir = r.job, filepath.Join(r.t.TempDir(), "scratch")
+	c.PID = func(int) int { return int(r.pid.Load()) }
 	c.Fail, c.Warn = r.fail, func(reason string) { r.warnings <- reason }
 	c.StartHelper = func(env []string, files []*os.File) (func(), error) { return r.startHelper(env, files) }
 	c.Send = func(m *pmi.Message) {
@@ -223,6 +227,6 @@ func (k *task) ask2(body, want string) { k.t.Helper(); k.say2(body); k.hear2(wan
 
 // exit leaves the socket open, as a task's child would.
 func (k *task) exit(code int) {
-	k.servers[k.layout.NodeOfRank[k.rank]].Exited(k.rank)
+	k.servers[k.layout.NodeOfRank[k.rank]].Exited(k.rank, code)
 	k.exchange.Exited(k.rank, code)
 }

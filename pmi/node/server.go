@@ -23,7 +23,7 @@ type Config struct {
 	AsSrun bool
 	// Terminal says that rank 0 has one, and so may be a shell in which a user runs one thing after another.
 	Terminal bool
-	// InSlurmJob says that tasks may reach for Slurm: its own PMI-1 library, or sbatch.
+	// InSlurmJob says that tasks may use Slurm's own PMI-1 library.
 	InSlurmJob bool
 	// OneHost says that one machine plays all the nodes, as in a rehearsal.
 	OneHost bool
@@ -37,6 +37,8 @@ type Config struct {
 	Fail func(exitCode int, reason string)
 	// Warn, which may be nil, tells of a program's failure that the step outlives.
 	Warn func(reason string)
+	// PID returns a task's process id, or 0 if it does not run.
+	PID func(rank int) int
 	// StartHelper runs glaunch-pmix with that whole environment, and the files as descriptors 3 and up.
 	// It must not keep the files.
 	StartHelper func(env []string, files []*os.File) (stop func(), err error)
@@ -51,14 +53,15 @@ type Server struct {
 	serving   sync.WaitGroup
 	closing   chan struct{}
 
-	mu           sync.Mutex
-	terminalPort *loopback.Acceptor // rank 0's own, so that its callers are known before they speak
-	ranks        map[int]bool
-	connections  map[*loopback.Conn]bool
-	sockets      map[int]*channel // by rank: the other ends of PMI_FD
-	world        *world           // nil until a task speaks
-	singletons   int              // how many have started
-	closed       bool
+	mu            sync.Mutex
+	terminalPort  *loopback.Acceptor // rank 0's own, so that its callers are known before they speak
+	ranks         map[int]bool
+	connections   map[*loopback.Conn]bool
+	sockets       map[int]*channel // by rank: the other ends of PMI_FD
+	world         *world           // nil until a task speaks
+	singletons    map[int]program  // those that run, by number
+	lastSingleton int
+	closed        bool
 }
 
 // Start prepares to serve a node's tasks.
@@ -69,7 +72,7 @@ func Start(config Config) (*Server, error) {
 	}
 	s := &Server{
 		config: config, offered: offered, closing: make(chan struct{}),
-		ranks: map[int]bool{}, connections: map[*loopback.Conn]bool{}, sockets: map[int]*channel{},
+		ranks: map[int]bool{}, connections: map[*loopback.Conn]bool{}, sockets: map[int]*channel{}, singletons: map[int]program{},
 	}
 	// A host without loopback can still serve a descriptor. Open MPI is given port 0 there, and fails loudly.
 	if err := s.listen(); err != nil && offered == pmi.PMIx {
@@ -82,7 +85,7 @@ func Start(config Config) (*Server, error) {
 
 func (s *Server) listen() (err error) {
 	if s.offered != 0 || s.config.InSlurmJob {
-		s.port, err = s.open(func() bool { return s.config.Job.Size == 1 })
+		s.port, err = s.open(func() bool { return s.config.Job.Size == 1 && s.config.Job.Parent == nil })
 	}
 	return err
 }
@@ -150,24 +153,27 @@ func (s *Server) Attach(rank int) (env []string, childFD int, err error) {
 
 // Exited serves what a rank sent before its end, and tells the exchange how far it had come.
 // Call it before reporting the exit, and with no lock that Send or Fail needs.
-func (s *Server) Exited(rank int) {
+func (s *Server) Exited(rank, exitCode int) {
 	s.mu.Lock()
 	socket := s.sockets[rank]
 	delete(s.sockets, rank)
 	s.mu.Unlock()
 	socket.drain()
 	if w := s.worldIfAny(); w != nil {
-		w.exited(rank)
+		w.exited(rank, exitCode)
 	}
 }
 
 // Receive takes a message from the exchange. It does not block.
 func (s *Server) Receive(m *pmi.Message) {
-	if m.Kind == pmi.Fetch {
-		go s.needWorld().pmix.Fetch(m)
-	} else if w := s.worldIfAny(); w != nil {
-		w.local.Answered(m)
+	if m.Singleton == 0 {
+		s.needWorld().receive(m)
+		return
 	}
+	s.mu.Lock()
+	singleton := s.singletons[m.Singleton]
+	s.mu.Unlock()
+	singleton.receive(m)
 }
 
 func (s *Server) worldIfAny() *world {
@@ -210,7 +216,7 @@ func (s *Server) Close() {
 		_ = conn.Close()
 	}
 	s.serving.Wait()
-	if w != nil || s.singletons > 0 {
+	if w != nil || s.lastSingleton > 0 {
 		_ = os.RemoveAll(s.config.ScratchDir)
 		Scrub(s.config.Job.Name)
 	}

@@ -18,14 +18,6 @@ import (
 // this text; with no address at all, each task would silently be a job of one rank.
 const pmiTripwire = "PMI_PORT=nothing, since --mpi=pmix was given; this program needs --mpi=pmi2 or no --mpi"
 
-// sbatchFunction is how bash finds a function named sbatch in its environment.
-const sbatchFunction = "BASH_FUNC_sbatch%%"
-
-// withoutOffer is that function. sbatch would copy the offer into the next job, whose
-// MPI programs would then call on a server that is gone. A user's own PMIx settings stay.
-const withoutOffer = `() { (for v in "${!PMI@}"; do [[ ! $v =~ ^PMIX?_ || $v =~ _(MCA|INSTALL)_ ]] || unset "$v"; done; ` +
-	`unset MPIR_CVAR_PMI_VERSION; unset -f sbatch; exec sbatch "$@"); }`
-
 // IntelLibraryVariable names the library through which Intel MPI speaks PMI, if not by itself.
 const IntelLibraryVariable = "I_MPI_PMI_LIBRARY"
 
@@ -64,6 +56,9 @@ func (s *Server) pmiVariables(port int) []string {
 	}
 	job := s.config.Job
 	env := []string{"PMI_SPAWNED", "PMI_SIZE=" + strconv.Itoa(job.Size), "PMI_JOBID=" + pmi2.JobID(job.Name)}
+	if job.Parent != nil {
+		env[0] += "=1"
+	}
 	if s.offered&pmi.PMIx != 0 {
 		env = append(env, "MPIR_CVAR_PMI_VERSION=1") // MPICH 5 refuses to choose between the two
 	}
@@ -100,10 +95,10 @@ func (s *Server) pmixVariables(port int) []string {
 		}
 		return append(env, "PMIX_RANK")
 	}
-	if s.config.OneHost && node.Ranks < job.Size {
+	if s.config.OneHost {
 		env = append(env, oneHostVariables(s.config.ScratchDir)...)
 	}
-	return append(env, own...)
+	return append(append(env, own...), pmix.NativeSecurity, "OMPI_UNIVERSE_SIZE="+strconv.Itoa(job.Universe))
 }
 
 // oneHostVariables let Open MPI run on nodes that are all one host. Version 4 would give
@@ -121,9 +116,5 @@ func (s *Server) slurmVariables(port int) []string {
 	if !s.config.InSlurmJob || port == 0 {
 		return nil
 	}
-	env := []string{"SLURM_SRUN_COMM_HOST=127.0.0.1", "SLURM_SRUN_COMM_PORT=" + strconv.Itoa(port)}
-	if s.offered != 0 && !s.config.AsSrun && pmix.Getenv(s.config.Environ, sbatchFunction) == "" {
-		env = append(env, sbatchFunction+"="+withoutOffer)
-	}
-	return env
+	return []string{"SLURM_SRUN_COMM_HOST=127.0.0.1", "SLURM_SRUN_COMM_PORT=" + strconv.Itoa(port)}
 }

@@ -20,7 +20,7 @@ func MPIPrograms(t *testing.T) (env []string) {
 			{"cc", "../mpi/pmi2.c", "-lpmi2", "-o", dir + "/pmi2"}, {"cc", "../mpi/slurm-pmi1.c", "-lpmi", "-o", dir + "/slurm-pmi1"},
 		}
 		for _, library := range []string{"mpich", "openmpi"} {
-			for _, name := range []string{"hello", "layout", "mishap", "names"} {
+			for _, name := range []string{"hello", "layout", "mishap", "names", "spawn"} {
 				builds = append(builds, []string{"mpicc." + library, "../mpi/" + name + ".c", "-o", dir + "/" + name + "." + library})
 			}
 		}

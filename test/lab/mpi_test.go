@@ -22,6 +22,12 @@ func TestMPIAsTheSiteHasIt(t *testing.T) {
 	harness.LabChecksOn(t, []harness.Release{harness.Slurm22}, "-N 2", "mpi-site", "mpi-submit")
 }
 
+func TestMPISpawnsAcrossSlurmNodes(t *testing.T) {
+	harness.MPIPrograms(t)
+	harness.Need(t, "/usr/lib/python3/dist-packages/mpi4py/__init__.py", "pgrep")
+	harness.LabChecksOn(t, []harness.Release{harness.Slurm22}, "-N 2", "mpi-spawn")
+}
+
 func TestMPIOfNewerDebians(t *testing.T) {
 	harness.MPIPrograms(t)
 	harness.LabChecksOn(t, []harness.Release{harness.Slurm24, harness.Slurm26}, "-N 2", "mpi-libraries")

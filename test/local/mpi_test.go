@@ -17,7 +17,7 @@ func TestMPIOnOneNode(t *testing.T) {
 	for _, c := range []struct{ script, library, needs string }{
 		{"one-node", "mpich", ""}, {"one-node", "openmpi", ""}, {"mishaps", "mpich", ""}, {"mishaps", "openmpi", ""},
 		{"harmless", "mpich", "python3"}, {"harmless", "openmpi", "python3"}, {"libpmix", "", "unshare"}, {"slow-reader", "", "pgrep"},
-		{"wrong-offer", "", ""}, {"leftovers", "", "ss pgrep"}, {"ctest", "", "cmake ctest"},
+		{"wrapped", "", ""}, {"wrong-offer", "", ""}, {"leftovers", "", "ss pgrep"}, {"ctest", "", "cmake ctest"},
 	} {
 		t.Run(strings.TrimSpace(c.script+" "+c.library), func(t *testing.T) {
 			harness.Need(t, strings.Fields(c.needs)...)

@@ -8,14 +8,6 @@
 
 static int is(char **argv, const char *mishap) { return strcmp(argv[1], mishap) == 0; }
 
-static void try_to_spawn(void) {
-	MPI_Comm children;
-	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-	MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-	int status = MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &children, MPI_ERRCODES_IGNORE);
-	puts(status == MPI_SUCCESS ? "spawned" : "refused");
-}
-
 int main(int argc, char **argv) {
 	int last = atoi(getenv("SLURM_PROCID")) == atoi(getenv("SLURM_NTASKS")) - 1;
 	if (last && is(argv, "die-early"))
@@ -29,9 +21,12 @@ int main(int argc, char **argv) {
 	if (last && is(argv, "die"))
 		raise(SIGKILL);
 	if (last && is(argv, "quit"))
-		return 0;
-	if (last && is(argv, "spawn"))
-		try_to_spawn();
+		return 3;
+	if (is(argv, "no-finalize") || is(argv, "die-alone")) {
+		if (!last)
+			usleep(500000), puts("results written");
+		return last && is(argv, "die-alone") ? 3 : 0;
+	}
 	if (last && is(argv, "hang")) {
 		puts("hanging");
 		fflush(stdout);

@@ -8,7 +8,6 @@ glaunch -O -n2 bash -c '"$0"; exit' "$layout"
 printf '0 %s\n1-2 %s\n' "$layout" "$layout" >programs
 glaunch -O -n3 --multi-prog programs | cut -d' ' -f1-3
 glaunch -O -n1 --overlap "$layout" : -O -n2 --overlap "$layout"
-glaunch -O -n2 "$PROGRAMS/mishap.$1" spawn
 
 echo 'inside another step, and side by side'
 glaunch --overlap -n1 glaunch --overlap -O -n2 "$layout"

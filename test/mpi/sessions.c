@@ -13,7 +13,7 @@ static int sum_over(MPI_Group group, const char *tag, int value) {
 	return sum;
 }
 
-int main(void) {
+static int use_session(int prints) {
 	MPI_Session session;
 	MPI_Group all, half;
 	int rank, size, sets;
@@ -25,8 +25,12 @@ int main(void) {
 	int last = size - 1 - (size - 1 - rank) % 2;
 	MPI_Group_range_incl(all, 1, (int[][3]){{last, rank % 2, -2}}, &half);
 	int of_all = sum_over(all, "all", rank), of_half = sum_over(half, rank % 2 ? "odd" : "even", rank);
-	printf("%d: all=%d half=%d%s\n", rank, of_all, of_half, sets < 2 ? " and no process sets" : "");
+	if (prints)
+		printf("%d: all=%d half=%d%s\n", rank, of_all, of_half, sets < 2 ? " and no process sets" : "");
 	MPI_Group_free(&half);
 	MPI_Group_free(&all);
 	return MPI_Session_finalize(&session);
 }
+
+// With an argument, it is the second session that prints.
+int main(int argc, char **argv) { return (argc > 1 && use_session(0)) || use_session(1); }

@@ -53,7 +53,14 @@ func TestMpiexecSpellings(t *testing.T) {
 		`-map-by socket -n 1 ./show : -n 1 ./show`:       "0/n1/0-3 1/n1/0-3",
 		`-H n1 -n 5 -map-by socket -O printenv PMI_RANK`: "0 1 2 3 4",
 		`-n 1 -display-map true`:                         "0     n1    0     - RANK  NODE  CPUS  GPUS",
-		`-n 2 -l cat`:                                    "0: in",
+		`-n 2 -l -stdin 1 cat`:                           "1: in",
+		`-H n2.lab.example,N1 ./show`:                    "0/n2/0 1/n1/0",
+		`-n 3 -ppn 2 sh -c 'echo $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE/$MPI_LOCALRANKID/$OMPI_COMM_WORLD_LOCAL_SIZE'`: "0/3/0/2 1/3/1/2 2/3/0/1",
+		`-n 1 glaunch -n1 --overlap sh -c 'echo x$MPI_LOCALRANKID$GLAUNCH_MPIEXEC'`:                                         "x",
+		`-n 1 -genvnone -genv A 1 sh -c 'echo $A$HOME'`:                                                                     "1",
+		`-n 1 -merge-stderr-to-stdout sh -c 'echo oh >&2'`:                                                                  "oh",
+		`-n 2 -outfile-pattern o.%r ./show && cat o.1`:                                                                      "1/n1/1",
+		`-n 2 -l cat`: "0: in",
 	} {
 		if got := mpiexecRun(t, arguments); got.Stdout != want+"\n" || got.Status != 0 {
 			t.Errorf("%s: got %+v, want %q", arguments, got, want)

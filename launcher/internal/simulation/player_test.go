@@ -92,7 +92,7 @@ func (t *tasks) wireUp(rank int) {
 	must(0, t.mpi.Barrier(rank, func() {
 		t.mpi.Find("address-"+strconv.Itoa(peer), func(value string, _ bool) {
 			t.mpi.Finalize(rank, pmi.PMI)
-			if t.mpi.Exited(rank); value == address(peer) {
+			if t.mpi.Exited(rank, 0); value == address(peer) {
 				t.exit(rank, 0)
 			} else {
 				t.exit(rank, 1<<8)

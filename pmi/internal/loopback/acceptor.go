@@ -52,9 +52,11 @@ func (a *Acceptor) Accept() (*Conn, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if uid, err := peerUser(fd); err == nil && uid == os.Geteuid() {
+		if peer, err := peerOf(fd); err == nil && peer.uid == os.Geteuid() {
 			_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
-			return NewConn(fd), nil
+			conn := NewConn(fd)
+			conn.peerInode = peer.inode
+			return conn, nil
 		}
 		_ = unix.Close(fd)
 	}

@@ -3,18 +3,25 @@ package loopback
 import (
 	"errors"
 	"os"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
 
 // Conn is the server's end of a stream socket. Closing it ends every wait.
-type Conn struct{ *os.File }
+type Conn struct {
+	*os.File
+	peerInode int
+}
 
 // NewConn takes over a descriptor.
 func NewConn(fd int) *Conn {
 	_ = unix.SetNonblock(fd, true)
-	return &Conn{os.NewFile(uintptr(fd), "connection")}
+	return &Conn{File: os.NewFile(uintptr(fd), "connection")}
 }
+
+// PeerSocket names the other end of an accepted connection, as /proc/PID/fd does.
+func (c *Conn) PeerSocket() string { return "socket:[" + strconv.Itoa(c.peerInode) + "]" }
 
 // Control calls use with the descriptor, unless the connection is closed.
 func (c *Conn) Control(use func(fd int)) {
@@ -23,15 +30,16 @@ func (c *Conn) Control(use func(fd int)) {
 	}
 }
 
-// Peek waits for the first byte and leaves it to be read.
-func (c *Conn) Peek() (first byte, came bool) {
-	buffer := make([]byte, 1)
+// Peek waits for so many bytes and leaves them to be read. It returns fewer if the connection ends first.
+func (c *Conn) Peek(size int) (first string) {
+	buffer := make([]byte, size)
 	_ = whenReadable(c.File, func(fd int) bool {
-		count, _, err := unix.Recvfrom(fd, buffer, unix.MSG_PEEK)
-		came = count == 1
-		return !errors.Is(err, unix.EAGAIN)
+		isLast := hungUp(fd)
+		count, _, _ := unix.Recvfrom(fd, buffer, unix.MSG_PEEK)
+		first = string(buffer[:max(count, 0)])
+		return count == size || isLast
 	})
-	return buffer[0], came
+	return first
 }
 
 // HangUp lets reads give what is queued and then the end, whoever holds the other side.

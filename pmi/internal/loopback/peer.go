@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -16,48 +15,52 @@ const established = 1
 
 var errPeerGone = errors.New("the peer has closed its socket")
 
-// peerUser returns who owns the other end of a loopback connection. TCP has no SO_PEERCRED, so it asks the
+// socket is what the kernel says of one.
+type socket struct{ uid, inode int }
+
+// peerOf returns the other end of a loopback connection. TCP has no SO_PEERCRED, so it asks the
 // kernel for that socket. Kernels without tcp_diag leave only /proc's table, which takes milliseconds to list.
-func peerUser(conn int) (uid int, err error) {
+func peerOf(conn int) (socket, error) {
 	peer, err := unix.Getpeername(conn)
 	if err != nil {
-		return 0, err
+		return socket{}, err
 	}
 	own, err := unix.Getsockname(conn)
 	if err != nil {
-		return 0, err
+		return socket{}, err
 	}
 	from, to := peer.(*unix.SockaddrInet4), own.(*unix.SockaddrInet4)
-	if uid, err := ownerByNetlink(from, to); err == nil {
-		return uid, nil
+	if found, err := socketByNetlink(from, to); err == nil {
+		return found, nil
 	}
-	return ownerByProc(from, to)
+	return socketByProc(from, to)
 }
 
 // Offsets in struct inet_diag_msg, which follows a netlink header.
 const (
 	diagState = unix.SizeofNlMsghdr + 1
 	diagUID   = unix.SizeofNlMsghdr + 64
+	diagInode = diagUID + 4
 )
 
-func ownerByNetlink(from, to *unix.SockaddrInet4) (uid int, err error) {
+func socketByNetlink(from, to *unix.SockaddrInet4) (socket, error) {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
-		return 0, err
+		return socket{}, err
 	}
 	defer func() { _ = unix.Close(fd) }()
 	if _, err := unix.Write(fd, diagRequest(from, to)); err != nil {
-		return 0, err
+		return socket{}, err
 	}
 	reply := make([]byte, 1024)
 	n, err := unix.Read(fd, reply)
 	if err != nil {
-		return 0, err
+		return socket{}, err
 	}
-	if n < diagUID+4 || binary.NativeEndian.Uint16(reply[4:]) != unix.SOCK_DIAG_BY_FAMILY || reply[diagState] != established {
-		return 0, errPeerGone
+	if n < diagInode+4 || binary.NativeEndian.Uint16(reply[4:]) != unix.SOCK_DIAG_BY_FAMILY || reply[diagState] != established {
+		return socket{}, errPeerGone
 	}
-	return int(binary.NativeEndian.Uint32(reply[diagUID:])), nil
+	return socket{int(binary.NativeEndian.Uint32(reply[diagUID:])), int(binary.NativeEndian.Uint32(reply[diagInode:]))}, nil
 }
 
 // diagRequest is a netlink header and a struct inet_diag_req_v2 that names one socket.
@@ -77,17 +80,19 @@ func diagRequest(from, to *unix.SockaddrInet4) []byte {
 	return request
 }
 
-func ownerByProc(from, to *unix.SockaddrInet4) (uid int, err error) {
+func socketByProc(from, to *unix.SockaddrInet4) (socket, error) {
 	table, err := os.ReadFile("/proc/net/tcp")
 	if err != nil {
-		return 0, err
+		return socket{}, err
 	}
 	_, row, found := strings.Cut(string(table), fmt.Sprintf(": %s %s %02X ", procAddress(from), procAddress(to), established))
-	row, _, _ = strings.Cut(row, "\n")
-	if fields := strings.Fields(row); found && len(fields) > 3 {
-		return strconv.Atoi(fields[3]) // after the queues, the timer and the retransmits
+	if !found {
+		return socket{}, errPeerGone
 	}
-	return 0, errPeerGone
+	var peer socket
+	var queues, timer, retransmits, timeout string
+	_, err = fmt.Sscan(row, &queues, &timer, &retransmits, &peer.uid, &timeout, &peer.inode)
+	return peer, err
 }
 
 func procAddress(a *unix.SockaddrInet4) string {

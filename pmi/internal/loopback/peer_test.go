@@ -32,14 +32,17 @@ func TestPeerUserIsTheSocketsOwnerUntilItCloses(t *testing.T) {
 	}
 	defer func() { _ = unix.Close(conn) }()
 
-	if uid, err := peerUser(conn); uid != owner || err != nil {
-		t.Errorf("got %d, %v; want %d", uid, err, owner)
+	var file unix.Stat_t
+	_ = unix.Fstat(client, &file)
+	want := socket{owner, int(file.Ino)}
+	if got, err := peerOf(conn); got != want || err != nil {
+		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
-	if uid, err := ownerByProc(from.(*unix.SockaddrInet4), to); uid != owner || err != nil {
-		t.Errorf("from /proc: got %d, %v; want %d", uid, err, owner)
+	if got, err := socketByProc(from.(*unix.SockaddrInet4), to); got != want || err != nil {
+		t.Errorf("from /proc: got %v, %v; want %v", got, err, want)
 	}
 	_ = unix.Close(client)
-	if uid, err := peerUser(conn); err == nil {
-		t.Errorf("a closed socket passed as user %d's", uid)
+	if got, err := peerOf(conn); err == nil {
+		t.Errorf("a closed socket passed as %v", got)
 	}
 }

@@ -20,6 +20,7 @@ type session struct {
 	local       *pmi.Local
 	rank        int
 	initialized bool
+	spawning    pmi.Message // a request that has more to come
 }
 
 // Serve answers a rank until its input ends, which it reports as io.EOF.
@@ -51,7 +52,7 @@ func (s *session) next() error {
 	case !s.initialized:
 		return fmt.Errorf("%.60q before cmd=init", line)
 	case request["mcmd"] == "spawn":
-		return s.refuseSpawn()
+		return s.spawn()
 	}
 	return s.serve(request)
 }
@@ -66,7 +67,7 @@ func (s *session) serve(request map[string]string) error {
 	case "get_my_kvsname":
 		s.reply("my_kvsname rc=0 kvsname=%s", job.Name)
 	case "get_universe_size":
-		s.reply("universe_size rc=0 size=%d", job.Size)
+		s.reply("universe_size rc=0 size=%d", job.Universe)
 	case "put":
 		return s.put(request)
 	case "get":
@@ -158,24 +159,4 @@ func (s *session) askName(kind pmi.Kind, request map[string]string, result strin
 			s.reply("%s rc=1 msg=service_not_found", result)
 		}
 	})
-}
-
-// refuseSpawn reads one program's lines. A request for several programs gets one reply, after the last.
-func (s *session) refuseSpawn() error {
-	var total, soFar int
-	for {
-		line, err := readLine(s.in)
-		if err != nil {
-			return err
-		}
-		if line == "endcmd" {
-			break
-		}
-		_, _ = fmt.Sscanf(line, "totspawns=%d", &total)
-		_, _ = fmt.Sscanf(line, "spawnssofar=%d", &soFar)
-	}
-	if soFar >= total {
-		s.reply("spawn_result rc=1 msg=glaunch_cannot_spawn_processes")
-	}
-	return nil
 }

@@ -17,7 +17,8 @@ func ReadRank(in io.Reader) (rank int, whole io.Reader, err error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	r, _ := parse(body)
+	fields, _ := parse(body)
+	r := requestOf(fields)
 	rank, err = strconv.Atoi(cmp.Or(r["srcid"], r["pmirank"]))
 	if err != nil || r["cmd"] != "fullinit" {
 		return 0, nil, fmt.Errorf("%.60q in place of cmd=fullinit with a rank", body)

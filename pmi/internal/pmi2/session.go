@@ -23,6 +23,14 @@ type session struct {
 
 type request map[string]string
 
+func requestOf(fields []pmi.Pair) request {
+	r := request{}
+	for _, field := range fields {
+		r[field.Key] = field.Value
+	}
+	return r
+}
+
 // Serve answers a rank that has asked for version 2. It returns nil when the rank finalizes and io.EOF when
 // its input ends; any other error names what was wrong with a message. Each Write to out is a whole reply,
 // and may come from another goroutine.
@@ -33,17 +41,18 @@ func Serve(in io.Reader, out io.Writer, local *pmi.Local, rank int) error {
 		if err != nil {
 			return err
 		}
-		r, err := parse(body)
+		fields, err := parse(body)
 		if err != nil {
 			return err
 		}
-		if err := s.serve(r); err != nil || r["cmd"] == "finalize" {
+		r := requestOf(fields)
+		if err := s.serve(r, fields); err != nil || r["cmd"] == "finalize" {
 			return err
 		}
 	}
 }
 
-func (s *session) serve(r request) error {
+func (s *session) serve(r request, fields []pmi.Pair) error {
 	switch r["cmd"] {
 	case "fullinit":
 		s.describe(r)
@@ -70,8 +79,10 @@ func (s *session) serve(r request) error {
 		s.askName(pmi.Unpublish, r, "the name is not published")
 	case "name-lookup":
 		s.askName(pmi.Lookup, r, "the name is not published")
-	case "spawn", "job-connect", "job-disconnect":
-		s.refuse(r, "glaunch cannot spawn or connect jobs")
+	case "spawn":
+		s.spawn(r, fields)
+	case "job-connect", "job-disconnect":
+		s.refuse(r, "glaunch does not share keys between jobs")
 	case "abort":
 		s.abort(r)
 	case "finalize":
@@ -113,8 +124,12 @@ func (s *session) show(r request, value string, found bool) {
 
 func (s *session) describe(r request) {
 	job := s.local.Job
-	s.accept(r, "pmi-version", "2", "pmi-subversion", "0", "rank", strconv.Itoa(s.rank), "size", strconv.Itoa(job.Size),
-		"appnum", strconv.Itoa(job.App(s.rank)), "debugged", "FALSE", "pmiverbose", "FALSE")
+	fields := []string{"pmi-version", "2", "pmi-subversion", "0", "rank", strconv.Itoa(s.rank), "size", strconv.Itoa(job.Size),
+		"appnum", strconv.Itoa(job.App(s.rank)), "debugged", "FALSE", "pmiverbose", "FALSE"}
+	if job.Parent != nil {
+		fields = append(fields, "spawner-jobid", JobID(job.Parent.Name))
+	}
+	s.accept(r, fields...)
 }
 
 func (s *session) jobAttribute(name string) (value string, found bool) {
@@ -122,7 +137,7 @@ func (s *session) jobAttribute(name string) (value string, found bool) {
 	case pmi.MappingKey:
 		return s.local.Mapping(pmi.MaxValue - 1) // the client adds a NUL
 	case "universeSize":
-		return strconv.Itoa(s.local.Job.Size), true
+		return strconv.Itoa(s.local.Job.Universe), true
 	}
 	return "", false
 }

@@ -5,6 +5,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"glaunch/pmi"
 )
 
 // A message is its body's length in six characters, then the body: "14    cmd=kvs-fence;".
@@ -36,18 +38,17 @@ func readBody(in io.Reader) (string, error) {
 }
 
 // parse splits a body into its key=value; fields.
-func parse(body string) (map[string]string, error) {
+func parse(body string) (fields []pmi.Pair, err error) {
 	if !strings.HasPrefix(body, "cmd=") {
 		return nil, fmt.Errorf("a message that does not start with cmd=: %.60q", body)
 	}
-	fields := map[string]string{}
 	for body != "" {
 		key, rest, _ := strings.Cut(body, "=")
 		end := valueEnd(rest)
 		if end < 0 || strings.Contains(key, ";") {
 			return nil, fmt.Errorf("%.60q in place of key=value;", body)
 		}
-		fields[key], body = strings.ReplaceAll(rest[:end], ";;", ";"), rest[end+1:]
+		fields, body = append(fields, pmi.Pair{Key: key, Value: strings.ReplaceAll(rest[:end], ";;", ";")}), rest[end+1:]
 	}
 	return fields, nil
 }

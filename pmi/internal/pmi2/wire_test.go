@@ -18,7 +18,7 @@ func TestAnyValueSurvivesTheWire(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if fields, err := parse(body); err != nil || fields["value"] != value || fields["rc"] != "0" {
+		if fields, err := parse(body); err != nil || requestOf(fields)["value"] != value || requestOf(fields)["rc"] != "0" {
 			t.Fatalf("%q gave %q, %v", body, fields, err)
 		}
 	})

@@ -71,9 +71,9 @@ func helperEnvironment(environ []string) []string {
 	env := slices.DeleteFunc(slices.Clone(environ), func(variable string) bool {
 		name, _, isSet := strings.Cut(variable, "=")
 		isPMIx := strings.HasPrefix(name, "PMIX_") && !strings.HasPrefix(name, "PMIX_MCA_") && name != "PMIX_INSTALL_PREFIX"
-		return !isSet || isPMIx || name == "PMIX_MCA_gds" || name == "LD_PRELOAD" || strings.HasPrefix(name, "HWLOC_")
+		return !isSet || isPMIx || name == "PMIX_MCA_gds" || name == "PMIX_MCA_psec" || name == "LD_PRELOAD" || strings.HasPrefix(name, "HWLOC_")
 	})
-	return append(env, "PMIX_MCA_gds=hash", "HWLOC_PLUGINS_PATH=/dev/null",
+	return append(env, "PMIX_MCA_gds=hash", NativeSecurity, "HWLOC_PLUGINS_PATH=/dev/null",
 		"HWLOC_COMPONENTS=-pci,-linuxio,-opencl,-cuda,-nvml,-rsmi,-levelzero,-gl,-x86")
 }
 
@@ -122,14 +122,20 @@ func (h *helper) take(f Frame) {
 	case Aborted:
 		local.Abort(f.Rank, f.Code, string(f.Data))
 	case Fence:
-		h.forward(f.ID, pmi.Message{Kind: pmi.Fence, Name: f.Name, Ranks: f.Numbers, Data: f.Data})
+		h.forward(f.ID, pmi.Message{Kind: pmi.Fence, Name: f.Name, Ranks: f.Numbers, Jobs: slices.Concat(f.Lists...), Data: f.Data})
 		return
 	case Publish, Unpublish, Lookup, Await:
 		kinds := [...]pmi.Kind{Publish: pmi.Publish, Unpublish: pmi.Unpublish, Lookup: pmi.Lookup, Await: pmi.Await}
 		h.forward(f.ID, pmi.Message{Kind: kinds[f.Kind], Name: f.Name, Port: string(f.Data), Rank: f.Rank})
 		return
 	case Fetch:
-		h.forward(f.ID, pmi.Message{Kind: pmi.Fetch, Rank: f.Rank})
+		h.forward(f.ID, pmi.Message{Kind: pmi.Fetch, Name: f.Name, Rank: f.Rank})
+		return
+	case Spawn:
+		h.forward(f.ID, pmi.Message{Kind: pmi.Start, Rank: f.Rank, Programs: f.programs()})
+		return
+	case Describe:
+		h.forward(f.ID, pmi.Message{Kind: pmi.Describe, Name: f.Name})
 		return
 	case Reply:
 		h.config.Send(&pmi.Message{Kind: pmi.Answer, ID: f.ID, OK: f.Code == 0, Data: f.Data})
@@ -140,7 +146,11 @@ func (h *helper) take(f Frame) {
 
 func (h *helper) forward(id uint64, request pmi.Message) {
 	h.config.Local.Ask(request, func(answer *pmi.Message) {
-		reply := Frame{Kind: Reply, ID: id, Rank: answer.Rank, Numbers: []int{answer.Round}, Data: answer.Data}
+		reply := Frame{Name: answer.Name, Rank: answer.Rank, Numbers: []int{answer.Round}, Data: answer.Data}
+		if answer.Layout != nil {
+			reply = jobFrame(pmi.NewJob(request.Name, *answer.Layout, answer.Ranks...))
+		}
+		reply.Kind, reply.ID = Reply, id
 		if answer.Port != "" {
 			reply.Data = []byte(answer.Port)
 		}

@@ -4,10 +4,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"io"
-	"strings"
 	"sync"
-
-	"glaunch/pmi"
 )
 
 // The helper's inherited descriptors.
@@ -21,20 +18,21 @@ type Kind uint64
 
 // What a node and its helper tell each other. A request has an ID, and gets one Reply with that ID.
 const (
-	Layout    Kind = iota // to the helper: see SendSetup
-	Apps                  // likewise
+	Begin     Kind = iota // to the helper: see SendSetup
 	Ready                 // from the helper: it knows the ranks, and can take connections
 	Broken                // from the helper: it cannot serve, for the reason in Data
 	Connected             // request from the helper: Rank has initialized
 	Finalized             // request from the helper: Rank has finalized
 	Aborted               // request from the helper: Rank aborts with Code and the text in Data
-	Fence                 // request from the helper: the local part of Numbers (none means all ranks) brings Data to the fence Name
-	Fetch                 // request from either: the Data that Rank has committed
+	Fence                 // request from the helper: the local part of Numbers (none means all ranks; Lists has their jobs, if not all are this one) brings Data to the fence Name
+	Fetch                 // request from either: the Data that Rank of the job Name (or this job) has committed
 	Reply                 // Code is 0 for success, with Data, a publisher's Rank, and a fence's own number in Numbers
 	Publish               // request from the helper: Name stands for Data, says Rank
 	Unpublish             // request from the helper: forget Name
 	Lookup                // request from the helper: the Data of Name, and who published it
 	Await                 // request from the helper: as Lookup, once Name is published
+	Spawn                 // request from the helper: see SpawnFrame; the Reply has the new job's Name
+	Describe              // request from the helper: the job Name, as Frame.Job reads it
 )
 
 // Frame is a message on the link. Its encoding is by hand, to keep reflection out of the launcher's start.
@@ -45,11 +43,13 @@ type Frame struct {
 	Numbers    []int
 	Name       string
 	Data       []byte
+	Lists      [][]string
 }
 
 // Link carries Frames between a node and its helper. Any goroutine may Send, and one may Receive.
 type Link struct {
 	in  *bufio.Reader
+	err error // of reading
 	mu  sync.Mutex
 	out io.Writer
 }
@@ -61,71 +61,64 @@ func NewLink(socket io.ReadWriter) *Link {
 
 // Send ignores errors, since Receive reports that the other end has gone.
 func (l *Link) Send(f Frame) {
-	var wire []byte
-	for _, n := range append([]int{int(f.Kind), int(f.ID), f.Rank, f.Code, len(f.Numbers), len(f.Name), len(f.Data)}, f.Numbers...) {
-		wire = binary.AppendVarint(wire, int64(n))
+	wire := appendNumbers(nil, int(f.Kind), int(f.ID), f.Rank, f.Code, len(f.Numbers), len(f.Lists))
+	wire = appendText(appendText(appendNumbers(wire, f.Numbers...), f.Name), f.Data)
+	for _, list := range f.Lists {
+		wire = appendNumbers(wire, len(list))
+		for _, text := range list {
+			wire = appendText(wire, text)
+		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, _ = l.out.Write(append(append(wire, f.Name...), f.Data...))
+	_, _ = l.out.Write(wire)
+}
+
+func appendNumbers(wire []byte, numbers ...int) []byte {
+	for _, n := range numbers {
+		wire = binary.AppendVarint(wire, int64(n))
+	}
+	return wire
+}
+
+func appendText[T string | []byte](wire []byte, text T) []byte {
+	return append(appendNumbers(wire, len(text)), text...)
 }
 
 // Receive waits for the next Frame.
 func (l *Link) Receive() (Frame, error) {
-	head, err := l.numbers(7)
-	if err != nil {
-		return Frame{}, err
+	f := Frame{Kind: Kind(l.number()), ID: uint64(l.number()), Rank: l.number(), Code: l.number()}
+	numbers, lists := l.number(), l.number()
+	for range numbers {
+		f.Numbers = append(f.Numbers, l.number())
 	}
-	f := Frame{Kind: Kind(head[0]), ID: uint64(head[1]), Rank: head[2], Code: head[3]}
-	if f.Numbers, err = l.numbers(head[4]); err != nil {
-		return Frame{}, err
-	}
-	rest := make([]byte, head[5]+head[6])
-	_, err = io.ReadFull(l.in, rest)
-	f.Name, f.Data = string(rest[:head[5]]), rest[head[5]:]
-	return f, err
-}
-
-func (l *Link) numbers(count int) (numbers []int, err error) {
-	for range count {
-		n, err := binary.ReadVarint(l.in)
-		if err != nil {
-			return nil, err
+	f.Name, f.Data = string(l.bytes()), l.bytes()
+	for range lists {
+		list := make([]string, l.number())
+		for i := range list {
+			list[i] = string(l.bytes())
 		}
-		numbers = append(numbers, int(n))
+		f.Lists = append(f.Lists, list)
 	}
-	return numbers, nil
+	return f, l.err
 }
 
-// Setup is all that the helper must know.
-type Setup struct {
-	Job  pmi.Job
-	Node int
-	Dir  string // private, for libpmix's and Open MPI's session files
+// number is 0 once reading has failed.
+func (l *Link) number() int {
+	var n int64
+	if l.err == nil {
+		n, l.err = binary.ReadVarint(l.in)
+	}
+	if l.err != nil {
+		return 0
+	}
+	return int(n)
 }
 
-// SendSetup opens the conversation.
-func (l *Link) SendSetup(s Setup) {
-	layout, nodeOfRank := s.Job.Layout(), make([]int, s.Job.Size)
-	for rank, node := range layout.NodeOfRank {
-		nodeOfRank[rank] = int(node)
+func (l *Link) bytes() []byte {
+	data := make([]byte, l.number())
+	if l.err == nil {
+		_, l.err = io.ReadFull(l.in, data)
 	}
-	names := strings.Join(append([]string{s.Dir, s.Job.Name}, layout.Nodes...), "\x00")
-	l.Send(Frame{Kind: Layout, Code: s.Node, Numbers: nodeOfRank, Data: []byte(names)})
-	l.Send(Frame{Kind: Apps, Numbers: s.Job.AppSizes})
-}
-
-// ReceiveSetup is the other end of SendSetup.
-func (l *Link) ReceiveSetup() (Setup, error) {
-	first, err := l.Receive()
-	if err != nil {
-		return Setup{}, err
-	}
-	names := strings.Split(string(first.Data), "\x00")
-	layout := pmi.Layout{Nodes: names[2:]}
-	for _, node := range first.Numbers {
-		layout.NodeOfRank = append(layout.NodeOfRank, int32(node))
-	}
-	apps, err := l.Receive()
-	return Setup{Dir: names[0], Node: first.Code, Job: pmi.NewJob(names[1], layout, apps.Numbers...)}, err
+	return data
 }

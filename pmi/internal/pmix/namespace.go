@@ -1,11 +1,20 @@
 package pmix
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 // Namespace is a job's name in PMIx. Open MPI 5 names its shared memory after a 16-bit hash of the part before
 // an @ and the number after it; with the hash alone, 64 steps on a node would collide once in 30 tries.
 func Namespace(jobName string) string {
 	return jobName + "@" + strconv.Itoa(int(jobNumber(jobName)))
+}
+
+// JobName undoes Namespace.
+func JobName(namespace string) string {
+	name, _, _ := strings.Cut(namespace, "@")
+	return name
 }
 
 // OpenMPIJobIDs returns the numbers that Open MPI 4 and 5 derive from a job's namespace and put in file names.

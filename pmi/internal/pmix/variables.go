@@ -5,6 +5,9 @@ import "strconv"
 // ServerName is the namespace of the server itself.
 const ServerName = "glaunch-pmix"
 
+// NativeSecurity overrides a site's choice of munge, in its variables or its files. The node asks the kernel who has connected.
+const NativeSecurity = "PMIX_MCA_psec=native"
+
 // Variables returns what libpmix would put in every task's environment, without having to load it.
 // Clients tell the server's version by which addresses are set; a bare name means unset.
 func Variables(jobName, host string, port int, servesVersion4 bool) []string {

@@ -61,6 +61,9 @@ func differs(property, srun, glaunch string, perStep bool) bool {
 		return false
 	case srun == unset && (strings.HasPrefix(name, "SLURM_") || name == "TMPDIR" || name == "CUDA_DEVICE_ORDER"):
 		return false // glaunch sets what any release of srun does, and has CUDA number the GPUs as Slurm does
+	case name == "PATH": // glaunch puts its own sbatch first
+		_, rest, _ := strings.Cut(glaunch, ":")
+		return rest != srun
 	case name == "SLURM_STEP_GPUS":
 		// Where tasks are bound to GPUs, srun names only the first task's.
 		return slices.ContainsFunc(strings.Split(srun, ","), func(id string) bool { return !slices.Contains(strings.Split(glaunch, ","), id) })
@@ -73,7 +76,7 @@ func differs(property, srun, glaunch string, perStep bool) bool {
 // isLaunchersOwn tells whether a variable belongs to one launcher's own workings, or is compared in another form.
 func isLaunchersOwn(name string) bool {
 	return slices.ContainsFunc(gpuVariables(), func(v gpuVariable) bool { return v.name == name }) || hasAnyPrefix(name, []string{
-		"GLAUNCH_", "PMI_", "PMIX_", "MPIR_CVAR_PMI_", "SLURM_PMI", "SLURM_MPI_TYPE", // the way to the process manager
+		"GLAUNCH_", "PMI_", "PMIX_", "MPIR_CVAR_PMI_", "OMPI_UNIVERSE_SIZE", "SLURM_PMI", "SLURM_MPI_TYPE", // the way to the process manager
 		"SLURM_SRUN_COMM_", "SLURM_STEP_LAUNCHER_PORT", "SRUN_DEBUG", "SLURMD_DEBUG", // srun's link to its tasks
 		"SLURM_UMASK", "SLURM_PRIO_PROCESS", "SLURM_RLIMIT_", "SLURM_PROPAGATE", // how srun sends what the kernel is asked for
 		"SLURM_CPU_BIND", "SLURM_MEM_BIND", "SLURMD_TRES_", // likewise

@@ -5,12 +5,16 @@ package mpi
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"glaunch/engine"
 	"glaunch/launcher/internal/node"
+	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/helpers"
 	"glaunch/launcher/internal/sys/process"
@@ -26,6 +30,8 @@ type nodeHalf struct {
 	*node.Tasks
 	offer  offer
 	server *pminode.Server // nil if the launch failed before it
+	sbatch string          // the script, if tasks are to have it
+	forks  sync.Map        // *node.Fork by rank
 }
 
 func prepare(t *node.Tasks) (*node.Hooks, error) {
@@ -42,6 +48,11 @@ func prepare(t *node.Tasks) (*node.Hooks, error) {
 
 func (n *nodeHalf) start() (err error) {
 	job, plan := JobOf(n.Step), &n.Part.Plan
+	job.Universe, job.Parent = n.offer.Universe, n.offer.Parent
+	if n.offer.InSlurmJob && !n.offer.AsSrun && n.offer.Protocol != "none" {
+		n.sbatch = filepath.Join(n.Host.StateDir, "bin", "sbatch")
+		_ = installScript(n.sbatch) // without it, tasks find the next sbatch
+	}
 	n.server, err = pminode.Start(pminode.Config{
 		Job: job, Node: pmi.Node{Index: n.Part.Index, Name: plan.Node, Ranks: len(plan.Tasks)}, OneHost: n.Host.Rehearsed,
 		Offer: n.offer.Protocol, AsSrun: n.offer.AsSrun, InSlurmJob: n.offer.InSlurmJob, Terminal: n.Step.Terminal != nil,
@@ -50,6 +61,7 @@ func (n *nodeHalf) start() (err error) {
 		Send:        func(message *pmi.Message) { n.Tell(name, message) },
 		Fail:        n.Fail,
 		Warn:        n.Warn,
+		PID:         n.pidOf,
 		StartHelper: n.startHelper,
 	})
 	return err
@@ -57,11 +69,44 @@ func (n *nodeHalf) start() (err error) {
 
 func (n *nodeHalf) attach(fork *node.Fork) error {
 	env, fd, err := n.server.Attach(fork.Task.Rank)
-	fork.Variables = append(fork.Variables, env...)
+	inherited := n.Step.Programs[fork.Task.Component].Env
+	fork.Variables = append(append(fork.Variables, env...), n.rankVariables(fork.Task.Rank, inherited)...)
+	if n.sbatch != "" {
+		fork.Variables = append(fork.Variables, sbatchVariables(n.sbatch, inherited)...)
+	}
+	n.forks.Store(fork.Task.Rank, fork)
 	if err == nil && fd >= 0 {
 		fork.Command.Extra = append(fork.Command.Extra, process.Placement{FD: fd, Number: n.server.Descriptor()})
 	}
 	return err
+}
+
+// rankVariables are Open MPI's and Hydra's, by which wrapper scripts pick a GPU. Other steps lose those of an outer mpiexec.
+func (n *nodeHalf) rankVariables(rank int, inherited []string) []string {
+	if _, isInside := process.Getenv(inherited, "MPI_LOCALRANKID"); !n.offer.IsMpiexec && !isInside {
+		return nil
+	}
+	tasks := n.Part.Plan.Tasks
+	local := slices.IndexFunc(tasks, func(task engine.Task) bool { return task.Rank == rank })
+	env := []string{options.MpiexecVariable}
+	for name, value := range map[string]int{
+		"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": n.Step.Layout.Tasks,
+		"OMPI_COMM_WORLD_LOCAL_RANK": local, "OMPI_COMM_WORLD_NODE_RANK": local, "MPI_LOCALRANKID": local,
+		"OMPI_COMM_WORLD_LOCAL_SIZE": len(tasks), "MPI_LOCALNRANKS": len(tasks),
+	} {
+		if n.offer.IsMpiexec {
+			name += "=" + strconv.Itoa(value)
+		}
+		env = append(env, name)
+	}
+	return env
+}
+
+func (n *nodeHalf) pidOf(rank int) int {
+	if fork, found := n.forks.Load(rank); found {
+		return n.PID(fork.(*node.Fork))
+	}
+	return 0
 }
 
 func (n *nodeHalf) receive(packed protocol.PluginMessage) {
@@ -72,7 +117,9 @@ func (n *nodeHalf) receive(packed protocol.PluginMessage) {
 	}
 }
 
-func (n *nodeHalf) exited(_ *node.Fork, exit *protocol.TaskExit) { n.server.Exited(exit.Rank) }
+func (n *nodeHalf) exited(_ *node.Fork, exit *protocol.TaskExit) {
+	n.server.Exited(exit.Rank, n.offer.statusForPeers(process.ShellStatus(exit.Status)))
+}
 
 func (n *nodeHalf) close() {
 	if n.server != nil {

@@ -9,12 +9,13 @@ import (
 	"slices"
 	"strings"
 
-	pminode "glaunch/pmi/node"
-
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/job"
+	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/route"
 	"glaunch/launcher/internal/step"
+	"glaunch/pmi"
+	pminode "glaunch/pmi/node"
 )
 
 const offerVariable = "GLAUNCH_MPI"
@@ -23,6 +24,18 @@ const offerVariable = "GLAUNCH_MPI"
 type offer struct {
 	Protocol           string
 	AsSrun, InSlurmJob bool
+	IsMpiexec          bool
+	Mpiexec            options.Mpiexec
+	Universe           int
+	Parent             *pmi.Parent
+}
+
+// statusForPeers is how a task's end counts for the other ranks.
+func (o *offer) statusForPeers(status int) int {
+	if o.Mpiexec.Survives {
+		return 0
+	}
+	return status
 }
 
 func checkVariable(env slurm.Env) error {
@@ -33,17 +46,29 @@ func checkVariable(env slurm.Env) error {
 }
 
 func offerFor(s *step.Setting, request *step.Request, tasks int) offer {
-	chosen := offer{Protocol: request.MPI, InSlurmJob: s.InSlurmJob}
-	switch wish := s.Caller.Getenv(offerVariable); {
-	case wish == "site":
-		chosen.AsSrun, chosen.Protocol = true, cmp.Or(chosen.Protocol, s.Site.MpiDefault, "none")
-	case chosen.Protocol != "" || wish == "all":
+	chosen := offer{InSlurmJob: s.InSlurmJob}
+	chosen.Mpiexec, chosen.IsMpiexec = options.ParseMpiexec(s.Caller.Getenv(options.MpiexecVariable))
+	wish := s.Caller.Getenv(offerVariable)
+	switch {
+	case chosen.IsMpiexec:
+	case wish == "site" || wish == "" && s.AsSrun && s.InSlurmJob:
+		chosen.AsSrun, chosen.Protocol = true, cmp.Or(request.MPI, s.Site.MpiDefault, "none")
+	case request.MPI != "" && !isLeftBySlurm(s, request):
+		chosen.Protocol = request.MPI
+	case wish == "all":
 	case wish != "":
 		chosen.Protocol = wish
 	case len(request.Components) == 1 && submitsAJob(request.Components[0].Command, tasks):
 		chosen.Protocol = "none"
 	}
 	return chosen
+}
+
+// isLeftBySlurm tells a SLURM_MPI_TYPE that the real srun has put into a shell, such as salloc's. That is the type of the
+// shell's own step, which is the site's default or none.
+func isLeftBySlurm(s *step.Setting, request *step.Request) bool {
+	return !request.MPITyped && s.Caller.Getenv("SLURM_STEP_LAUNCHER_PORT") != "" &&
+		(request.MPI == "none" || strings.HasPrefix(s.Site.MpiDefault, request.MPI))
 }
 
 // ReasonsForSrun lists why only the real srun can serve a step's MPI.
@@ -59,23 +84,16 @@ func ReasonsForSrun(call *route.Call, found *job.Job) (reasons []string) {
 	return reasons
 }
 
-// submitsAJob finds the calls of sbatch that would copy the offer into the next job, and can do without one.
-// Under bash there is no need: the offer has a function for that.
+// submitsAJob finds the steps that can do without an offer, and would pass it on: they call sbatch by its path, and so not sbatchScript.
 func submitsAJob(command []string, tasks int) bool {
 	if len(command) == 0 {
 		return false
 	}
-	program := path.Base(command[0])
-	return program == "sbatch" || tasks == 1 && program != "bash" && slices.ContainsFunc(command, namesSbatch)
+	return path.Base(command[0]) == "sbatch" || tasks == 1 && slices.ContainsFunc(command, namesSbatch)
 }
 
 func namesSbatch(argument string) bool {
 	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n;&|()[],`'\"", r) }
 	return strings.Contains(argument, "sbatch") &&
-		slices.ContainsFunc(strings.FieldsFunc(argument, isSeparator), func(word string) bool { return path.Base(word) == "sbatch" })
-}
-
-// srunWouldNotJoin tells whether an unchanged script may count on each task being a job of its own.
-func (o offer) srunWouldNotJoin(s *step.Setting) bool {
-	return s.AsSrun && o.InSlurmJob && o.Protocol == "" && s.Caller.Getenv(offerVariable) == "" && cmp.Or(s.Site.MpiDefault, "none") == "none"
+		slices.ContainsFunc(strings.FieldsFunc(argument, isSeparator), func(word string) bool { return strings.HasSuffix(word, "/sbatch") })
 }

@@ -34,7 +34,7 @@ func TestStepSettings(t *testing.T) {
 		"SLURM_DEBUG=3 SLURM_JOB_ID=7":             {Verbosity: 3},
 		"-I -K -W0 -k":                             {Immediate: new(time.Second), KillOnBadExit: new(true), Wait: new(time.Duration(0)), NoKill: true},
 		"SLURM_KILL_BAD_EXIT=1 -K0 -I5 -koff":      {Immediate: new(5 * time.Second), KillOnBadExit: new(false)},
-		"-t 1:30 --mpi=pmix_v4 -X":                 {TimeLimit: 90 * time.Second, MPI: "pmix", Interrupt: InterruptIsForwarded},
+		"-t 1:30 --mpi=pmix_v4 -X":                 {TimeLimit: 90 * time.Second, MPI: "pmix", MPITyped: true, Interrupt: InterruptIsForwarded},
 		"SLURM_STDOUTMODE=f --pty=3":               {Terminal: new(3), Unbuffered: true},
 		"SLURM_PROLOG=p --prolog=none":             {},
 		"--ignore-signals=int,SIGUSR1,15":          {IgnoredSignals: []syscall.Signal{unix.SIGINT, unix.SIGUSR1, unix.SIGTERM}},

@@ -15,3 +15,7 @@ func TestLabPeakMemory(t *testing.T) {
 	harness.Need(t, "jq")
 	harness.LabChecksOn(t, []harness.Release{harness.Slurm22}, "-N 1", "peak-memory")
 }
+
+func TestLabStallCutOff(t *testing.T) {
+	harness.LabChecksOn(t, []harness.Release{harness.Slurm22}, "-N 2", "stall-cut-off")
+}

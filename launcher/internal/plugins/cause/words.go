@@ -148,7 +148,7 @@ func describeSuspect(failure *protocol.Failure, all []witness) []string {
 	if failure.Rank == nil && failure.Node == "" {
 		return []string{"cannot tell which rank failed first: " + failure.Cause}
 	} else if failure.Rank == nil {
-		return []string{"failed first: several ranks on " + failure.Node + ": " + failure.Cause}
+		return []string{"failed first: ranks on " + failure.Node + ": " + failure.Cause}
 	}
 	suspect := witness{Rank: *failure.Rank, Task: *failure.Task, Node: failure.Node}
 	if at := slices.IndexFunc(all, func(w witness) bool { return w.Rank == suspect.Rank && w.Task == suspect.Task }); at >= 0 && all[at].Message.Severity == fatal {

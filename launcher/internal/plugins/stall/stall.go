@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"glaunch/engine"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/inspect/diagnosis"
 	"glaunch/launcher/internal/inspect/probe"
@@ -57,14 +56,30 @@ func begin(s *step.Step) *step.Hooks {
 	w := &watch{}
 	return &step.Hooks{
 		Settings:  func(*step.Try) any { return &given },
-		OnStart:   func(*step.Try) { *w = watch{setting: given} },
-		OnMessage: w.onPulse,
+		OnStart: func(t *step.Try) {
+			*w = watch{setting: given}
+			w.standIn(t)
+		},
+		OnMessage: func(t *step.Try, part int, message protocol.PluginMessage) {
+			var pulse progress
+			message.Unpack(&pulse)
+			w.onPulse(t, part, pulse)
+		},
 	}
 }
 
-func (w *watch) onPulse(t *step.Try, part int, message protocol.PluginMessage) {
-	var pulse progress
-	message.Unpack(&pulse)
+// standIn keeps the time while no node can send a pulse, on a clock of the launcher's own.
+func (w *watch) standIn(t *step.Try) {
+	const launcher = -1
+	t.After(pulseInterval(w.Limit), func() {
+		if t.IsCutOff() {
+			w.onPulse(t, launcher, none)
+		}
+		w.standIn(t)
+	})
+}
+
+func (w *watch) onPulse(t *step.Try, part int, pulse progress) {
 	if pulse == printed {
 		w.First = 0
 	}
@@ -99,16 +114,24 @@ func (w *watch) onDiagnosis(t *step.Try, survey *diagnosis.Survey) {
 	places := survey.Places(diagnosis.Essential)
 	t.PrintLines(survey.Table() + survey.Stacks(places) + strings.Join(survey.Notes, "\n"))
 	if !w.Warns {
-		blame(t.Result.Failure, places, survey.Unanswered, &t.Booking.Plan)
+		blame(t, places, survey.Unanswered)
 		t.Cancel(stalled, protocol.Termination())
 	}
 }
 
-// blame names the one suspect, or the node that all suspects share. A node that did not answer may hold the real one.
-func blame(failure *protocol.Failure, places []diagnosis.Place, unanswered int, plan *engine.Plan) {
+// blame names the one suspect, or the node that all suspects share. A node that did not answer goes before them.
+func blame(t *step.Try, places []diagnosis.Place, unanswered int) {
+	failure, plan := t.Result.Failure, &t.Booking.Plan
+	if unanswered > 0 {
+		_, health := t.Nodes.Allocation()
+		if at := slices.IndexFunc(t.Result.Nodes, health.IsOut); at >= 0 && unanswered == 1 {
+			failure.Node, failure.Cause = t.Result.Nodes[at], failure.Cause+", and the node does not answer"
+		}
+		return
+	}
 	var ranks, tasks []int
 	for _, place := range places {
-		if place.Suspect && unanswered == 0 {
+		if place.Suspect {
 			ranks, tasks = append(ranks, place.Ranks...), append(tasks, place.Tasks...)
 		}
 	}

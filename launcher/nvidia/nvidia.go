@@ -22,14 +22,38 @@ const maxCPUs = 4096
 
 // WriteReport writes the GPUs that this process may use.
 func WriteReport(w io.Writer) error {
-	if status := nvml.Init(); status != nvml.SUCCESS {
-		return failure("cannot start NVML (libnvidia-ml.so.1)", status)
-	}
-	gpus, err := listGPUs()
+	devices, err := listDevices()
 	if err != nil {
 		return err
 	}
+	gpus, ends := make([]report.GPU, len(devices)), make([]linkEnds, len(devices))
+	for index, device := range devices {
+		if device == nil || isLost(device) {
+			gpus[index] = report.GPU{Lost: true, Minor: gpu.UnknownMinor}
+		} else {
+			gpus[index], ends[index] = describe(device), linkEndsOf(device)
+		}
+	}
+	countLinks(gpus, ends)
 	return json.NewEncoder(w).Encode(report.Report{GPUs: gpus})
+}
+
+// LoadOption is the argument that asks for WriteLoads.
+const LoadOption = report.LoadOption
+
+// WriteLoads writes how busy each GPU is, in the order of WriteReport.
+func WriteLoads(w io.Writer) error {
+	devices, err := listDevices()
+	if err != nil {
+		return err
+	}
+	loads := make([]report.Load, len(devices))
+	for index, device := range devices {
+		if device != nil {
+			loads[index] = loadOf(device)
+		}
+	}
+	return json.NewEncoder(w).Encode(loads)
 }
 
 func failure(what string, status nvml.Return) error {
@@ -59,24 +83,30 @@ func ask[T any](question func() (T, nvml.Return), versions ...string) (answer T,
 	return answer, false
 }
 
-func listGPUs() ([]report.GPU, error) {
+// listDevices starts NVML. A GPU that does not answer is nil, and another job's is left out, as CUDA leaves it out.
+func listDevices() (devices []nvml.Device, err error) {
+	if status := nvml.Init(); status != nvml.SUCCESS {
+		return nil, failure("cannot start NVML (libnvidia-ml.so.1)", status)
+	}
 	count, ok := ask(nvml.DeviceGetCount, "nvmlDeviceGetCount_v2", "nvmlDeviceGetCount")
 	if !ok || !has("nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetHandleByIndex") {
 		return nil, errors.New("NVML cannot list the GPUs")
 	}
-	gpus := []report.GPU{}
-	var ends []linkEnds
 	for index := range min(count, gpu.MaxDevices) {
-		switch device, status := nvml.DeviceGetHandleByIndex(index); {
-		case status == nvml.ERROR_NO_PERMISSION: // another job's, which CUDA does not count either
-		case status != nvml.SUCCESS || isLost(device):
-			gpus, ends = append(gpus, report.GPU{Lost: true, Minor: gpu.UnknownMinor}), append(ends, linkEnds{})
-		default:
-			gpus, ends = append(gpus, describe(device)), append(ends, linkEndsOf(device))
+		if device, status := nvml.DeviceGetHandleByIndex(index); status == nvml.SUCCESS {
+			devices = append(devices, device)
+		} else if status != nvml.ERROR_NO_PERMISSION {
+			devices = append(devices, nil)
 		}
 	}
-	countLinks(gpus, ends)
-	return gpus, nil
+	return devices, nil
+}
+
+func loadOf(device nvml.Device) report.Load {
+	uuid, _ := ask(device.GetUUID, "nvmlDeviceGetUUID")
+	rates, measured := ask(device.GetUtilizationRates, "nvmlDeviceGetUtilizationRates")
+	memory, _ := ask(device.GetMemoryInfo, "nvmlDeviceGetMemoryInfo")
+	return report.Load{UUID: uuid, Measured: measured, Percent: int(rates.Gpu), MemoryKB: int64(memory.Used >> 10)}
 }
 
 func isLost(device nvml.Device) bool {

@@ -1,6 +1,7 @@
 package taskenv
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -98,33 +99,13 @@ func (s *Node) bindLine(what, label string, local int, mask idset.Set) string {
 }
 
 func cpuLabel(kind string) string {
-	switch kind {
-	case "none":
-		return "NONE"
-	case "map_cpu":
-		return "MAP "
-	case "rank_ldom":
-		return "LDRANK"
-	case "map_ldom":
-		return "LDMAP "
-	case "mask_ldom":
-		return "LDMASK"
-	}
-	return "MASK"
+	labels := map[string]string{"none": "NONE", "map_cpu": "MAP ", "rank_ldom": "LDRANK", "map_ldom": "LDMAP ", "mask_ldom": "LDMASK"}
+	return cmp.Or(labels[kind], "MASK")
 }
 
 func memoryLabel(kind string) string {
-	switch kind {
-	case "local":
-		return "LOC"
-	case "rank":
-		return "RANK"
-	case "map_mem":
-		return "MAP"
-	case "mask_mem":
-		return "MASK"
-	}
-	return "NONE"
+	labels := map[string]string{"local": "LOC", "rank": "RANK", "map_mem": "MAP", "mask_mem": "MASK"}
+	return cmp.Or(labels[kind], "NONE")
 }
 
 // memoryOf returns the NUMA nodes that the task can use: all of them when it is unbound.

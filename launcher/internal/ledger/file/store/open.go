@@ -48,16 +48,15 @@ func Create(path string, version uint64) (*Store, error) {
 // Open opens a store that exists, and creates nothing.
 func Open(path string, version uint64) (*Store, error) {
 	s, err := openPath(path, 0, version)
-	if err == nil && s.opensWith(magic) || err != nil && !errors.Is(err, unix.ENOENT) {
+	if errors.Is(err, unix.ENOENT) {
+		return OpenDeleted(path, version)
+	}
+	if err != nil || s.opensWith(magic) {
 		return s, err
 	}
-	var hint procfd.Descriptor
-	if err == nil {
-		hint = s.hint()
-		_ = s.Close()
-	}
-	s, _, err = findDeleted(path, hint, version)
-	return s, err
+	defer s.Close()
+	found, _, err := findDeleted(path, s.hint(), version)
+	return found, err
 }
 
 // OpenDeleted joins those who have the store open still, and does not touch what is at its path now.

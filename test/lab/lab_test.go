@@ -43,3 +43,7 @@ func TestLabOneJob(t *testing.T) { harness.LabChecks(t, "-N 2", "one-job", "call
 func TestLabDebugLog(t *testing.T) {
 	harness.LabChecksOn(t, []harness.Release{harness.Slurm22}, "-N 3", "debug-log")
 }
+
+func TestLabOutputMemory(t *testing.T) {
+	harness.LabChecksOn(t, []harness.Release{harness.Slurm22}, "-N 6", "output-memory")
+}

@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"slices"
@@ -488,20 +490,20 @@ func TestAnAgentKeepsItsTableUntilALaterGenerationIsKnown(t *testing.T) {
 }
 
 func TestLongLinesOfSeveralNodesStayWhole(t *testing.T) {
-	const length = 1 << 20
+	const length = 3 << 20
 	j := newJob(t)
 	step, parts := j.describe(fmt.Sprintf(`for i in 1 2 3; do head -c %d /dev/zero | tr '\0' $SLURM_PROCID; echo; done`, length), "n1", "n2")
 	step.Framing = streams.WholeLines
-	lines := make(chan string, 16)
+	output, input := io.Pipe()
+	defer output.Close()
+	lines := bufio.NewReader(output)
 	for _, handle := range must(j.client.Prepare(t.Context(), step, parts, func(_ int, event protocol.Event) {
-		for line := range strings.Lines(string(event.Data)) {
-			lines <- line
-		}
+		_, _ = input.Write(event.Data)
 	})) {
 		handle.Send(protocol.Request{Kind: protocol.Start})
 	}
 	for range 6 {
-		if line := <-lines; line != strings.Repeat(line[:1], length)+"\n" {
+		if line := must(lines.ReadString('\n')); line != strings.Repeat(line[:1], length)+"\n" {
 			t.Fatalf("a line of %d bytes", len(line))
 		}
 	}

@@ -33,9 +33,13 @@ type remoteTasks struct {
 	joining bool // it holds the line
 }
 
-// longLine joins the pieces of a line again. A step's nodes take turns, so it costs one line's memory and not one for each.
+// mostJoined is the longest line that is written in one piece.
+const mostJoined = 1 << 20
+
+// longLine joins the pieces of a line again. No other output of the step passes while a node has the lock,
+// so a longer line than mostJoined stays whole though it is written as it comes.
 type longLine struct {
-	sync.Mutex
+	sync.RWMutex
 	protocol.Event
 }
 
@@ -162,12 +166,18 @@ func (r *remoteTasks) Send(request protocol.Request) {
 
 func (r *remoteTasks) takeOutput(piece *protocol.Event) {
 	if !piece.Continues && !r.joining {
+		r.line.RLock()
+		defer r.line.RUnlock()
 		r.onEvent(*piece)
 		return
 	}
 	if !r.joining {
 		r.line.Lock()
 		r.joining, r.line.Destination = true, piece.Destination
+	}
+	if len(r.line.Data) >= mostJoined {
+		r.onEvent(r.line.Event)
+		r.line.Data = r.line.Data[:0]
 	}
 	r.line.Data = append(r.line.Data, piece.Data...)
 	if !piece.Continues {

@@ -16,6 +16,8 @@ type Allocation struct {
 	Defaults       SiteDefaults
 	// EnforceBinding is the job's --gres-flags=enforce-binding: every step keeps to the cores near its GPUs, if it can.
 	EnforceBinding bool
+	// Foreign is held by steps that the ledger does not know: those of the real srun.
+	Foreign []Holding
 }
 
 // Node is a job's part of one machine.
@@ -34,6 +36,13 @@ type Node struct {
 	// CPULimit is how many CPUs the job has here, if that is fewer than its cores offer, and otherwise 0.
 	// Under CR_CPU a job of five CPUs runs on three cores of two threads.
 	CPULimit int
+	// Switch orders the nodes under Defaults.BySwitch.
+	Switch int
+	// GRES is what the job has here besides GPUs, and ImpliedGRES what a step that names none takes.
+	GRES, ImpliedGRES GRES
+	// Ports and VNIs are those that Slurm gave the step in which the tasks run, under MpiParams=ports and on Slingshot.
+	Ports, VNIs  string
+	GPUVariables topology.GPUVariables
 }
 
 // SiteDefaults are the cluster's settings that change a placement.
@@ -52,6 +61,10 @@ type SiteDefaults struct {
 	Unconfined bool
 	// GPUsInRankOrder gives each task the next GPUs under --gpus-per-task, not the nearest, as Slurm 22.05 does.
 	GPUsInRankOrder bool
+	// ConfinesDevices is a site at which Slurm's steps can open only their own GPUs.
+	ConfinesDevices bool
+	// BySwitch searches nodes, and deals blocks of ranks, in the order of the nodes' leaf switches, as Slurm 26.05 does.
+	BySwitch bool
 }
 
 // Holding is what one step has on one node.
@@ -60,6 +73,7 @@ type Holding struct {
 	CPUs     idset.Set
 	GPUs     idset.Set
 	MemoryMB int64
+	GRES     GRES
 }
 
 // Usage is what the job's other steps are doing.

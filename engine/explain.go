@@ -73,11 +73,11 @@ func (o option) origin() string {
 	case "":
 		return "of " + o.String()
 	case "SLURM_TRES_PER_TASK":
-		return variable + " came from sbatch"
+		return variable + " came from the job"
 	case "SRUN_CPUS_PER_TASK":
 		return fmt.Sprintf("%s=%d is set", variable, o.count.Value)
 	default:
-		return fmt.Sprintf("%s=%d came from sbatch", variable, o.count.Value)
+		return fmt.Sprintf("%s=%d came from the job", variable, o.count.Value)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 func TestReasons(t *testing.T) {
 	job := jobOf(2, machineOf(2, 8, 1, "0-7"))
 	for want, request := range map[string]Request{
-		"exact, because SLURM_CPUS_PER_TASK=4 came from sbatch":            {Tasks: typed(1), CPUsPerTask: Count{4, "SLURM_CPUS_PER_TASK"}},
+		"exact, because SLURM_CPUS_PER_TASK=4 came from the job":           {Tasks: typed(1), CPUsPerTask: Count{4, "SLURM_CPUS_PER_TASK"}},
 		"unbound, because 4 tasks match neither 2 sockets nor 16 cores":    {Tasks: typed(4), MinNodes: typed(1)},
 		"on n1: bound to sockets, because 2 tasks match 2 sockets":         {Tasks: typed(3)},
 		"bound to cores, because 2 tasks of 3 CPUs match 6 cores":          {Tasks: typed(4), CPUsPerTask: typed(3)},

@@ -36,7 +36,7 @@ func (d *demand) settleGPUs(sharing Sharing) error {
 	case sharing == ExternalLauncher:
 		d.gpus.repeats = everyGPU
 		return nil
-	case d.GPUs.None:
+	case d.GPUs.None, len(d.GRES) > 0 && gpuCounts(d.GPUs) == (gpuDemand{}):
 		return nil
 	}
 	d.gpus = gpuCounts(d.GPUs)

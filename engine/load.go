@@ -2,12 +2,17 @@ package engine
 
 // This file sorts the other steps' holdings by node.
 
-import "glaunch/engine/idset"
+import (
+	"slices"
+
+	"glaunch/engine/idset"
+)
 
 // A load is what other steps do on one node.
 type load struct {
 	cpus, gpus  idset.Set // closed to this step
 	memoryMB    int64
+	gres        GRES
 	overlapping []Holding // open to this step, but better avoided
 }
 
@@ -30,6 +35,7 @@ func (l loads) of(name string) *load {
 }
 
 func loadsOf(job *Allocation, usage Usage, sharing Sharing) loads {
+	usage.Held = append(slices.Clip(usage.Held), job.Foreign...)
 	holdings := len(usage.Held) + len(usage.Shared)
 	if holdings == 0 {
 		return nil
@@ -48,7 +54,7 @@ func (l loads) close(holdings []Holding) {
 	for _, holding := range holdings {
 		load := l.of(holding.Node)
 		load.cpus, load.gpus = load.cpus.Union(holding.CPUs), load.gpus.Union(holding.GPUs)
-		load.memoryMB += holding.MemoryMB
+		load.memoryMB, load.gres = load.memoryMB+holding.MemoryMB, load.gres.Plus(holding.GRES)
 	}
 }
 
@@ -62,8 +68,10 @@ func (l loads) overlap(holdings []Holding) {
 // block reports whether the plan needs anything that is closed.
 func (l loads) block(job *Allocation, plan Plan) bool {
 	for _, part := range plan.Nodes {
-		load, memoryMB := l.on(&job.Nodes[part.Index]), job.Nodes[part.Index].MemoryMB
-		if load.cpus.Meets(part.CPUs) || load.gpus.Meets(part.GPUs) || memoryMB > 0 && part.MemoryMB > max(memoryMB-load.memoryMB, 0) {
+		node := &job.Nodes[part.Index]
+		load := l.on(node)
+		lacksMemory := node.MemoryMB > 0 && part.MemoryMB > max(node.MemoryMB-load.memoryMB, 0)
+		if load.cpus.Meets(part.CPUs) || load.gpus.Meets(part.GPUs) || lacksMemory || !load.leaves(node, part.GRES) {
 			return true
 		}
 	}

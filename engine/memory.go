@@ -3,6 +3,7 @@ package engine
 // This file books memory and binds tasks to it.
 
 import (
+	"cmp"
 	"fmt"
 
 	"glaunch/engine/idset"
@@ -10,7 +11,7 @@ import (
 )
 
 func (d *demand) restrictByMemory(o *offer, cpus int, freeMB int64) {
-	if d.job.Nodes[o.node].MemoryMB <= 0 { // unknown
+	if all := d.job.Nodes[o.node].MemoryMB; all <= 0 || d.booksJobMemory() && freeMB == all { // unknown, or sure to fit
 		return
 	}
 	affords := func(eachMB int64) int { return int(min(max(freeMB, 0)/eachMB, unlimited)) }
@@ -27,14 +28,29 @@ func (d *demand) restrictByMemory(o *offer, cpus int, freeMB int64) {
 	}
 }
 
-func (d *demand) memoryToBook(cpus, gpus int) int64 {
-	switch memory := d.Memory; {
-	case memory.PerNodeMB > 0:
-		return memory.PerNodeMB
-	case memory.PerCPUMB > 0:
-		return memory.PerCPUMB * int64(cpus)
+func (d *demand) booksJobMemory() bool { return d.Memory == d.JobMemory }
+
+// memoryOn returns what a step books on a node, and what it may use there. The job's own request never comes to more than the job has.
+func (d *demand) memoryOn(node *Node, cpus, gpus int) (bookedMB, limitMB int64) {
+	inherited := d.JobMemory.total(cpus, gpus)
+	if node.MemoryMB > 0 {
+		inherited = min(inherited, node.MemoryMB)
 	}
-	return max(d.Memory.PerGPUMB, 0) * int64(gpus)
+	if d.booksJobMemory() {
+		return inherited, inherited
+	}
+	booked := d.Memory.total(cpus, gpus)
+	return booked, cmp.Or(booked, inherited)
+}
+
+func (m MemoryRequest) total(cpus, gpus int) int64 {
+	switch {
+	case m.PerNodeMB > 0:
+		return m.PerNodeMB
+	case m.PerCPUMB > 0:
+		return m.PerCPUMB * int64(cpus)
+	}
+	return max(m.PerGPUMB, 0) * int64(gpus)
 }
 
 func (d *demand) bindMemory(part *NodePlan, machine *topology.Machine) error {

@@ -47,6 +47,7 @@ func (d *demand) fillParts(parts []NodePlan, chosen []offer) error {
 		} else if err := d.fillPart(&parts[index], chosen[index].gpusTaken); err != nil {
 			return err
 		}
+		parts[index].GRES = d.gresOn(&d.job.Nodes[parts[index].Index])
 	}
 	return nil
 }
@@ -57,11 +58,11 @@ func (d *demand) areAlike(a, b offer) bool {
 }
 
 func (n *Node) isLike(other *Node) bool {
-	return n.CPUs.Equal(other.CPUs) && n.GPUs.Equal(other.GPUs) && n.Machine.HasLayoutOf(other.Machine)
+	return n.MemoryMB == other.MemoryMB && n.CPUs.Equal(other.CPUs) && n.GPUs.Equal(other.GPUs) && n.Machine.HasLayoutOf(other.Machine)
 }
 
 func (p *NodePlan) imitate(model *NodePlan) {
-	p.CPUs, p.GPUs, p.MemoryMB, p.Binding = model.CPUs, model.GPUs, model.MemoryMB, model.Binding
+	p.CPUs, p.GPUs, p.MemoryMB, p.MemoryLimitMB, p.Binding = model.CPUs, model.GPUs, model.MemoryMB, model.MemoryLimitMB, model.Binding
 	for local, task := range model.Tasks {
 		task.Rank = p.Tasks[local].Rank
 		p.Tasks[local] = task
@@ -84,7 +85,7 @@ func (d *demand) fillPart(part *NodePlan, gpus int) error {
 	if err := n.bindGPUs(); err != nil {
 		return err
 	}
-	part.MemoryMB = d.memoryToBook(n.cpusBooked(), gpus)
+	part.MemoryMB, part.MemoryLimitMB = d.memoryOn(n.node, n.cpusBooked(), gpus)
 	return d.bindMemory(part, n.node.Machine)
 }
 

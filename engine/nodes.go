@@ -15,7 +15,10 @@ func (d *demand) chooseNodes(nextNode *int) ([]offer, error) {
 		return nil, &shortage{d}
 	}
 	if last := chosen[len(chosen)-1].node; !d.isNamed(last) {
-		*nextNode = (last + 1) % len(d.job.Nodes)
+		*nextNode = last + 1
+		if !d.job.Defaults.BySwitch { // whose search does not end at the last node
+			*nextNode %= len(d.job.Nodes)
+		}
 	}
 	slices.SortFunc(chosen, func(a, b offer) int { return cmp.Compare(a.node, b.node) })
 	return chosen, nil
@@ -71,18 +74,25 @@ func (d *demand) firstAmong(nextNode int, admits func(*Node, load) bool) (chosen
 
 // searchOrder rotates steps through the job, unless -r or -x says where to begin.
 func (d *demand) searchOrder(nextNode int) iter.Seq[int] {
-	start, _ := slices.BinarySearch(d.candidates, nextNode)
+	order := d.candidates
+	start, _ := slices.BinarySearch(order, nextNode)
+	if d.job.Defaults.BySwitch && len(d.Excluded) == 0 {
+		order = slices.SortedStableFunc(slices.Values(order), d.compareSwitches)
+		start = slices.Index(order, nextNode-1) + 1
+	}
 	if d.Relative != nil || len(d.Excluded) > 0 {
 		start = 0
 	}
 	return func(yield func(int) bool) {
-		for step := range d.candidates {
-			if !yield(d.candidates[(start+step)%len(d.candidates)]) {
+		for step := range order {
+			if !yield(order[(start+step)%len(order)]) {
 				return
 			}
 		}
 	}
 }
+
+func (d *demand) compareSwitches(a, b int) int { return d.job.Nodes[a].Switch - d.job.Nodes[b].Switch }
 
 // offersInSearchOrder lists the usable offers.
 func (d *demand) offersInSearchOrder(nextNode int) []offer {

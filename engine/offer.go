@@ -40,6 +40,9 @@ func (d *demand) offerOf(index int, load load) offer {
 	if node.Machine == nil || o.busy && (!d.exact || d.waitsForIdleNodes() || load.cpus.Contains(node.CPUs)) {
 		return o
 	}
+	if len(load.gres) > 0 && !load.leaves(node, d.gresOn(node)) {
+		return o
+	}
 	if d.Sharing != Booked {
 		o.crowding = load.crowding(node)
 	}

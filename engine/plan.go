@@ -28,7 +28,9 @@ type NodePlan struct {
 	Holding
 	Index   int         // the node's position in the allocation
 	Binding CPUBindMode // as resolved; BindNone when each task has all of the step's CPUs
-	Tasks   []Task      // by rising rank; the position is the local rank
+	// MemoryLimitMB is what the step may use here where the site enforces memory, or 0 for all that the job has.
+	MemoryLimitMB int64
+	Tasks         []Task // by rising rank; the position is the local rank
 }
 
 // Task is one rank's binding.

@@ -46,7 +46,10 @@ type Request struct {
 	MemoryBind   MemoryBind
 	GPUs         GPURequest
 	GPUBind      GPUBind
-	Memory       MemoryRequest
+	GRES         GRES          // for each node
+	Memory       MemoryRequest // to book
+	// JobMemory is the job's request, if the command line makes none. It limits the step, and is booked only if Memory repeats it.
+	JobMemory MemoryRequest
 
 	Spellings []Spelling // for messages only
 }
@@ -182,7 +185,7 @@ type GPUBind struct {
 	List  []idset.Set // positions among the step's GPUs on the node
 }
 
-// MemoryRequest is the memory to book, from the command line only. At most one field is set.
+// MemoryRequest is an amount of memory. At most one field is set.
 type MemoryRequest struct {
 	PerNodeMB int64
 	PerCPUMB  int64

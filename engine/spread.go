@@ -9,6 +9,10 @@ import (
 
 // spread sets what each chosen node gives, and returns the number of tasks.
 func (d *demand) spread(chosen []offer) (tasks int) {
+	if d.job.Defaults.BySwitch && d.Distribution.Nodes <= Block {
+		slices.SortStableFunc(chosen, func(a, b offer) int { return d.compareSwitches(a.node, b.node) })
+		defer slices.SortFunc(chosen, func(a, b offer) int { return a.node - b.node })
+	}
 	for index := range chosen {
 		o := &chosen[index]
 		o.tasksTaken = d.leastTasks(o.node)
@@ -117,6 +121,9 @@ func (d *demand) numberRanks(chosen []offer, component int, summary ComponentPla
 	for index, o := range chosen {
 		parts[index] = NodePlan{Holding: Holding{Node: d.job.Nodes[o.node].Name}, Index: o.node, Tasks: tasks[:0:o.tasksTaken]}
 		open[index], tasks = &parts[index], tasks[o.tasksTaken:]
+	}
+	if d.job.Defaults.BySwitch && summary.NodeOrder == Block {
+		slices.SortStableFunc(open, func(a, b *NodePlan) int { return d.compareSwitches(a.Index, b.Index) })
 	}
 	rank := summary.FirstRank
 	add := func(part *NodePlan) {

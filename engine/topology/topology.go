@@ -71,3 +71,10 @@ type GPU struct {
 	Near    idset.Set // the CPUs next to it; empty when unknown
 	Links   []int     // NVLinks to each GPU of the machine, by id
 }
+
+// GPUVariables says what Slurm does to the vendors' variables on a node, as its gres.conf has it. It leaves all others alone.
+type GPUVariables struct {
+	Known bool     // false outside Slurm
+	Set   []string // to a task's GPUs, and unset for a task without any
+	Unset []string
+}

@@ -39,6 +39,7 @@ func (t *Tally) Add(holdings ...engine.Holding) {
 		if index, found := t.find(holding.Node); found {
 			sum := &(*t)[index]
 			sum.CPUs, sum.GPUs, sum.MemoryMB = sum.CPUs.Union(holding.CPUs), sum.GPUs.Union(holding.GPUs), sum.MemoryMB+holding.MemoryMB
+			sum.GRES = sum.GRES.Plus(holding.GRES)
 		} else {
 			*t = slices.Insert(*t, index, holding)
 		}
@@ -72,19 +73,21 @@ func Totals(holdings []engine.Holding) (cpus, gpus int, memoryMB int64) {
 	return cpus, gpus, memoryMB
 }
 
-// IsEmpty reports whether a holding has no CPU, GPU or memory.
-func IsEmpty(h engine.Holding) bool { return h.CPUs.Empty() && h.GPUs.Empty() && h.MemoryMB == 0 }
+// IsEmpty reports whether a holding has nothing.
+func IsEmpty(h engine.Holding) bool {
+	return h.CPUs.Empty() && h.GPUs.Empty() && h.MemoryMB == 0 && len(h.GRES) == 0
+}
 
 // AllOf is all that the job has on a node.
 func AllOf(node *engine.Node) engine.Holding {
-	return engine.Holding{Node: node.Name, CPUs: node.CPUs, GPUs: node.GPUs, MemoryMB: node.MemoryMB}
+	return engine.Holding{Node: node.Name, CPUs: node.CPUs, GPUs: node.GPUs, MemoryMB: node.MemoryMB, GRES: node.GRES}
 }
 
 // Without is what is left of one holding when another is taken from it.
 func Without(all, taken engine.Holding) engine.Holding {
 	return engine.Holding{
 		Node: all.Node, CPUs: all.CPUs.Without(taken.CPUs), GPUs: all.GPUs.Without(taken.GPUs),
-		MemoryMB: max(0, all.MemoryMB-taken.MemoryMB),
+		MemoryMB: max(0, all.MemoryMB-taken.MemoryMB), GRES: all.GRES.Without(taken.GRES),
 	}
 }
 

@@ -22,7 +22,7 @@ func reserve(taken *ledger.Tally, d *demand) {
 		case free.MemoryMB >= claim.MemoryMB && free.CPUs.Len() < claim.CPUs.Len():
 			claim.CPUs = room.CPUs
 		}
-		claim.MemoryMB = min(claim.MemoryMB, free.MemoryMB)
+		claim.MemoryMB, claim.GRES = min(claim.MemoryMB, free.MemoryMB), claim.GRES.Without(claim.GRES.Without(free.GRES))
 		taken.Add(claim)
 	}
 }

@@ -182,7 +182,7 @@ func (l layers) without(holdings []engine.Holding) layers {
 // divide parts holdings into the CPUs and GPUs that a layer has, and the others.
 func divide(holdings []engine.Holding, layer ledger.Tally) (within, beyond []engine.Holding) {
 	for _, holding := range holdings {
-		holding.MemoryMB = 0
+		holding.MemoryMB, holding.GRES = 0, nil
 		rest := ledger.Without(holding, layer.On(holding.Node))
 		within, beyond = append(within, ledger.Without(holding, rest)), append(beyond, rest)
 	}

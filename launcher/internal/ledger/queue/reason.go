@@ -56,7 +56,7 @@ func holdersOf(claim []engine.Holding, holders iter.Seq[*Entry]) (ids []int) {
 	wanted := ledger.TallyOf(claim)
 	contested := func(held engine.Holding) bool {
 		want := wanted.On(held.Node)
-		return held.CPUs.Meets(want.CPUs) || held.GPUs.Meets(want.GPUs) || held.MemoryMB > 0 && want.MemoryMB > 0
+		return held.CPUs.Meets(want.CPUs) || held.GPUs.Meets(want.GPUs) || held.MemoryMB > 0 && want.MemoryMB > 0 || held.GRES.Meets(want.GRES)
 	}
 	for h := range holders {
 		if !h.Overlap && slices.ContainsFunc(h.Holdings, contested) {

@@ -160,6 +160,10 @@ func (s *starter) newFork(local int, program *readyProgram, ends *taskEnds) *For
 		Args: program.Command, Dir: program.dir, Files: ends.files, Terminal: s.hasTerminal(task), Traceable: true, PIDVariable: PIDVariable,
 		Umask: &s.Step.Umask, Nice: s.Step.Nice, Limits: s.Step.Limits, IgnoresHangup: s.Step.IgnoresHangup, Mark: s.Step.Key.Mark(task.Rank),
 	}
+	var input unix.Stat_t
+	if unix.Fstat(ends.files[0], &input) == nil {
+		s.inputPipes = append(s.inputPipes, input.Ino)
+	}
 	if s.Part.Commands != nil {
 		command.Args = s.Part.Commands[local]
 	}

@@ -40,6 +40,8 @@ type Tasks struct {
 	outputs *outputs
 	inputs  inputs
 	writing atomic.Bool
+	// inputPipes are the inodes of the tasks' standard inputs.
+	inputPipes []uint64
 
 	begin, failOnce sync.Once
 	running         sync.WaitGroup // tasks whose end is not reported yet
@@ -189,6 +191,9 @@ func (t *Tasks) endLeftovers() {
 	}
 	if lingers || t.Step.WaitForChildren {
 		t.Tracker.Await(t.killed)
+	}
+	if !isClosed(t.killed) {
+		t.Tracker.Drain(t.inputPipes, t.IsWriting, t.killed)
 	}
 	if err := t.Tracker.Sweep(); err != nil {
 		t.fail(1, err)

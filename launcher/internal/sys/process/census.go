@@ -123,3 +123,12 @@ func (p Process) Signal(number syscall.Signal) {
 	}
 	_ = handle.Release()
 }
+
+// Unmarked lists this user's processes that are in no step.
+func Unmarked() []int {
+	pids, _ := allPIDs() // without /proc, no step runs either
+	return slices.DeleteFunc(pids, func(pid int) bool {
+		mark, err := markOf(pid)
+		return mark != 0 || err != nil
+	})
+}

@@ -4,7 +4,12 @@ package process
 // through fork, exec, setsid and a cleared environment alike, and is too large to restrain anything.
 
 import (
+	"errors"
+	"fmt"
 	"math/rand/v2"
+	"os"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -70,7 +75,11 @@ func (m Mark) rank() int { return int(m & (1<<rankBits - 1)) }
 func markOf(pid int) (Mark, error) {
 	for _, resource := range carriers() {
 		var limit unix.Rlimit
-		if err := unix.Prlimit(pid, resource, nil, &limit); err != nil {
+		err := unix.Prlimit(pid, resource, nil, &limit)
+		if errors.Is(err, unix.EPERM) && unix.Kill(pid, 0) == nil {
+			return listedMark(pid), nil
+		}
+		if err != nil {
 			return 0, err
 		}
 		if limit.Cur/markBit == 1 {
@@ -78,4 +87,18 @@ func markOf(pid int) (Mark, error) {
 		}
 	}
 	return 0, nil
+}
+
+// listedMark is the slow way, for a process of ours that has changed its group, as with sg or newgrp. prlimit refuses those.
+func listedMark(pid int) Mark {
+	table, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/limits")
+	for _, name := range [...]string{"Max file locks", "Max realtime timeout"} {
+		var soft Mark
+		_, rest, _ := strings.Cut(string(table), name)
+		_, _ = fmt.Sscan(rest, &soft) // "unlimited" leaves 0
+		if soft/markBit == 1 {
+			return soft
+		}
+	}
+	return 0
 }

@@ -11,6 +11,7 @@ build: programs helpers
 
 programs:
 	CGO_ENABLED=0 $(BUILD) -tags urfave_cli_no_docs -o $(BIN)/ ./cmd/glaunch ./cmd/glaunchctl ./cmd/glaunch-mpiexec
+	ln -sfn glaunchctl $(BIN)/scancel
 
 helpers:
 ifeq ($(shell command -v $(firstword $(CC))),)

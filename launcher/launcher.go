@@ -83,6 +83,9 @@ func (l *launcher) run(args []string) (status int, err error) {
 			return 0, err
 		}
 	}
+	if usage == nil {
+		l.enterJob()
+	}
 	if l.Route, err = l.decide(usage); err != nil {
 		return 0, err
 	}
@@ -113,6 +116,15 @@ func (l *launcher) run(args []string) (status int, err error) {
 		return 0, l.dryRun()
 	}
 	return l.launch(request)
+}
+
+// enterJob makes a step that --jobid sends into one of the user's jobs a step of that job like any other.
+func (l *launcher) enterJob() {
+	env, id := slurm.Env(os.LookupEnv), &l.invocation.Step.JobID
+	if *id == "" || *id == env.JobID() || *id == env.LeaderID() || !job.IsOutside(env) && job.CheckSrun(env) != nil {
+		return
+	}
+	*id = cmp.Or(slurm.Client{Env: env, Supervisor: l.supervisor}.Enter(*id), *id)
 }
 
 func (l *launcher) isDryRun() bool {

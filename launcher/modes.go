@@ -23,6 +23,8 @@ func serveMode(args []string) (status int, served bool) {
 	switch {
 	case os.Getenv(slurm.WrapperProbe) != "":
 		fmt.Println(slurm.WrapperProbe)
+	case len(args) == 0 && os.Getenv(handover.StepVariable) != "":
+		fmt.Print(handover.TaskProlog(os.Getenv(handover.StepVariable)))
 	case len(args) == 0:
 		return 0, false
 	case args[0] == protocol.CoordinatorMode:

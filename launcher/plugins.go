@@ -10,6 +10,7 @@ import (
 	"glaunch/launcher/internal/plugins/cause"
 	"glaunch/launcher/internal/plugins/memory"
 	"glaunch/launcher/internal/plugins/mpi"
+	"glaunch/launcher/internal/plugins/peak"
 	"glaunch/launcher/internal/plugins/prolog"
 	"glaunch/launcher/internal/plugins/report"
 	"glaunch/launcher/internal/plugins/stall"
@@ -33,6 +34,7 @@ func nodePlugins(host *node.Host) []node.Plugin {
 	return []node.Plugin{
 		memory.Node(host), // first, so that the others see who ran out of it
 		cause.Node(),
+		peak.Node(),
 		timelimit.Node(),
 		stall.Node(),
 		report.Node(),

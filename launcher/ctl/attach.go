@@ -9,6 +9,7 @@ import (
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
 )
@@ -45,5 +46,5 @@ func (a *attached) withItems() ledger.Inspector { return ledger.WithItems(a.boar
 type noSteps struct{}
 
 func (noSteps) Steps() ([]ledger.Step, error)     { return nil, nil }
-func (noSteps) History() ([]ledger.Record, error) { return nil, nil }
+func (noSteps) History() (history.Files, error)   { return nil, nil }
 func (noSteps) Signal(int, protocol.Signal) error { return job.ErrNoSteps }

@@ -16,6 +16,7 @@ import (
 	"glaunch/launcher/internal/inspect/diagnosis"
 	"glaunch/launcher/internal/inspect/standin"
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -67,7 +68,12 @@ func control(ctx context.Context, args []string, env slurm.Env, stdout, stderr i
 		found, err = attachTo(env, visiting)
 		return found, err
 	}
-	all := commands(attach)
+	all := commands(attach, func(wanted func(*history.Record) bool) (*history.Log, error) {
+		if visiting || !named.isElsewhere(env) {
+			return nil, nil
+		}
+		return readKept(slurm.Client{Env: env, Supervisor: supervisor()}, named.id, stderr, wanted)
+	})
 	check := all[slices.IndexFunc(all, func(c *cli.Command) bool { return c.Name == "check" })]
 	checkHere := check.Action
 	check.Action = func(c *cli.Context) error { // it opens the job by itself
@@ -86,9 +92,9 @@ func control(ctx context.Context, args []string, env slurm.Env, stdout, stderr i
 	return status
 }
 
-func commands(attach attacher) []*cli.Command {
+func commands(attach attacher, kept keptFinder) []*cli.Command {
 	return []*cli.Command{
-		stepsCommand(attach), cancelCommand(attach), ranksCommand(attach), stacksCommand(attach), topCommand(attach), historyCommand(attach),
+		stepsCommand(attach), cancelCommand(attach), ranksCommand(attach), stacksCommand(attach), topCommand(attach), historyCommand(attach, kept),
 		farmCommand(), topologyCommand(attach), checkCommand(),
 	}
 }

@@ -28,7 +28,9 @@ type fakeBoard struct {
 	onLook  func()
 }
 
-func (b *fakeBoard) History() ([]ledger.Record, error) { return b.records, nil }
+func (b *fakeBoard) History() (history.Files, error) {
+	return history.Spool(func(to *os.File) error { return history.Append(fmt.Sprint("/proc/self/fd/", to.Fd()), b.records...) })
+}
 
 func (b *fakeBoard) Steps() ([]ledger.Step, error) {
 	if b.onLook != nil {
@@ -54,7 +56,7 @@ func (b *fakeBoard) job() attached {
 
 func (b *fakeBoard) run(ctx context.Context, args ...string) (stdout, stderr string, status int) {
 	var out, errs strings.Builder
-	status = run(ctx, append([]string{"glaunchctl"}, args...), commands(func() (attached, error) { return b.job(), nil }), &out, &errs)
+	status = run(ctx, append([]string{"glaunchctl"}, args...), commands(func() (attached, error) { return b.job(), nil }, noneKept), &out, &errs)
 	return out.String(), errs.String(), status
 }
 
@@ -177,7 +179,7 @@ func TestHistoryOfTheJobAndOfAFile(t *testing.T) {
 	done.WaitSeconds, done.RunSeconds, done.CPUSeconds, done.PeakMemoryKB = 0.25, 100, 200, 2048
 	lost.Step, lost.Lost, lost.Status, lost.RunSeconds = 1, true, 137, 50
 	path := filepath.Join(t.TempDir(), "kept")
-	if err := errors.Join(history.Append(path, &done), history.Append(path, &lost)); err != nil {
+	if err := errors.Join(history.Append(path, done), history.Append(path, lost)); err != nil {
 		t.Fatal(err)
 	}
 	const steps = `STEP  STATUS  NODES  CPUS  GPUS  WAIT   RUN     CPU TIME  PEAK MEMORY  NAME  COMMAND
@@ -189,12 +191,36 @@ func TestHistoryOfTheJobAndOfAFile(t *testing.T) {
 	(&fakeBoard{}).expect(t, summary, "history", "--summary", "--file", path)
 }
 
+func noneKept(func(*history.Record) bool) (*history.Log, error) { return nil, nil }
+
+func TestAStepWithNoEndHasNoStatus(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "kept")
+	if err := history.Append(path, history.Record{Job: "job 1", Name: "hung", Running: true}); err != nil {
+		t.Fatal(err)
+	}
+	for options, want := range map[string]string{"": "0     unfinished", "--json": `"status": null`, "--summary": "0 failed, 1 unfinished", "--svg": "unfinished"} {
+		if out, _, _ := (&fakeBoard{}).run(t.Context(), strings.Fields("history -f "+path+" "+options)...); !strings.Contains(out, want) {
+			t.Errorf("history %s lacks %q:\n%s", options, want, out)
+		}
+	}
+}
+
+func TestALongTableHasItsTitlesOnce(t *testing.T) {
+	board := &fakeBoard{records: make([]history.Record, 2*alignedRows+1)}
+	for id := range board.records {
+		board.records[id].Step = id
+	}
+	if out, _, _ := board.run(t.Context(), "history"); strings.Count(out, "STEP") != 1 || strings.Count(out, "\n") != len(board.records)+3 {
+		t.Errorf("got %d lines, with %d of titles", strings.Count(out, "\n"), strings.Count(out, "STEP"))
+	}
+}
+
 func TestTheManPageNamesEveryCommandAndOption(t *testing.T) {
 	page, err := os.ReadFile("../../docs/glaunchctl.1")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, command := range commands(nil) {
+	for _, command := range commands(nil, nil) {
 		names := []string{`.SS "` + command.Name}
 		for _, flag := range command.VisibleFlags() {
 			names = append(names, strings.ReplaceAll("--"+flag.Names()[0], "-", `\-`))

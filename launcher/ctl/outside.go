@@ -32,7 +32,7 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 type jobOption struct{ id string }
 
 func (o *jobOption) flag() cli.Flag {
-	return &cli.GenericFlag{Name: "job", Aliases: []string{"j"}, Value: o, Usage: "look at the running Slurm job `ID`, such as 4711, 4711_3 or 4711+1, from outside it"}
+	return &cli.GenericFlag{Name: "job", Aliases: []string{"j"}, Value: o, Usage: "look at the Slurm job `ID`, such as 4711, 4711_3 or 4711+1, from outside it"}
 }
 
 func (o *jobOption) String() string { return o.id }

@@ -52,7 +52,7 @@ func (r Release) Run(t *testing.T, limit time.Duration, env []string, script str
 		enter = "./debian-root " + r.suite
 	}
 	env = append(env, "PROJECT="+Project(), "WORK="+work, "LAB="+work+"/lab", "SITE="+work+"/site", "BIN="+Bin(t),
-		"RELEASE="+r.Name, "INSIDE="+script)
+		"XDG_STATE_HOME="+work+"/kept", "RELEASE="+r.Name, "INSIDE="+script)
 	return RunWithin(t, limit, env, `cd "$WORK" &&
 		cp -r "$PROJECT"/test/{lab,vm/site} "$PROJECT"/scripts/{slurm-lab,site-lab,numa-vm,debian-root} . && chmod -R a+rX . &&
 		`+enter+` bash -c 'mkdir -p -m 700 "$GLAUNCH_STATE_DIR" && eval "$INSIDE"'`)

@@ -4,7 +4,6 @@
 # shellcheck source=test/lab/stand-ins.bash
 source "$LAB/stand-ins.bash"
 use_stand_ins
-export GLAUNCH_HISTORY=$PWD/history
 
 # run_job NAME SRUN_OPTIONS SBATCH_OPTIONS...: a job with the steps NAME-a and NAME-b.
 run_job() {
@@ -39,7 +38,7 @@ check 'the other step lives' 'RUNNING|0:0' "$(state_of "${job}_7.1")"
 touch array-b.go
 await queue_is_empty
 check 'after the job' 'FAILED|3:0' "$(state_of "$job.1")"
-mentions 'which --job cannot enter' 'is not running' "$(glaunchctl --job "$job" history 2>&1)"
+mentions 'which glaunchctl has too' array-b "$(glaunchctl --job "${job}_7" history 2>&1)"
 
 run_job mixed --het-group=1 -N1 : -N1
 touch mixed.begin

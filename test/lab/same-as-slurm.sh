@@ -6,7 +6,6 @@ source "$LAB/stand-ins.bash"
 # transcript FOLDER: runs the job, and looks at it again once it has ended.
 transcript() (
   mkdir "$1" && cd "$1" || exit
-  export GLAUNCH_HISTORY=$PWD/history
   job=$(sbatch --parsable -N2 --exclusive -J lookup -o out "$LAB/look-up-steps.bash")
   await queue_is_empty
   await is_in_state "$job.batch" 'COMPLETED|0:0'

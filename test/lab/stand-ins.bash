@@ -8,7 +8,7 @@ use_stand_ins() {
   local name
   mkdir -p "$WORK/stand-ins"
   [[ -e $WORK/stand-ins/srun ]] || {
-    for name in squeue scancel sacct sstat; do ln -s "$BIN/glaunchctl" "$WORK/stand-ins/$name"; done
+    for name in squeue scancel sacct sstat scontrol swait; do ln -s "$BIN/glaunchctl" "$WORK/stand-ins/$name"; done
     ln -s "$BIN/glaunch" "$WORK/stand-ins/srun"
   }
   PATH=$WORK/stand-ins:$PATH

@@ -1,6 +1,6 @@
 package lab
 
-// This file runs the stand-ins for squeue, scancel, sacct and sstat beside the real ones.
+// This file runs the stand-ins for Slurm's commands beside the real ones.
 
 import (
 	"testing"
@@ -12,10 +12,14 @@ const standInsLab = "-N 2 -c lab/accounts.conf"
 
 func TestStandInsWithoutAccounts(t *testing.T) {
 	harness.Need(t, "python3")
-	harness.LabChecks(t, standInsLab, "smartsim", "handed-over-ids", "from-outside", "leased-items")
+	harness.LabChecks(t, standInsLab, "smartsim", "handed-over-ids", "from-outside", "leased-items", "kept-records", "sent-in")
 }
 
 func TestStandInsWithAccounts(t *testing.T) {
 	harness.Need(t, "python3", "slurmdbd", "mariadbd")
-	harness.LabChecks(t, standInsLab, "keep-accounts", "same-as-slurm", "smartsim", "handed-over-ids")
+	harness.LabChecks(t, standInsLab, "keep-accounts", "same-as-slurm", "smartsim", "handed-over-ids", "kept-records")
+}
+
+func TestStandInsUnderStepmgr(t *testing.T) {
+	harness.LabChecksOn(t, []harness.Release{harness.Slurm26}, "-N 2 -c lab/stepmgr.conf", "stepmgr")
 }

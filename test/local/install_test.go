@@ -17,11 +17,22 @@ func TestAnInstallationWorksWhereverItIsMoved(t *testing.T) {
 		glaunch -n1 -G1 printenv CUDA_VISIBLE_DEVICES
 		[ -s helper-runs ] && echo helper found
 		srun --version | cut -d' ' -f1
-		readlink moved/libexec/glaunch/srun/s{queue,cancel,acct,stat} | uniq
+		readlink moved/libexec/glaunch/srun/s{queue,cancel,acct,stat,control,wait} | uniq
 		glaunch-mpiexec -n 1 echo wrapped
 		grep -l '^\.TH' moved/share/man/man1/glaunch{,ctl}.1 | wc -l
 		source moved/share/bash-completion/completions/glaunch; complete -p glaunch >/dev/null`)
 	if want := "0\nhelper found\nslurm\n../../../bin/glaunchctl\nwrapped\n2\n"; got.Stdout != want || got.Status != 0 {
+		t.Errorf("got %+v, want %q", got, want)
+	}
+}
+
+func TestScancelIsInstalledBesideGlaunchButNeverOverSlurms(t *testing.T) {
+	got := harness.Run(t, []string{"ROOT=" + harness.Project(), "BIN=" + harness.Bin(t)}, `set -e
+		mkdir -p shared/bin; echo "Slurm's" >shared/bin/scancel
+		for prefix in own own shared; do "$ROOT/scripts/install" "$BIN" '' $prefix; done
+		"$ROOT/scripts/install" "$BIN" staged "$PWD/shared"
+		readlink "$ROOT/bin/scancel" own/bin/scancel; cat shared/bin/scancel; ls "staged$PWD/shared/bin"`)
+	if want := "glaunchctl\nglaunchctl\nSlurm's\nglaunch\nglaunch-mpiexec\nglaunchctl\n"; got.Stdout != want || got.Status != 0 {
 		t.Errorf("got %+v, want %q", got, want)
 	}
 }

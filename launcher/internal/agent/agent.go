@@ -35,6 +35,7 @@ type agent struct {
 	callBacks  chan *wire.Link // from the coordinator
 	unlinked   chan struct{}   // closed, by unlink, when the coordinator is lost
 	unlink     func()
+	retiring   chan struct{} // closed when it retires
 	done       chan struct{}
 
 	// These are set by the enrolment, before any launcher knows of the agent.
@@ -64,7 +65,7 @@ func newAgent(config protocol.AgentConfig, hardware engine.Node, stateDir string
 	unlinked := make(chan struct{})
 	return &agent{
 		config: config, name: hardware.Name, hardware: hardware, address: ownAddress(), stateDir: stateDir, supervisor: supervisor, plugins: plugins,
-		callBacks: make(chan *wire.Link), done: make(chan struct{}), unlinked: unlinked, unlink: sync.OnceFunc(func() { close(unlinked) }),
+		callBacks: make(chan *wire.Link), retiring: make(chan struct{}), done: make(chan struct{}), unlinked: unlinked, unlink: sync.OnceFunc(func() { close(unlinked) }),
 	}
 }
 
@@ -133,6 +134,9 @@ func (a *agent) retire() {
 	a.tellCoordinator(protocol.Retired)
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
+	if !a.retired {
+		close(a.retiring)
+	}
 	if !a.retired && a.busy == 0 {
 		close(a.done)
 	}

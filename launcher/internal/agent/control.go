@@ -65,7 +65,16 @@ func (a *agent) enrol(enrolment *protocol.Enrolment) (reply protocol.Enrolled, e
 	if a.prepare == nil {
 		a.startRunner(enrolment)
 	}
+	if a.ledger != nil && enrolment.Keeping.Folder != "" && a.beginWork() {
+		go a.keepHistory(enrolment)
+	}
 	return reply, err
+}
+
+// keepHistory counts as work, so the agent stays for the job's last records. What it prints goes to the agents' log.
+func (a *agent) keepHistory(enrolment *protocol.Enrolment) {
+	defer a.endWork()
+	a.ledger.Keep(enrolment.Keeping, enrolment.Site.KillWait, a.retiring, func(err error) { fmt.Fprintln(os.Stderr, "glaunch: the history is not kept:", err) })
 }
 
 func (a *agent) startRunner(enrolment *protocol.Enrolment) {

@@ -102,7 +102,7 @@ func (s *scheduler) onDelivered(deliveries []delivery) {
 func (r *run) row() items.Row {
 	return items.Row{
 		Item: r.Item, Try: r.try, Start: r.Start, Took: r.Took, Status: r.Status,
-		Nodes: r.Nodes, StepID: r.StepID, Reason: reason(r.Ending), PeakMemoryKB: r.PeakMemoryKB, Failed: r.result == failed && r.Ending != cutShort,
+		Nodes: r.Nodes, StepID: r.StepID, Reason: reason(r.Ending), PeakMemoryKB: r.Largest.Value, Failed: r.result == failed && r.Ending != cutShort,
 	}
 }
 

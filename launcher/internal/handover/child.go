@@ -29,12 +29,13 @@ import (
 // srunChild is a step of the real srun that has its entry in the ledger.
 type srunChild struct {
 	Call
-	job       *job.Job
-	books     job.Books
-	id        int
-	srun      int                    // its process
-	slurmStep atomic.Pointer[string] // as JOB.STEP, once Slurm has made it
-	cancelled atomic.Bool
+	job        *job.Job
+	books      job.Books
+	id         int
+	renumbered bool                   // its tasks get that id
+	srun       int                    // its process
+	slurmStep  atomic.Pointer[string] // as JOB.STEP, once Slurm has made it
+	cancelled  atomic.Bool
 }
 
 func (c Call) runInJob(srun string) (status int, err error) {
@@ -67,7 +68,7 @@ func (c Call) runInJob(srun string) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	outcome, err := s.run(srun, args, cmp.Or(invocation, c.Invocation).Step.Prolog)
+	outcome, err := s.run(srun, s.renumber(args, invocation), cmp.Or(invocation, c.Invocation).Step.Prolog)
 	if err := s.books.Release(s.id, outcome); err != nil {
 		c.Console.Warning(err.Error()) // srun's status stands, and our exit frees the nodes
 	}
@@ -94,7 +95,7 @@ func isDebugged() bool {
 // book waits until the step may run, and returns srun's arguments.
 func (s *srunChild) book(invocation *options.Invocation, requests []engine.Request) (args []string, err error) {
 	entry := protocol.BookingRequest{
-		Allocation: s.job.Allocation, Health: s.job.Health, Name: "srun", Command: s.Args, HandedOver: true, HistoryFile: s.Env.Get(protocol.HistoryVariable),
+		Allocation: s.job.Allocation, Health: s.job.Health, Name: "srun", Command: s.Args, HandedOver: true, HistoryFile: protocol.HistoryFile(s.Env.Get, s.job.ID),
 		Key: process.NewStepKey(), ParentKey: process.OwnStep(), Patience: s.Invocation.Step.Immediate,
 	}
 	if len(requests) > 0 {
@@ -137,7 +138,7 @@ func (s *srunChild) run(srun string, args []string, usersProlog string) (protoco
 	ended := make(chan process.Exit, 1)
 	s.Console.Flush(text.MessageLimit)
 	if err == nil {
-		command := process.Command{Path: srun, Args: append([]string{"srun"}, args...), Env: os.Environ(), Extra: files, KeepsSession: true}
+		command := process.Command{Path: srun, Args: append([]string{"srun"}, args...), Env: s.environment(), Extra: files, KeepsSession: true}
 		s.srun, err = s.Supervisor.Start(command, func(exit process.Exit) { ended <- exit })
 	}
 	if err != nil {

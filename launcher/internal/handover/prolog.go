@@ -74,7 +74,7 @@ func (s *srunChild) identify(step string) {
 	if err != nil || !s.slurmStep.CompareAndSwap(nil, &step) {
 		return
 	}
-	as := ledger.SlurmStep{ID: id}
+	as := ledger.SlurmStep{ID: id, Renumbered: s.renumbered}
 	client := slurm.Client{Env: s.Env, Supervisor: s.Supervisor}
 	rows, _ := client.Queue([]string{"Nodes", "NumTasks", "NumCPUs"}, "--steps="+step) // the id is of use even alone
 	for _, row := range rows {

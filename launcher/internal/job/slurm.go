@@ -10,6 +10,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/agent/client"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/statedir"
 )
@@ -70,6 +71,7 @@ func (f slurmSearch) folder(run slurm.Run) statedir.Run {
 func (f slurmSearch) describe(facts slurm.Facts) protocol.CoordinatorConfig {
 	return protocol.CoordinatorConfig{
 		Scope: f.scope(), Here: f.Here, Run: f.folder(facts.Run), Facts: facts,
+		Keeping: protocol.Keeping{Folder: string(history.FolderOf(f.env.Get)), Run: facts.Run},
 		Job: engine.Allocation{
 			Name: "job " + f.ID, ThreadsPerCore: facts.ThreadsPerCore, EnforceBinding: facts.EnforceBinding, Defaults: facts.Site.Placement,
 		},

@@ -35,6 +35,7 @@ type Ledger interface {
 // SlurmStep is a step as Slurm knows it.
 type SlurmStep struct {
 	ID, Tasks, CPUs int
+	Renumbered      bool // its tasks have the ledger's id in SLURM_STEP_ID
 	Nodes           string
 }
 
@@ -87,8 +88,8 @@ type Inspector interface {
 	// Signal sends a signal to a running step's launcher, or ends a waiting step.
 	// SIGKILL also ends the step's processes by itself, since the launcher may be stopped.
 	Signal(stepID int, signal protocol.Signal) error
-	// History lists the ended steps, in the order of their ends.
-	History() ([]Record, error)
+	// History opens the records of the ended steps, which are in the order of their ends.
+	History() (history.Files, error)
 }
 
 // Record is an ended step.

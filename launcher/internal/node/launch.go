@@ -248,7 +248,7 @@ func (t *Tasks) taskEnded(fork *Fork, exit process.Exit) {
 	delete(t.pids, fork.PID)
 	t.lingers = t.lingers || t.wasAskedTo(exit.Status)
 	t.mutex.Unlock()
-	t.exited(fork, protocol.TaskExit{Status: exit.Status, CPUTime: exit.CPUTime, PeakMemoryKB: exit.PeakMemoryKB})
+	t.exited(fork, protocol.TaskExit{Status: exit.Status, CPUTime: exit.CPUTime, SystemTime: exit.SystemTime, PeakMemoryKB: exit.PeakMemoryKB})
 }
 
 func (t *Tasks) exited(fork *Fork, exit protocol.TaskExit) {

@@ -3,6 +3,7 @@ package protocol
 // This file is what a step tells the ledger, and what it gets.
 
 import (
+	"strings"
 	"time"
 
 	"glaunch/engine"
@@ -32,6 +33,11 @@ type BookingRequest struct {
 // HistoryVariable names a file of the user's for the records of steps.
 const HistoryVariable = "GLAUNCH_HISTORY"
 
+// HistoryFile is the file that HistoryVariable names for a job.
+func HistoryFile(getenv func(string) string, jobID string) string {
+	return strings.ReplaceAll(getenv(HistoryVariable), "%j", jobID)
+}
+
 // Booking is a step that may start.
 type Booking struct {
 	StepID int
@@ -57,4 +63,5 @@ const (
 	TimedOut    Ending = "timeout"
 	OutOfMemory Ending = "out_of_memory"
 	NodeLost    Ending = "node_lost"
+	JobEnded    Ending = "job_ended" // Slurm ended the job, as at its time limit
 )

@@ -23,14 +23,21 @@ const (
 
 // CoordinatorConfig reaches a new coordinator on its standard input.
 type CoordinatorConfig struct {
-	Scope string // names the job in rendezvous sockets
-	Here  string
-	Run   statedir.Run
-	Job   engine.Allocation // without nodes
-	Facts slurm.Facts
-	Srun  string   // the real one; or else
-	SSH   []string // the command before the host's name
-	Shell int      // with SSH, the process whose end ends the job
+	Scope   string // names the job in rendezvous sockets
+	Here    string
+	Run     statedir.Run
+	Job     engine.Allocation // without nodes
+	Facts   slurm.Facts
+	Keeping Keeping
+	Srun    string   // the real one; or else
+	SSH     []string // the command before the host's name
+	Shell   int      // with SSH, the process whose end ends the job
+}
+
+// Keeping says where the daemon on the ledger's host keeps the job's history. Without a Folder it keeps none.
+type Keeping struct {
+	Folder string
+	slurm.Run
 }
 
 // JobIsOver is the error for a step that comes too late.
@@ -92,6 +99,7 @@ func ParseArrival(line string) (a Arrival, ok bool) {
 type Enrolment struct {
 	Allocation slurm.NodeAllocation
 	Site       slurm.Site
+	Keeping    Keeping
 	LedgerHost string   // holds unless the node remembers another
 	Env        []string // that srun was given, if it started the agent
 }

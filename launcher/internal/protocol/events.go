@@ -82,7 +82,8 @@ type TaskExit struct {
 	Status       syscall.WaitStatus
 	OutOfMemory  bool
 	CPUTime      time.Duration
-	PeakMemoryKB int64
+	SystemTime   time.Duration // the kernel's part of it
+	PeakMemoryKB int64         // 0 if not known
 }
 
 // Failure words a failed task's end as srun does. It is empty for a task that succeeded.

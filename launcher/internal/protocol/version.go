@@ -2,4 +2,4 @@ package protocol
 
 // Version is a fingerprint of every message's layout. Working it out would cost each step 0.2 ms,
 // so a test does: go test ./launcher -run Version -update
-const Version uint64 = 0xf1e2ae720bee5c6f
+const Version uint64 = 0xf73f1cd6fbb57396

@@ -31,7 +31,7 @@ func (t *Try) onExit(part int, exit protocol.TaskExit) {
 			hooks.OnExit(t, part, exit)
 		}
 	}
-	t.Result.Add(exit.Rank, t.NodeName(part), exit.CPUTime, exit.PeakMemoryKB)
+	t.Result.Add(t.NodeName(part), exit)
 	if first := t.exits.add(part, exit); first {
 		t.After(reportDelay, t.reportFailures)
 	}

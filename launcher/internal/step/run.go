@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 
 	"glaunch/launcher/internal/protocol"
@@ -78,10 +79,19 @@ func (t *Try) release(cause error) {
 		ctx, cancel = context.WithTimeoutCause(ctx, 2*lastWords, errors.New("the job's ledger does not answer"))
 		defer cancel()
 	}
-	id, outcome := t.Booking.StepID, t.Result.Outcome
+	id, outcome := t.Booking.StepID, t.Result.Recorded()
 	if _, err := Await(ctx, t, func() (any, error) { return nil, t.Ledger.Release(id, outcome) }); err != nil && !errors.As(err, new(Interruption)) {
 		t.Console.Warning(err.Error()) // the tasks' status stands, and the next launcher frees what is left
 	}
+}
+
+// Recorded is the outcome for the history, which blames the job's SIGTERM for the ends that follow from it.
+func (r *Result) Recorded() protocol.Outcome {
+	outcome := r.Outcome
+	if slices.ContainsFunc(r.JobSignals, protocol.Signal.Ends) && (r.Ending == protocol.Signalled || r.Ending == protocol.Cancelled) {
+		outcome.Ending = protocol.JobEnded
+	}
+	return outcome
 }
 
 type bookFunc func(context.Context, protocol.BookingRequest, func(reason string)) (protocol.Booking, error)
@@ -110,7 +120,7 @@ func (t *Try) book(ctx context.Context, endsWait func(protocol.Signal) bool, boo
 func (s *Setting) BookingRequest(request *Request, key process.StepKey) protocol.BookingRequest {
 	return protocol.BookingRequest{
 		Requests: request.Resources(), Name: request.Name, Command: request.Components[0].Command, Key: key, ParentKey: s.Caller.Step,
-		Patience: request.Immediate, TimeLimit: request.TimeLimit, HistoryFile: s.Caller.Getenv(protocol.HistoryVariable),
+		Patience: request.Immediate, TimeLimit: request.TimeLimit, HistoryFile: protocol.HistoryFile(s.Caller.Getenv, s.JobID),
 	}
 }
 

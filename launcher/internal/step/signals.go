@@ -49,6 +49,9 @@ func (t *Try) signalTasks(signal protocol.Signal) {
 
 // onJobSignal comes from every node, whose tasks have had it.
 func (t *Try) onJobSignal(signal protocol.Signal) {
+	if signal.Ends() && !slices.ContainsFunc(t.Result.JobSignals, protocol.Signal.Ends) {
+		t.Console.Error(fmt.Sprintf("*** STEP %s ON %s CANCELLED AT %s ***", t.Name(), t.NodeName(0), time.Now().Format("2006-01-02T15:04:05")))
+	}
 	if signal.Ends() {
 		t.Stopped = true
 		t.beginGrace()

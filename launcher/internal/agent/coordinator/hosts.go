@@ -95,7 +95,7 @@ func (h *hosts) enrol(member *protocol.Member, news protocol.Arrival, node slurm
 	if address, err := netip.ParseAddr(news.Address); err == nil && !address.IsLoopback() && news.Address != addresses[0] {
 		addresses = []string{news.Address, addresses[0]}
 	}
-	enrolment := &protocol.Enrolment{Allocation: node, Site: h.Facts.Site, LedgerHost: ledgerHost, Env: h.srunEnv}
+	enrolment := &protocol.Enrolment{Allocation: node, Site: h.Facts.Site, Keeping: h.Keeping, LedgerHost: ledgerHost, Env: h.srunEnv}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute) // the node may freeze
 	defer cancel()
 	var first error

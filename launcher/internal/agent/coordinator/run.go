@@ -48,11 +48,23 @@ func Run() error {
 		return err
 	}
 	go wire.Credential{}.Serve(listener, h.handler(c.ask).Serve)
+	h.keepHistory(c)
 	select {
 	case <-c.ended:
 	case <-h.abandoned():
 	}
 	return nil
+}
+
+// keepHistory does an agent's work where the ledger's host has none, as under salloc.
+func (h *hosts) keepHistory(c *coordinator) {
+	table, err := c.ask(protocol.TableRequest{})
+	if _, isNode := h.Facts.Node(h.Here); err != nil || table == nil || table.Ledger.Name != h.Here || isNode {
+		return
+	}
+	if books, err := h.ledger(); err == nil { // else the steps report it
+		books.Keep(h.Keeping, h.Facts.Site.KillWait, c.ended, func(err error) { h.note("the history is not kept: %v", err) })
+	}
 }
 
 func (h *hosts) coordinate() (*coordinator, error) {

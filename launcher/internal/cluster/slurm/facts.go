@@ -38,6 +38,8 @@ type Run struct {
 	BatchHost string // runs the script, if there is one
 	Over      bool
 	Suspended bool
+	Cluster   string
+	ArrayTask string // as in 4711_3, if it is one
 }
 
 // Ask runs scontrol for the job with that id.
@@ -55,7 +57,7 @@ func Ask(env Env, supervisor *process.Supervisor, id string) (Facts, error) {
 	facts := c.job(id)
 	queries.Wait()
 
-	facts.Site = parseSite(config)
+	facts.Site, facts.Cluster = parseSite(config), clusterIn(config)
 	if !facts.Confirmed {
 		facts.Nodes, facts.ThreadsPerCore = told, env.Number("SLURM_THREADS_PER_CORE")
 	}
@@ -104,6 +106,9 @@ func (c Client) job(id string) Facts {
 				Suspended: field["JobState"] == "SUSPENDED" || field["JobState"] == "STOPPED",
 			}
 			facts.EnforceBinding = field["GresEnforceBind"] == "Yes"
+			if array := field["ArrayJobId"]; array != "" {
+				facts.ArrayTask = array + "_" + field["ArrayTaskId"]
+			}
 			if count(field["BatchFlag"]) > 0 {
 				facts.BatchHost = field["BatchHost"]
 			}

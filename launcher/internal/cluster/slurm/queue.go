@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -94,7 +95,9 @@ type QueuedJob struct {
 	Shown       string // as in 4711, 4711_3 or 4711+1
 	State, User string
 	UID         int
-	Host        string // runs its script
+	Host        string // the node that runs its script, or else its first
+	Submitted   string // in Unix seconds
+	Nodes       string
 }
 
 // Leader is the id that a job's components have in common, given the two ids of one.
@@ -119,7 +122,7 @@ func IsJobID(text string) bool {
 
 // LookUp returns the job that an id names, or nil if Slurm knows none. Of a heterogeneous job it returns the first component.
 func (c Client) LookUp(id string) (*QueuedJob, error) {
-	rows, err := c.Queue([]string{"JobID", "JobArrayID", "State", "UserName", "UserID", "BatchHost"}, "--states=all", "--array", "--jobs="+id)
+	rows, err := c.Queue([]string{"JobID", "JobArrayID", "State", "UserName", "UserID", "BatchHost", "NodeList", "SubmitTime"}, "--states=all", "--array", "--jobs="+id)
 	at := slices.IndexFunc(rows, func(row []string) bool { return row[0] == id || row[1] == id })
 	if at < 0 {
 		return nil, err
@@ -128,5 +131,9 @@ func (c Client) LookUp(id string) (*QueuedJob, error) {
 	if leader := Leader(row[0], row[1]); leader != row[0] {
 		return c.LookUp(leader)
 	}
-	return &QueuedJob{ID: row[0], Shown: row[1], State: row[2], User: row[3], UID: count(row[4]), Host: row[5]}, nil
+	job := &QueuedJob{ID: row[0], Shown: row[1], State: row[2], User: row[3], UID: count(row[4]), Host: row[5], Nodes: row[6], Submitted: row[7]}
+	if nodes, _ := hostlist.Expand(row[6]); len(nodes) > 0 && !slices.Contains(nodes, job.Host) { // salloc's host
+		job.Host = nodes[0]
+	}
+	return job, nil
 }

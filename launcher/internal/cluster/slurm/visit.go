@@ -28,7 +28,7 @@ func (c Client) Visit(id string, options, args []string) (srun process.Command, 
 	case job.UID != os.Geteuid():
 		return srun, fmt.Errorf("job %s belongs to %s, and only its owner can see or steer its steps", id, job.User)
 	case job.State != "RUNNING":
-		return srun, fmt.Errorf("job %s is not running, but %s; after a job, its steps are only in the file that it named in GLAUNCH_HISTORY", id, job.State)
+		return srun, fmt.Errorf("job %s is not running, but %s; after a job, only history has its steps", id, job.State)
 	}
 	path, err := FindSrun(c.Env)
 	if err != nil {

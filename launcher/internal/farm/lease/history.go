@@ -29,7 +29,7 @@ func (r *recorder) add(a *attempt.Attempt, ended *attempt.Ended, plan *engine.Pl
 	label.Describe(r.Filler.Name(a.Request, a.Item), r.Filler.CommandOf(a.Request, a.Item))
 	label.TimeLimit = a.Request.TimeLimit
 	label.Tasks, label.Submitted, label.Started, held.Node = plan.Tasks, ended.Start.UnixNano(), ended.Start.UnixNano(), ended.Nodes[0]
-	record := label.Record(ended.StepID, []engine.Holding{held}, ended.Outcome)
+	record := label.Record(ended.StepID, []engine.Holding{held}, ended.Recorded())
 	r.adding.Lock()
 	defer r.adding.Unlock()
 	r.records = append(r.records, record)
@@ -47,7 +47,7 @@ func (r *recorder) run() {
 		records, r.records = r.records, records[:0]
 		r.adding.Unlock()
 		for some := range slices.Chunk(records, recordsAtOnce) {
-			if err := r.Ledger.Remember(some, r.Setting.Caller.Getenv(protocol.HistoryVariable)); err != nil && !warned {
+			if err := r.Ledger.Remember(some, protocol.HistoryFile(r.Setting.Caller.Getenv, r.Setting.JobID)); err != nil && !warned {
 				warned = true
 				r.Console.Warning(fmt.Sprintf("items are missing from the job's history: %v", err))
 			}

@@ -46,11 +46,14 @@ func Report(run *Run) string {
 	if len(run.Exits) == 0 {
 		return out.String()
 	}
-	out.WriteString(text.Table([][]string{
+	rows := [][]string{
 		{"", "LEAST", "MEDIAN", "MOST", "TOTAL"},
 		extremes("CPU time", run.Exits, func(e Exit) time.Duration { return e.CPUTime }, seconds),
-		extremes("peak memory", run.Exits, func(e Exit) int64 { return e.PeakMemoryKB }, text.Memory),
-	}))
+	}
+	if measured := slices.DeleteFunc(slices.Clone(run.Exits), func(e Exit) bool { return e.PeakMemoryKB == 0 }); len(measured) > 0 {
+		rows = append(rows, extremes("peak memory", measured, func(e Exit) int64 { return e.PeakMemoryKB }, text.Memory))
+	}
+	out.WriteString(text.Table(rows))
 	for _, finding := range run.findings() {
 		fmt.Fprintf(&out, "finding: %s.\n  %s.\n", finding.what, finding.remedy)
 	}
@@ -70,7 +73,7 @@ func (r *Run) countDescendants() {
 	}
 	for index := range r.Exits {
 		exit := &r.Exits[index]
-		exit.CPUTime, exit.PeakMemoryKB = max(exit.CPUTime, seen[exit.Rank].CPUTime), max(exit.PeakMemoryKB, seen[exit.Rank].PeakMemoryKB)
+		exit.CPUTime = max(exit.CPUTime, seen[exit.Rank].CPUTime)
 	}
 }
 

@@ -26,11 +26,10 @@ type Profile struct {
 
 // RankProfile is one rank's part of a Profile.
 type RankProfile struct {
-	Rank         int
-	Bound        idset.Set // the CPUs that it was started on; empty if it was not bound
-	CPUTime      time.Duration
-	PeakMemoryKB int64           // of its processes together
-	Workers      []WorkerProfile // those with a RANK of their own
+	Rank    int
+	Bound   idset.Set // the CPUs that it was started on; empty if it was not bound
+	CPUTime time.Duration
+	Workers []WorkerProfile // those with a RANK of their own
 
 	Crowded        time.Duration // spent with busy threads on CPUs that had more of them than CPUs
 	CrowdedSamples int
@@ -93,7 +92,7 @@ func (p *Profile) add(families []family, span time.Duration) {
 func (r *RankProfile) add(family *family, busy map[string]busyThreads, rehearsed bool) (busyCount int) {
 	var sum Rank
 	for _, member := range family.members {
-		sum.CPUTime, sum.MemoryKB = sum.CPUTime+member.CPUTime, sum.MemoryKB+member.ResidentKB
+		sum.CPUTime += member.CPUTime
 		for _, tid := range threadIDs(&member) {
 			cpus := r.Bound
 			if !rehearsed {
@@ -111,7 +110,7 @@ func (r *RankProfile) add(family *family, busy map[string]busyThreads, rehearsed
 			busyCount++
 		}
 	}
-	r.CPUTime, r.PeakMemoryKB = max(r.CPUTime, sum.CPUTime), max(r.PeakMemoryKB, sum.MemoryKB)
+	r.CPUTime = max(r.CPUTime, sum.CPUTime)
 	if !r.Bound.Empty() && !r.Bound.Contains(sum.CPUs) {
 		r.StraySamples, r.Strayed = r.StraySamples+1, r.Strayed.Union(sum.CPUs)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/protocol"
 )
 
@@ -25,20 +26,70 @@ func (r *report) accountRow(s *step, job row) row {
 	cells := r.spanCells(s.Started, s.end(r.now), s.Running, s.CPUs, len(expand(s.Nodes)))
 	cells["state"], cells["exitcode"] = r.outcome(s)
 	maps.Copy(cells, requestCells(s, r.units))
-	maps.Copy(cells, row{"jobname": s.Name, "totalcpu": cpuClock(seconds(s.CPUSeconds)), "submitline": strings.Join(s.Command, " ")})
+	maps.Copy(cells, row{"jobname": s.Name, "submitline": strings.Join(s.Command, " ")})
 	for _, field := range []string{"account", "associd", "cluster", "dbindex", "sluid", "originalsluid"} {
 		cells[field] = job[field]
 	}
-	if s.LargestRank != nil && s.Tasks > 0 {
-		maps.Copy(cells, row{
-			"maxrss": r.units.size(s.PeakMemoryKB, 0), "maxrssnode": s.LargestNode, "maxrsstask": strconv.Itoa(*s.LargestRank),
-			"averss": r.units.size(s.SummedPeakKB/int64(s.Tasks), 0), "avecpu": fullClock(seconds(s.CPUSeconds / float64(s.Tasks))),
-		})
-	}
+	maps.Copy(cells, r.usageCells(s))
 	if s.limit() > 0 && r.release() >= releaseWithStepLimits {
 		cells["timelimit"], cells["timelimitraw"] = fullClock(s.limit()), strconv.Itoa(int(s.limit().Minutes()))
 	}
 	return cells
+}
+
+// usageCells has the figures of CPU time and memory, where they are known.
+func (r *report) usageCells(s *step) row {
+	cells := row{"totalcpu": cpuClock(seconds(s.CPUSeconds))}
+	if s.SystemSeconds != nil {
+		cells["usercpu"], cells["systemcpu"] = cpuClock(seconds(s.CPUSeconds-*s.SystemSeconds)), cpuClock(seconds(*s.SystemSeconds))
+	} else if s.CPUSeconds == 0 {
+		cells["usercpu"], cells["systemcpu"] = cpuClock(0), cpuClock(0)
+	}
+	if s.Tasks == 0 || s.CPUSeconds == 0 && s.LargestRank == nil {
+		return cells
+	}
+	var mostMemory *history.Extreme
+	if s.LargestRank != nil {
+		mostMemory = &history.Extreme{Value: float64(s.PeakMemoryKB), Rank: *s.LargestRank, Node: s.LargestNode}
+	}
+	mostCPU, leastCPU, leastMemory := s.MostCPU, s.LeastCPU, s.LeastMemory
+	if s.Tasks == 1 {
+		mostCPU = &history.Extreme{Value: s.CPUSeconds, Node: s.Nodes}
+		leastCPU, leastMemory = mostCPU, mostMemory
+	}
+	clock := func(value float64) string { return fullClock(seconds(value)) }
+	size := func(value float64) string { return r.units.measured(int64(value)) }
+	cells.addUsage("cpu", s.CPUSeconds, s.Tasks, clock, mostCPU, leastCPU)
+	cells.addUsage("mem", float64(s.SummedPeakKB), s.Tasks, size, mostMemory, leastMemory)
+	cells["avecpu"] = clock(s.CPUSeconds / float64(s.Tasks))
+	if s.SummedPeakKB > 0 {
+		cells["averss"] = size(float64(s.SummedPeakKB) / float64(s.Tasks))
+	}
+	if mostMemory != nil {
+		cells["maxrss"], cells["maxrssnode"], cells["maxrsstask"] = size(mostMemory.Value), mostMemory.Node, strconv.Itoa(mostMemory.Rank)
+	}
+	if leastCPU != nil {
+		cells["mincpu"], cells["mincpunode"], cells["mincputask"] = clock(leastCPU.Value), leastCPU.Node, strconv.Itoa(leastCPU.Rank)
+	}
+	return cells
+}
+
+// addUsage adds one resource to the TRESUsageIn fields.
+func (r row) addUsage(resource string, total float64, tasks int, format func(float64) string, most, least *history.Extreme) {
+	add := func(field, value string) {
+		r["tresusagein"+field] = strings.TrimPrefix(r["tresusagein"+field]+","+resource+"="+value, ",")
+	}
+	if total > 0 {
+		add("tot", format(total))
+		add("ave", format(total/float64(tasks)))
+	}
+	for field, extreme := range map[string]*history.Extreme{"max": most, "min": least} {
+		if extreme != nil {
+			add(field, format(extreme.Value))
+			add(field+"node", extreme.Node)
+			add(field+"task", strconv.Itoa(extreme.Rank))
+		}
+	}
 }
 
 // requestCells has the fields that sacct and sstat share.

@@ -101,6 +101,14 @@ func (u units) size(amount int64, from int) string {
 	return strings.TrimSuffix(strconv.FormatFloat(value, 'f', 2, 64), ".00") + sizeUnits[to:to+1]
 }
 
+// measured is size for the kilobytes that tasks used, of which the raw form is bytes.
+func (u units) measured(kilobytes int64) string {
+	if u.raw && u.letter == "" {
+		return strconv.FormatInt(kilobytes<<10, 10)
+	}
+	return u.size(kilobytes, 0)
+}
+
 // resources is the AllocTRES field.
 func (u units) resources(s *step) string {
 	parts := []string{"cpu=" + strconv.Itoa(s.CPUs)}

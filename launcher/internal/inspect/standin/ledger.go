@@ -5,6 +5,7 @@ package standin
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/cluster/slurm"
@@ -18,18 +19,23 @@ import (
 
 // request is what a stand-in wants of a job: its steps, or else a signal for some of them.
 type request struct {
-	Ended    bool // list those too
-	Measured bool // with the running steps' ranks
+	Ended    bool          // give the history too
+	Measured bool          // with the running steps' ranks
+	Patience time.Duration // wait this long for the job to have no steps
 	Signal   protocol.Signal
 	Targets  []int
 }
 
 type reply struct {
 	NoSteps bool // glaunch has run nothing there
-	Steps   []step
+	Busy    bool // some step runs or waits
+	Running []*step
 	Notes   []string
 	Failure string
+	history history.Files
 }
+
+const ledgerPause = 50 * time.Millisecond
 
 // opener opens the ledger of the job that this process is in.
 type opener func() (ledger.Inspector, diagnosis.Prober, error)
@@ -63,50 +69,41 @@ func serve(open opener, r request) (answer reply) {
 	return answer
 }
 
-// readSteps reads the history last, so that a step that ends meanwhile is not missed.
+// readSteps opens the history last, so that a step that ends meanwhile is not missed.
 func readSteps(books ledger.Inspector, ask diagnosis.Prober, r request) (answer reply, err error) {
 	current, err := books.Steps()
+	for end := time.Now().Add(r.Patience); err == nil && len(current) > 0 && time.Now().Before(end); {
+		time.Sleep(ledgerPause)
+		current, err = books.Steps()
+	}
 	if err != nil {
 		return answer, err
 	}
-	current = slices.DeleteFunc(current, func(s ledger.Step) bool { return s.State == ledger.Pending || s.Lease })
-	var records []history.Record
-	if r.Ended || slices.ContainsFunc(current, func(s ledger.Step) bool { return s.HandedOver }) { // its id depends on theirs
-		if records, err = books.History(); err != nil {
-			return answer, err
-		}
-	}
+	answer.Busy = len(current) > 0
+	current = slices.DeleteFunc(current, func(s ledger.Step) bool {
+		return s.State == ledger.Waiting || s.Started.IsZero() || s.Lease || s.HandedOver && s.Slurm == nil
+	})
 	for index := range current {
-		answer.Steps = append(answer.Steps, fromLedger(&current[index]))
+		answer.Running = append(answer.Running, fromLedger(&current[index]))
 	}
 	if r.Measured {
-		answer.Notes = measure(ask, current, answer.Steps)
+		answer.Notes = measure(ask, current, answer.Running)
 	}
-	ended := map[int]bool{}
-	for _, record := range records {
-		ended[record.Step] = true
+	if r.Ended {
+		answer.history, err = books.History()
 	}
-	answer.Steps = append(slices.DeleteFunc(answer.Steps, func(s step) bool { return ended[s.Step] }), fromHistory(records)...)
-	return answer, nil
+	return answer, err
 }
 
-func fromHistory(records []history.Record) []step {
-	steps := make([]step, len(records))
-	for index, record := range records {
-		steps[index].Record = record
-	}
-	return steps
-}
-
-func fromLedger(from *ledger.Step) step {
-	waiting := from.State == ledger.Waiting || from.Started.IsZero() // or its launcher has yet to wake up
-	s := step{Running: !waiting, Waiting: waiting, Record: history.Record{
+func fromLedger(from *ledger.Step) *step {
+	s := newStep(&history.Record{
 		Step: from.ID, Name: from.Name, Command: from.Command, Nodes: hostlist.Compress(nodesOf(from)), Tasks: from.Tasks,
-		Started: from.Started, HandedOver: from.HandedOver, TimeLimitSeconds: from.TimeLimit.Seconds(),
-	}}
+		Started: from.Started, HandedOver: from.HandedOver, TimeLimitSeconds: from.TimeLimit.Seconds(), Running: true,
+	})
+	s.PID = from.PID
 	s.CPUs, s.GPUs, s.MemoryMB = ledger.Totals(from.Holdings)
 	if as := from.Slurm; as != nil {
-		s.SlurmStep, s.Nodes, s.Tasks, s.CPUs = &as.ID, as.Nodes, as.Tasks, as.CPUs
+		s.SlurmStep, s.Nodes, s.Tasks, s.CPUs, s.SeesSlurmID = &as.ID, as.Nodes, as.Tasks, as.CPUs, !as.Renumbered
 	}
 	return s
 }
@@ -119,10 +116,10 @@ func nodesOf(s *ledger.Step) (names []string) {
 }
 
 // measure gives each running step its ranks. current and steps are in the same order.
-func measure(ask diagnosis.Prober, current []ledger.Step, steps []step) (notes []string) {
+func measure(ask diagnosis.Prober, current []ledger.Step, steps []*step) (notes []string) {
 	wanted := make([]diagnosis.Step, len(current))
 	for index := range current {
-		if s := &current[index]; steps[index].Running && !s.HandedOver {
+		if s := &current[index]; !s.HandedOver {
 			wanted[index] = diagnosis.Step{ID: s.ID, Key: s.Key, Tasks: s.Tasks, Nodes: nodesOf(s)}
 		}
 	}

@@ -1,30 +1,69 @@
 package standin
 
-// This file gives sacct its jobs at a site that keeps no accounts: from the controller while it remembers them, and else from GLAUNCH_HISTORY.
+// This file gives sacct its jobs at a site that keeps no accounts: from the controller while it remembers them, and else from their records.
 
 import (
+	"cmp"
 	"maps"
 	"os/user"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"glaunch/launcher/internal/ledger/history"
 )
 
 func (r *report) jobsWithoutAccounts() (jobs []*accountedJob, err error) {
 	if !r.asksForOwnJobs() {
 		return nil, errNotOurs
 	}
-	if jobs, err = r.queuedJobs(); err != nil {
+	queued, err := r.queuedJobs()
+	if err != nil {
 		return nil, err
 	}
-	for id := range r.kept {
-		if !slices.ContainsFunc(jobs, func(job *accountedJob) bool { return job.leader() == id }) {
-			jobs = append(jobs, &accountedJob{row: row{"jobid": id, "jobidraw": id}})
+	known := map[string]*accountedJob{}
+	for _, job := range queued {
+		known[job.row["jobidraw"]] = job
+	}
+	for id, runs := range r.runs {
+		jobs = append(jobs, r.forgottenRuns(runs, known[id])...)
+	}
+	for id := range r.inUserFile {
+		if known[id] == nil && r.runs[id] == nil {
+			jobs = append(jobs, &accountedJob{row: row{"jobid": id, "jobidraw": id, "cluster": r.cluster()}})
 		}
 	}
-	slices.SortFunc(jobs, func(a, b *accountedJob) int { return compareText(a.row["jobid"], b.row["jobid"]) })
-	return slices.DeleteFunc(jobs, func(job *accountedJob) bool { return !r.selects(job) }), nil
+	jobs = slices.DeleteFunc(append(jobs, queued...), func(job *accountedJob) bool {
+		return !r.selects(job) || job.run != nil && !r.folder.WasWrittenSince(*job.run, r.window.from)
+	})
+	slices.SortStableFunc(jobs, func(a, b *accountedJob) int { return compareText(a.row["jobid"], b.row["jobid"]) })
+	return jobs, nil
+}
+
+// forgottenRuns has those runs of one id that the controller no longer knows: the latest on each cluster, or all with --duplicates.
+func (r *report) forgottenRuns(runs []history.Run, queued *accountedJob) (jobs []*accountedJob) {
+	hasLater := map[string]bool{}
+	var current *history.Run
+	if queued != nil {
+		current, hasLater[queued.row["cluster"]] = r.runOf(queued), true
+	}
+	for _, run := range slices.Backward(runs) {
+		if (current == nil || run != *current) && (r.has("duplicates") || !hasLater[run.Cluster]) {
+			cells := row{"jobid": cmp.Or(run.ArrayTask, run.Job), "jobidraw": run.Job, "cluster": run.Cluster}
+			jobs = slices.Insert(jobs, 0, &accountedJob{row: cells, run: &run})
+		}
+		hasLater[run.Cluster] = true
+	}
+	return jobs
+}
+
+func (r *report) selectsCluster(name string) bool {
+	wanted := splitList(cmp.Or(r.last("clusters").value, r.Env.Get("SLURM_CLUSTERS")))
+	if len(wanted) == 0 && !r.has("allclusters") {
+		return r.isLocal(name)
+	}
+	return r.has("allclusters") || slices.Contains(wanted, "all") || slices.Contains(wanted, name)
 }
 
 func (r *report) asksForOwnJobs() bool {
@@ -43,22 +82,22 @@ func (r *report) selects(job *accountedJob) bool {
 		}
 	}
 	states := splitList(strings.ToUpper(strings.Join(r.list("state"), ",")))
-	return (len(r.ids) == 0 || slices.ContainsFunc(jobsIn(r.ids), job.isNamed)) &&
+	return r.selectsCluster(job.row["cluster"]) && (len(r.ids) == 0 || slices.ContainsFunc(jobsIn(r.ids), job.isNamed)) &&
 		(len(states) == 0 || slices.Contains(states, job.row["state"]) || slices.Contains(states, job.row["statecompact"])) &&
 		(len(r.nodes) == 0 || job.row["state"] == "" || r.nodes.meets(job.row["nodelist"]))
 }
 
 // queuedJobs has the user's jobs that have started, with the steps that Slurm runs in them now.
 func (r *report) queuedJobs() (jobs []*accountedJob, err error) {
-	asked := []string{"JobID", "JobArrayID", "Name", "Partition", "Account", "QOS", "Cluster", "UserName", "UserID", "State", "StateCompact",
-		"exit_code", "NodeList", "NumCPUs", "StartTime", "EndTime"}
-	fields := []string{"jobidraw", "jobid", "jobname", "partition", "account", "qos", "cluster", "user", "uid", "state", "statecompact",
-		"exitcode", "nodelist", "ncpus", "start", "end"}
+	asked := []string{"JobID", "JobArrayID", "Name", "Partition", "Account", "QOS", "UserName", "UserID", "State", "StateCompact",
+		"exit_code", "NodeList", "NumCPUs", "StartTime", "EndTime", "SubmitTime"}
+	fields := []string{"jobidraw", "jobid", "jobname", "partition", "account", "qos", "user", "uid", "state", "statecompact",
+		"exitcode", "nodelist", "ncpus", "start", "end", "submit"}
 	queued, err := r.Queue(asked, "--states=all", "--user="+ownUID())
 	if err != nil {
 		return nil, err
 	}
-	steps, err := r.slurmSteps()
+	steps, err := r.slurmSteps(jobsIn(r.ids)...)
 	for _, cells := range namedCells(fields, queued) {
 		running := slices.Contains([]string{"RUNNING", "SUSPENDED", "CONFIGURING"}, cells["state"])
 		start, end := unixTime(cells["start"]), unixTime(cells["end"])
@@ -69,8 +108,10 @@ func (r *report) queuedJobs() (jobs []*accountedJob, err error) {
 			continue
 		}
 		maps.DeleteFunc(cells, func(_, value string) bool { return value == "(null)" })
+		submitted := unixTime(cells["submit"])
 		maps.Copy(cells, r.spanCells(start, end, running, number(cells["ncpus"]), len(expand(cells["nodelist"]))))
-		cells["exitcode"] = withSignal(cells["exitcode"])
+		cells["exitcode"], cells["submit"] = withSignal(cells["exitcode"]), r.date(submitted)
+		cells["cluster"] = r.cluster() // squeue has it only with accounts
 		jobs = append(jobs, r.withSteps(&accountedJob{row: cells}, steps))
 	}
 	return jobs, err
@@ -88,10 +129,10 @@ func unixTime(digits string) time.Time { return time.Unix(int64(number(digits)),
 
 func (r *report) withSteps(job *accountedJob, steps []slurmStep) *accountedJob {
 	for _, s := range steps {
-		if s.job != job.row["jobidraw"] || len(r.nodes) > 0 && !r.nodes.meets(s.nodes) {
+		if s.job != job.row["jobidraw"] || s.pending || len(r.nodes) > 0 && !r.nodes.meets(s.nodes) {
 			continue
 		}
-		running := step{Running: true}
+		running := step{Record: history.Record{Running: true}}
 		running.Name, running.Nodes, running.Tasks, running.CPUs, running.Started = s.name, s.nodes, number(s.tasks), number(s.cpus), unixTime(s.started)
 		cells := r.accountRow(&running, job.row)
 		if running.CPUs == 0 { // the controller counts none for the script

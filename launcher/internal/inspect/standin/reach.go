@@ -3,6 +3,7 @@ package standin
 // This file takes a request to a job: directly from inside it, and else in a short Slurm step.
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
@@ -16,6 +17,8 @@ import (
 	"time"
 
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/sys/process"
 )
 
 // ServeFlag has glaunchctl answer a stand-in's request. The reply follows it on a line, since a task prolog may print too.
@@ -28,14 +31,19 @@ const (
 	visitLimit   = 2 * time.Minute
 )
 
-// Serve answers a request inside the job.
+// Serve answers a request inside the job. The history, if it was asked for, follows the reply.
 func Serve(asked string, client slurm.Client, stdout io.Writer) (status int) {
 	var r request
 	if json.Unmarshal([]byte(asked), &r) != nil {
 		return 1
 	}
+	answer := serve(ownLedger(client), r)
 	_, _ = io.WriteString(stdout, "\n"+ServeFlag) // Encode's write fails too
-	if json.NewEncoder(stdout).Encode(serve(ownLedger(client), r)) != nil {
+	err := json.NewEncoder(stdout).Encode(answer)
+	if err == nil {
+		_, err = io.Copy(stdout, answer.history.Reader())
+	}
+	if err != nil {
 		return 1
 	}
 	return 0
@@ -61,15 +69,62 @@ func (c *call) visit(job string, r request) (answer reply, err error) {
 	if err != nil {
 		return answer, err
 	}
-	output, err := c.Supervisor.Output(srun, visitLimit)
-	if _, answered, found := bytes.Cut(output, []byte("\n"+ServeFlag)); found {
-		return answer, json.NewDecoder(bytes.NewReader(answered)).Decode(&answer)
+	if !r.Ended {
+		output, err := c.Supervisor.Output(srun, visitLimit)
+		_, readErr := readReply(bytes.NewReader(output), &answer)
+		return answer, visitError(readErr, err)
 	}
-	return answer, fmt.Errorf("srun could not run glaunchctl there: %w", cmp.Or(err, io.ErrUnexpectedEOF))
+	var exit process.Exit
+	files, err := history.Spool(func(to *os.File) (err error) {
+		srun.Files = []int{process.Null, int(to.Fd()), process.Null}
+		exit, err = c.Supervisor.Run(srun, visitLimit)
+		return err
+	})
+	if err == nil && exit.Status != 0 {
+		err = &process.Failure{Status: process.ShellStatus(exit.Status)}
+	}
+	if err != nil {
+		files.Close()
+		return answer, visitError(err, nil)
+	}
+	size, err := readReply(files[0], &answer)
+	_, seekErr := files[0].Seek(size, io.SeekStart)
+	answer.history = files
+	return answer, visitError(cmp.Or(err, seekErr), nil)
 }
 
-// stepsOf returns the steps of those running jobs that have any. A job out of reach is left out, with a warning.
+// readReply returns where the reply ends.
+func readReply(output io.Reader, answer *reply) (size int64, err error) {
+	for lines := bufio.NewReader(output); err == nil; {
+		var line []byte
+		line, err = lines.ReadBytes('\n')
+		size += int64(len(line))
+		if text, isReply := bytes.CutPrefix(line, []byte(ServeFlag)); isReply {
+			return size, json.Unmarshal(text, answer)
+		}
+	}
+	return size, io.ErrUnexpectedEOF
+}
+
+// visitError prefers what srun said.
+func visitError(err, srunErr error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("srun could not run glaunchctl there: %w", cmp.Or(srunErr, err))
+}
+
+// stepsOf returns the running steps of those jobs that are within reach.
 func (c *call) stepsOf(jobs []string, r request) map[string]*stepList {
+	lists := map[string]*stepList{}
+	for job, answer := range c.repliesOf(jobs, r) {
+		lists[job] = newStepList(answer.Running) // agents that are only just starting are hidden too
+	}
+	return lists
+}
+
+// repliesOf leaves out a job that is out of reach, with a warning.
+func (c *call) repliesOf(jobs []string, r request) map[string]reply {
 	jobs = slices.Compact(slices.Sorted(slices.Values(jobs)))
 	if len(jobs) > mostVisits {
 		c.say(fmt.Sprintf("warning: %d of these jobs run glaunch, so they are shown as Slurm sees them; name at most %d with -j", len(jobs), mostVisits))
@@ -85,43 +140,18 @@ func (c *call) stepsOf(jobs []string, r request) map[string]*stepList {
 		})
 	}
 	asking.Wait()
-	lists := map[string]*stepList{}
+	replies := map[string]reply{}
 	for index, job := range jobs {
 		if failures[index] != nil {
 			c.say(fmt.Sprintf("warning: glaunch's steps in job %s are out of reach: %v", job, failures[index]))
-		} else if !answers[index].NoSteps || !r.Ended { // agents that are only just starting are hidden too
-			lists[job] = newStepList(answers[index].Steps)
+		} else {
+			replies[job] = answers[index]
 		}
 		for _, note := range answers[index].Notes {
 			c.say("warning: " + note)
 		}
 	}
-	return lists
-}
-
-// slurmStep is a running step of the user's, as the controller knows it.
-type slurmStep struct{ job, id, name, nodes, tasks, cpus, started string }
-
-func (c *call) slurmSteps(selection ...string) (steps []slurmStep, err error) {
-	fields := []string{"JobID", "StepID", "StepName", "Nodes", "NumTasks", "NumCPUs", "StartTime"}
-	rows, err := c.Queue(fields, append(selection, "--steps", "--user="+ownUID())...)
-	for _, row := range rows {
-		steps = append(steps, slurmStep{row[0], stepOf(row[1]), row[2], row[3], row[4], row[5], row[6]})
-	}
-	return steps, err
-}
-
-// withAgents keeps those of the jobs in which glaunch is at work.
-func (c *call) withAgents(jobs []string) (kept []string, err error) {
-	if !slices.ContainsFunc(jobs, func(job string) bool { return !c.isInside(job) }) {
-		return jobs, nil
-	}
-	steps, err := c.slurmSteps()
-	active := map[string]bool{}
-	for _, s := range steps {
-		active[s.job] = active[s.job] || s.name == slurm.AgentStepName
-	}
-	return slices.DeleteFunc(slices.Clone(jobs), func(job string) bool { return !active[job] && !c.isInside(job) }), err
+	return replies
 }
 
 func ownUID() string { return strconv.Itoa(os.Geteuid()) }

@@ -4,12 +4,13 @@ package standin
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
 
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/ledger/history"
@@ -31,6 +32,7 @@ func sacctSyntax() syntax {
 	return syntax{
 		"jobs j=", "format fields o=", "brief b", "long l", "noheader n", "parsable p", "parsable2 P", "delimiter=", "units=", "noconvert",
 		"name=", "state s=", "nodelist N=", "starttime S=", "endtime E=", "user uid u=", "allusers a", "partition r=", "accounts A=", "qos q=", "local",
+		"duplicates D", "clusters M=", "allclusters L",
 	}
 }
 
@@ -38,6 +40,7 @@ func sacctSyntax() syntax {
 type accountedJob struct {
 	row
 	steps []row
+	run   *history.Run // if it has a kept file
 }
 
 func (j *accountedJob) leader() string { return slurm.Leader(j.row["jobidraw"], j.row["jobid"]) }
@@ -51,7 +54,11 @@ type report struct {
 	nodes       nodeSet
 	ids         []string // from -j
 	hasAccounts bool
-	kept        map[string][]history.Record // in GLAUNCH_HISTORY, by job
+	folder      history.Folder
+	runs        map[string][]history.Run // in the folder, by the job's number
+	inUserFile  map[string]bool          // the jobs that GLAUNCH_HISTORY has
+	live        map[string]reply         // from the running jobs
+	lists       map[string]*stepList     // made of those, for a job's several components
 }
 
 func sacct(c *call) error {
@@ -67,25 +74,21 @@ func sacct(c *call) error {
 	if err != nil {
 		return err
 	}
-	r.readKept()
+	r.findRecords()
 	if !r.hasAccounts {
 		if jobs, err = r.jobsWithoutAccounts(); err != nil {
 			return err
 		}
 	}
-	lists, err := r.stepLists(jobs)
-	if err != nil {
-		return err
-	}
-	var rows []row
-	for _, job := range jobs {
-		if list := lists[job.leader()]; list != nil {
-			job.steps = r.merge(job, list)
-		}
-		rows = append(rows, r.chosenRows(job)...)
+	if !r.findSteps(jobs) {
+		return errNotOurs
 	}
 	c.relay(messages)
-	c.printTable(r.arguments, columns, rows)
+	c.printTable(r.arguments, columns, func(yield func(row) bool) {
+		for _, job := range jobs {
+			r.printJob(job, func(cells row) { yield(cells) })
+		}
+	})
 	return nil
 }
 
@@ -126,7 +129,7 @@ func (r *report) columns() ([]column, error) {
 
 // askAccounts gets all steps of the selected jobs.
 func (r *report) askAccounts(fields []string) (jobs []*accountedJob, messages string, err error) {
-	fields = slices.Compact(slices.Sorted(slices.Values(append(fields, "jobid", "jobidraw", "jobname", "state", "nodelist", "end"))))
+	fields = slices.Compact(slices.Sorted(slices.Values(append(fields, "jobid", "jobidraw", "jobname", "state", "nodelist", "end", "cluster", "submit"))))
 	words := append(r.except("jobs", "format", "brief", "long", "noheader", "parsable", "parsable2", "delimiter"),
 		"--noheader", "--parsable", "--delimiter="+slurm.Separator, "--format="+strings.Join(fields, ","))
 	if len(r.ids) > 0 {
@@ -151,85 +154,97 @@ func (r *report) askAccounts(fields []string) (jobs []*accountedJob, messages st
 
 func jobsIn(ids []string) (jobs []string) {
 	for _, id := range ids {
-		if job, _ := splitID(id); !slices.Contains(jobs, job) {
+		if job := jobOf(id); !slices.Contains(jobs, job) {
 			jobs = append(jobs, job)
 		}
 	}
 	return jobs
 }
 
-// readKept keeps only the latest run of a job that was requeued, which shows by using a step's id again.
-func (r *report) readKept() {
-	path := r.Env.Get(protocol.HistoryVariable)
-	if path == "" {
-		return
-	}
-	records, err := history.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		r.say("warning: " + err.Error())
-	}
-	r.kept = map[string][]history.Record{}
-	seen := map[string]map[int]bool{}
-	for _, record := range records {
-		job, isSlurms := strings.CutPrefix(record.Job, "job ")
-		if !isSlurms {
-			continue
-		}
-		if seen[job] == nil || seen[job][record.Step] {
-			seen[job], r.kept[job] = map[int]bool{}, nil
-		}
-		seen[job][record.Step], r.kept[job] = true, append(r.kept[job], record)
-	}
-}
-
-// stepLists asks the running jobs, and has GLAUNCH_HISTORY for the others.
-func (r *report) stepLists(jobs []*accountedJob) (map[string]*stepList, error) {
-	var running []string // or pending, since the accounts lag behind
-	for _, job := range jobs {
-		if job.row["end"] == "Unknown" || r.isInside(job.leader()) {
-			running = append(running, job.leader())
+// printJob leaves out a job's own row if -j names only steps of it.
+func (r *report) printJob(job *accountedJob, show func(row)) {
+	var wanted []string
+	for _, id := range r.ids {
+		if job.isNamed(jobOf(id)) {
+			wanted = append(wanted, stepOf(id))
 		}
 	}
-	running, err := r.withAgents(running)
+	whole := len(wanted) == 0 || slices.Contains(wanted, "")
+	isWanted := func(id string) bool {
+		return whole || slices.ContainsFunc(wanted, func(step string) bool { return namesStep(step, id) })
+	}
+	if whole && job.row["state"] != "" { // else only its steps are known
+		show(job.row)
+	}
+	list, err := r.listOf(job, isWanted)
+	rows := slices.Values(job.steps)
+	if list != nil {
+		rows = r.merge(job, list)
+	}
+	for cells := range rows {
+		if isWanted(stepOf(cells["jobid"])) {
+			show(cells)
+		}
+	}
+	if list != nil && r.lists[job.leader()] != list {
+		err = list.ended.Close()
+	}
 	if err != nil {
-		r.say("warning: glaunch's running steps are out of reach: " + err.Error())
+		r.fail(1, err.Error())
 	}
-	lists := r.stepsOf(running, request{Ended: true})
-	for _, job := range jobs {
-		if records := r.kept[job.leader()]; lists[job.leader()] == nil && len(records) > 0 && job.row["state"] != "PENDING" {
-			lists[job.leader()] = newStepList(fromHistory(records))
-		}
-	}
-	if len(lists) == 0 {
-		return nil, errNotOurs
-	}
-	return lists, nil
 }
 
 // merge prefers Slurm's own row for a step that was handed over, since only Slurm has measured it.
-func (r *report) merge(job *accountedJob, list *stepList) (rows []row) {
+func (r *report) merge(job *accountedJob, list *stepList) iter.Seq[row] {
+	var slurms []row
 	known := map[int]bool{}
 	for _, cells := range job.steps {
 		id := stepOf(cells["jobid"])
 		if listed := list.listAs(id, cells["jobname"]); listed != "" {
-			rows = append(rows, job.name(cells, listed))
+			slurms = append(slurms, job.name(cells, listed))
 		}
 		if number, isNumbered := stepNumber(id); isNumbered {
 			known[number] = true
 		}
 	}
+	slices.SortStableFunc(slurms, func(a, b row) int { return compareSteps(stepOf(a["jobid"]), stepOf(b["jobid"])) })
 	component, heterogeneous := newNodeSet(job.row["nodelist"]), strings.Contains(job.row["jobid"], "+")
-	for _, s := range list.steps {
-		switch {
-		case s.HandedOver && known[*s.SlurmStep], heterogeneous && !component.hasFirst(s.Nodes):
-		case len(r.nodes) > 0 && !r.nodes.meets(s.Nodes), !r.window.overlaps(s.Started, s.end(r.now)):
-		default:
-			rows = append(rows, job.name(r.accountRow(s, job.row), strconv.Itoa(s.listed)))
+	return func(yield func(row) bool) {
+		for s := range list.all() {
+			id := strconv.Itoa(s.Step)
+			for ; len(slurms) > 0 && compareSteps(stepOf(slurms[0]["jobid"]), id) <= 0; slurms = slurms[1:] {
+				if !yield(slurms[0]) {
+					return
+				}
+			}
+			r.endWithJob(s, job)
+			switch {
+			case s.HandedOver && known[*s.SlurmStep], heterogeneous && !component.hasFirst(s.Nodes):
+			case len(r.nodes) > 0 && !r.nodes.meets(s.Nodes), !r.window.overlaps(s.Started, s.end(r.now)):
+			default:
+				if !yield(job.name(r.accountRow(s, job.row), id)) {
+					return
+				}
+			}
 		}
+		slices.Values(slurms)(yield)
 	}
-	slices.SortStableFunc(rows, func(a, b row) int { return compareSteps(stepOf(a["jobid"]), stepOf(b["jobid"])) })
-	return rows
 }
+
+// endWithJob ends a step that has no record of its end, once its job is over: Slurm has killed it.
+func (r *report) endWithJob(s *step, job *accountedJob) {
+	if !s.Running || job.isRunning() {
+		return
+	}
+	end, err := time.ParseInLocation(dateLayout, job.row["end"], time.Local)
+	if !s.HasStatus() && err == nil {
+		s.RunSeconds = max(0, end.Sub(s.Started).Seconds())
+	}
+	s.Running, s.Ending, s.Status = false, protocol.JobEnded, cmp.Or(s.Status, 128+int(syscall.SIGKILL))
+}
+
+// isRunning may also mean pending, since the accounts lag behind.
+func (j *accountedJob) isRunning() bool { return j.row["end"] == "Unknown" }
 
 // name gives a step's row its ids.
 func (j *accountedJob) name(cells row, step string) row {
@@ -241,23 +256,4 @@ func (j *accountedJob) name(cells row, step string) row {
 func (j *accountedJob) isNamed(id string) bool {
 	shown := j.row["jobid"]
 	return id == j.row["jobidraw"] || id == shown || strings.HasPrefix(shown, id+"_") || strings.HasPrefix(shown, id+"+")
-}
-
-// chosenRows leaves out a job's own row if -j names only steps of it.
-func (r *report) chosenRows(job *accountedJob) []row {
-	var wanted []string
-	for _, id := range r.ids {
-		if named, step := splitID(id); job.isNamed(named) {
-			wanted = append(wanted, step)
-		}
-	}
-	if len(wanted) > 0 && !slices.Contains(wanted, "") {
-		return slices.DeleteFunc(job.steps, func(cells row) bool {
-			return !slices.ContainsFunc(wanted, func(step string) bool { return namesStep(step, stepOf(cells["jobid"])) })
-		})
-	}
-	if job.row["state"] == "" { // only its steps are known
-		return job.steps
-	}
-	return append([]row{job.row}, job.steps...)
 }

@@ -46,7 +46,7 @@ type cancelledJob struct {
 func scancel(c *call) error {
 	args, err := scancelSyntax().parse(c.args)
 	if err != nil {
-		return err
+		return c.guardAgents(c.args)
 	}
 	order := request{Signal: protocol.UserCancel(unix.SIGKILL)}
 	if args.has("signal") {
@@ -57,6 +57,10 @@ func scancel(c *call) error {
 	}
 	n := &cancellation{call: c, arguments: args, jobs: map[string]*cancelledJob{}}
 	ids := splitList(strings.Join(args.operands, ","))
+	unusual := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slurm.IsJobID(jobOf(id)) })
+	if err := c.guardAgents(unusual); !errors.Is(err, errNotOurs) {
+		return err
+	}
 	if err := n.findJobs(ids); err != nil {
 		return err
 	}
@@ -85,6 +89,27 @@ func realSignal(name string) syscall.Signal {
 	return signal
 }
 
+// guardAgents is for a call that only the real command understands. It refuses one that names a step
+// of a glaunch job, since Slurm's step of that number may be the agents', and so all of the job's steps.
+func (c *call) guardAgents(words []string) error {
+	for _, id := range splitList(strings.Join(words, ",")) {
+		job, step := splitID(id)
+		if _, isNumbered := stepNumber(step); !isNumbered || job == "" || job[0] == '-' {
+			continue
+		}
+		whole, _, _ := strings.Cut(job, "_")                         // squeue takes no range of an array's tasks
+		components, _ := c.Queue([]string{"JobID"}, "--jobs="+whole) // of what squeue cannot read, scancel has the error
+		steps, err := c.slurmSteps(slices.Concat(components...)...)
+		if len(components) > 0 && err != nil {
+			return err
+		}
+		if slices.ContainsFunc(steps, func(s slurmStep) bool { return s.isAgents() && slices.Contains(slices.Concat(components...), s.job) }) {
+			return fmt.Errorf("nothing was cancelled, since %.40q is a step of glaunch's; name it as JOB.STEP, with no options but those in glaunch-stand-ins(1)", id)
+		}
+	}
+	return errNotOurs
+}
+
 // findJobs fails if a job is out of reach, since the real command could then hit the agents' step.
 func (n *cancellation) findJobs(ids []string) (err error) {
 	result := errNotOurs
@@ -103,34 +128,22 @@ func (n *cancellation) findJobs(ids []string) (err error) {
 	return result
 }
 
-func (n *cancellation) findJob(id string) (*cancelledJob, error) {
-	if !n.isInside(id) {
-		queued, err := n.LookUp(id)
-		if queued == nil || strconv.Itoa(queued.UID) != ownUID() {
-			return nil, err
-		}
-		id = queued.ID
-	}
-	filters := n.except("signal", "quiet", "verbose", "batch", "full", "hurry", "ctld")
-	components, err := n.Queue([]string{"JobID", "JobArrayID"}, "--jobs="+id)
-	if err != nil {
+func (n *cancellation) findJob(named string) (*cancelledJob, error) {
+	id, err := n.ownJob(named)
+	if id == "" {
 		return nil, err
 	}
+	filters := n.except("signal", "quiet", "verbose", "batch", "full", "hurry", "ctld")
 	job := &cancelledJob{id: id}
-	all, err := n.slurmSteps()
-	for _, s := range all {
-		if slices.ContainsFunc(components, func(ids []string) bool { return ids[0] == s.job && slurm.Leader(ids[0], ids[1]) == id }) {
-			job.slurms = append(job.slurms, s)
-		}
-	}
-	if !slices.ContainsFunc(job.slurms, func(s slurmStep) bool { return s.name == slurm.AgentStepName }) {
+	job.slurms, err = n.stepsInJob(id)
+	if !slices.ContainsFunc(job.slurms, slurmStep.isAgents) {
 		return nil, err
 	}
 	answer, err := n.send(id, request{})
 	if err != nil {
 		return nil, err
 	}
-	job.list = newStepList(answer.Steps)
+	job.list = newStepList(answer.Running)
 	if len(filters) > 0 { // squeue has them too
 		selected, err := n.Queue([]string{"JobID"}, append(filters, "--jobs="+id)...)
 		job.ignored = len(selected) == 0
@@ -168,15 +181,18 @@ func (n *cancellation) route(id string) {
 
 // meantBy returns the running steps that have a number in SLURM_STEP_ID or are listed under it: glaunch's, and Slurm's by their ids.
 func (j *cancelledJob) meantBy(number int) (own *step, slurms []int) {
-	for _, s := range j.list.steps {
-		if s.Running && !s.HandedOver && s.listed == number {
+	hidden := map[int]bool{} // Slurm's ids that no task sees
+	for _, s := range j.list.running {
+		if !s.HandedOver && s.Step == number {
 			own = s
+		} else if s.HandedOver && !s.SeesSlurmID {
+			hidden[*s.SlurmStep] = true
 		}
 	}
 	for _, s := range j.slurms {
 		actual, _ := stepNumber(s.id)
 		listed, isListed := stepNumber(j.list.listAs(s.id, s.name))
-		if isListed && (actual == number || listed == number) && !slices.Contains(slurms, actual) {
+		if isListed && (actual == number && !hidden[actual] || listed == number) && !slices.Contains(slurms, actual) {
 			slurms = append(slurms, actual)
 		}
 	}

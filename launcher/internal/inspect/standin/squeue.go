@@ -184,8 +184,8 @@ func (c *call) queueRows(list *stepList, slurms, agents []row) (rows []row) {
 	for _, r := range agents {
 		maps.Copy(nodes, newNodeSet(r["nodes"]))
 	}
-	for _, s := range list.steps {
-		if s.Running && !s.HandedOver && nodes.hasFirst(s.Nodes) {
+	for _, s := range list.running {
+		if !s.HandedOver && nodes.hasFirst(s.Nodes) {
 			rows = append(rows, c.queueRow(s, job, agents[0]))
 		}
 	}
@@ -211,7 +211,7 @@ func (c *call) queueRow(s *step, job string, agents row) row {
 		}
 	}
 	maps.Copy(r, row{
-		"stepid": job + "." + strconv.Itoa(s.listed), "stepname": s.Name, "nodes": s.Nodes,
+		"stepid": job + "." + strconv.Itoa(s.Step), "stepname": s.Name, "nodes": s.Nodes,
 		"numtasks": strconv.Itoa(s.Tasks), "numcpus": strconv.Itoa(s.CPUs),
 		"starttime": c.date(s.Started), "timeused": shortClock(c.now.Truncate(time.Second).Sub(s.Started.Truncate(time.Second))), "timelimit": limit,
 	})

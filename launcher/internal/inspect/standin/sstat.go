@@ -45,13 +45,13 @@ func sstat(c *call) error {
 	for _, id := range ids {
 		rows = append(rows, s.rowsOf(id)...)
 	}
-	c.printTable(args, columns, rows)
+	c.printTable(args, columns, slices.Values(rows))
 	c.relay(s.messages)
 	return nil
 }
 
 func (s *status) findJobs(jobs []string) (err error) {
-	s.slurms, err = s.slurmSteps()
+	s.slurms, err = s.slurmSteps(jobs...)
 	if err != nil {
 		return errNotOurs
 	}
@@ -73,7 +73,7 @@ func (s *status) findJobs(jobs []string) (err error) {
 func (s *status) agentsNodes(job string) nodeSet {
 	nodes := nodeSet{}
 	for _, step := range s.slurms {
-		if step.job == job && step.name == slurm.AgentStepName {
+		if step.job == job && step.isAgents() {
 			maps.Copy(nodes, newNodeSet(step.nodes))
 		}
 	}
@@ -128,13 +128,13 @@ func (s *status) rowsOf(id string) (rows []row) {
 func (s *status) runningSteps(job string, list *stepList) map[string]func() []row {
 	running, nodes := map[string]func() []row{}, s.agentsNodes(job)
 	for _, step := range s.slurms {
-		if id := list.listAs(step.id, step.name); step.job == job && id != "" {
+		if id := list.listAs(step.id, step.name); step.job == job && id != "" && !step.pending {
 			running[id] = func() []row { return s.askReal(job+"."+step.id, "allsteps") }
 		}
 	}
-	for _, step := range list.steps {
-		if step.Running && !step.HandedOver && nodes.hasFirst(step.Nodes) {
-			running[strconv.Itoa(step.listed)] = func() []row { return s.statusRows(step) }
+	for _, step := range list.running {
+		if !step.HandedOver && nodes.hasFirst(step.Nodes) {
+			running[strconv.Itoa(step.Step)] = func() []row { return s.statusRows(step) }
 		}
 	}
 	return running
@@ -165,7 +165,8 @@ func (s *status) statusRows(of *step) (rows []row) {
 }
 
 func (s *status) statusRow(of *step, nodes string, ranks []rank) row {
-	cells := requestCells(of, units{raw: s.has("noconvert")})
+	sizes := units{raw: s.has("noconvert")}
+	cells := requestCells(of, sizes)
 	cells["nodelist"] = nodes
 	if len(ranks) == 0 {
 		return cells
@@ -178,16 +179,9 @@ func (s *status) statusRow(of *step, nodes string, ranks []rank) row {
 	largest := slices.MaxFunc(ranks, func(a, b rank) int { return cmp.Compare(a.PeakKB, b.PeakKB) })
 	idlest := slices.MinFunc(ranks, func(a, b rank) int { return cmp.Compare(a.CPUTime, b.CPUTime) })
 	maps.Copy(cells, row{
-		"pids": strings.Join(pids, ","), "averss": s.size(total.MemoryKB / int64(len(ranks))), "avecpu": fullClock(total.CPUTime / time.Duration(len(ranks))),
-		"maxrss": s.size(largest.PeakKB), "maxrssnode": largest.Node, "maxrsstask": strconv.Itoa(largest.Number),
+		"pids": strings.Join(pids, ","), "averss": sizes.measured(total.MemoryKB / int64(len(ranks))), "avecpu": fullClock(total.CPUTime / time.Duration(len(ranks))),
+		"maxrss": sizes.measured(largest.PeakKB), "maxrssnode": largest.Node, "maxrsstask": strconv.Itoa(largest.Number),
 		"mincpu": fullClock(idlest.CPUTime), "mincpunode": idlest.Node, "mincputask": strconv.Itoa(idlest.Number),
 	})
 	return cells
-}
-
-func (s *status) size(kilobytes int64) string {
-	if s.has("noconvert") {
-		return strconv.FormatInt(kilobytes<<10, 10)
-	}
-	return units{}.size(kilobytes, 0)
 }

@@ -1,4 +1,4 @@
-// Package standin is squeue, scancel, sacct and sstat for jobs whose steps glaunch runs. Each asks the real
+// Package standin is squeue, scancel, sacct, sstat, scontrol and swait for jobs whose steps glaunch runs. Each asks the real
 // command first, replaces the agents' step by glaunch's steps, and leaves every other call to the real one.
 package standin
 
@@ -30,6 +30,7 @@ type call struct {
 	real    string // the path of Slurm's command
 	open    opener
 	release func() int
+	cluster func() string // the name of this one, if it can be learnt
 	now     time.Time
 	stdout  *bufio.Writer
 	stderr  io.Writer
@@ -37,7 +38,7 @@ type call struct {
 }
 
 func commandNamed(name string) func(*call) error {
-	return map[string]func(*call) error{"squeue": squeue, "scancel": scancel, "sacct": sacct, "sstat": sstat}[name]
+	return map[string]func(*call) error{"squeue": squeue, "scancel": scancel, "sacct": sacct, "sstat": sstat, "scontrol": scontrol, "swait": swait}[name]
 }
 
 // Exists tells whether a command has a stand-in.
@@ -57,12 +58,14 @@ func Run(name string, args []string, client slurm.Client, stdout, stderr io.Writ
 }
 
 func (c *call) run() (err error) {
-	c.release = sync.OnceValue(c.askRelease)
+	c.release, c.cluster = sync.OnceValue(c.askRelease), sync.OnceValue(c.ClusterName)
 	if c.real, err = slurm.FindCommand(c.Env, c.name); err != nil {
 		return err
 	}
 	return commandNamed(c.name)(c)
 }
+
+func (c *call) isLocal(cluster string) bool { return cluster == c.cluster() || c.cluster() == "" }
 
 func (c *call) fail(status int, message string) {
 	c.status = max(c.status, status)

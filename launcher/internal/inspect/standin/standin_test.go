@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -40,42 +39,16 @@ func TestCommandLinesReadAsUnderGetopt(t *testing.T) {
 	}
 }
 
-func TestEveryStepHasAnIDOfItsOwn(t *testing.T) {
-	random := rand.New(rand.NewPCG(16, 1))
-	for range 2000 {
-		steps := make([]step, random.IntN(12))
-		slurms, native := random.Perm(14), map[int]bool{}
-		for id := range steps {
-			if steps[id].Step = id; random.IntN(2) == 0 {
-				steps[id].HandedOver, steps[id].SlurmStep = true, &slurms[id]
-			} else {
-				native[id] = true
-			}
-		}
-		random.Shuffle(len(steps), func(a, b int) { steps[a], steps[b] = steps[b], steps[a] })
-		list := newStepList(steps)
-		for index, s := range list.steps {
-			switch {
-			case len(list.steps) != len(steps), index > 0 && list.steps[index-1].listed >= s.listed:
-				t.Fatalf("ids are missing, repeated or out of order in %+v", steps)
-			case !s.HandedOver && s.listed != s.Step, s.HandedOver && len(native) == 0 && s.listed != *s.SlurmStep:
-				t.Fatalf("%+v is not listed under its tasks' id", s)
-			}
-		}
-	}
-}
-
 func TestAnIDMeansOnlyStepsThatHaveItOrAreListedUnderIt(t *testing.T) {
-	one := 1
 	job := cancelledJob{
-		list: newStepList([]step{
-			{Record: history.Record{Step: 0}, Running: true}, {Record: history.Record{Step: 1}, Running: true},
-			{Record: history.Record{Step: 2, HandedOver: true, SlurmStep: &one}, Running: true},
-			{Record: history.Record{Step: 3}}, {Record: history.Record{Step: 4}, Waiting: true},
+		list: newStepList([]*step{
+			{Record: history.Record{Step: 0}}, {Record: history.Record{Step: 1}}, {Record: history.Record{Step: 4}},
+			{Record: history.Record{Step: 2, HandedOver: true, SlurmStep: new(1)}, SeesSlurmID: true},
+			{Record: history.Record{Step: 6, HandedOver: true, SlurmStep: new(4)}},
 		}),
-		slurms: []slurmStep{{id: "batch"}, {id: "0", name: "glaunch"}, {id: "1"}, {id: "3", name: "glaunchctl"}, {id: "5+0"}, {id: "5+1"}},
+		slurms: []slurmStep{{id: "batch"}, {id: "0", name: "glaunch"}, {id: "1"}, {id: "3", name: "glaunchctl"}, {id: "4"}, {id: "5+0"}, {id: "5+1"}},
 	}
-	for id, want := range []string{"true []", "true [1]", "false [1]", "false []", "false []", "false [5]"} {
+	for id, want := range []string{"true []", "true [1]", "false [1]", "false []", "true []", "false [5]", "false [4]"} {
 		if own, slurms := job.meantBy(id); fmt.Sprint(own != nil, slurms) != want {
 			t.Errorf("%d means glaunch's %v and Slurm's %v, want %s", id, own, slurms, want)
 		}
@@ -117,7 +90,7 @@ func TestATableCutsTextButNotNumbers(t *testing.T) {
 	}
 	var out strings.Builder
 	c := callOn(2605, &out)
-	c.printTable(arguments{}, columns, []row{{"jobid": "7.1", "jobname": "longer", "ntasks": "12", "start": "2026-01-01"}})
+	c.printTable(arguments{}, columns, slices.Values([]row{{"jobid": "7.1", "jobname": "longer", "ntasks": "12", "start": "2026-01-01"}}))
 	if want := "JobID JobN N Star \n----- ---- - ---- \n7.1   lon+ 12 #### \n"; c.stdout.Flush() != nil || out.String() != want {
 		t.Errorf("got\n%swant\n%s", &out, want)
 	}

@@ -1,9 +1,10 @@
 package standin
 
-// This file makes one list of a job's steps, with one set of ids.
+// This file makes one list of a job's steps. Each is listed under the ledger's id, also one that the real srun ran.
 
 import (
 	"cmp"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -15,13 +16,21 @@ import (
 	"glaunch/launcher/internal/ledger/history"
 )
 
-// step is a step of the ledger. While it runs, its record has only what is known so far.
+// step is a step that has started. While it runs, its record has only what is known so far.
 type step struct {
 	history.Record
-	Running bool
-	Waiting bool   // has its id, but no task, and so is not listed
-	Ranks   []rank // only if asked for
-	listed  int
+	PID   int    // of its launcher
+	Ranks []rank // only if asked for
+	// SeesSlurmID marks a step of the real srun whose tasks have Slurm's id for it in SLURM_STEP_ID.
+	SeesSlurmID bool
+}
+
+func newStep(record *history.Record) *step {
+	s := &step{Record: *record}
+	if s.Name == "" && len(s.Command) > 0 {
+		s.Name = filepath.Base(s.Command[0])
+	}
+	return s
 }
 
 // rank is a running task's use.
@@ -36,58 +45,63 @@ func (s *step) end(now time.Time) time.Time {
 	if s.Running {
 		return now
 	}
-	return s.Started.Add(seconds(s.RunSeconds))
+	return s.End()
 }
 
 func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }
 
-// stepList has the steps that have started, in the order of their listed ids.
+// stepList is a job's steps.
 type stepList struct {
-	steps   []*step
-	bySlurm map[int]*step // those that were handed over, by Slurm's id
+	running []*step      // by id
+	ended   *history.Log // only for sacct
+	bySlurm map[int]int  // the ledger's id for each of Slurm's steps that was handed over
 }
 
-// newStepList lists each step under the id that its tasks have in SLURM_STEP_ID. Slurm and glaunch count apart, so
-// that of a step that was handed over may be one of glaunch's too. Such a step is listed under the ledger's id for it.
-func newStepList(all []step) *stepList {
-	list, taken := &stepList{bySlurm: map[int]*step{}}, map[int]bool{}
-	var handed []*step
-	for index := range all {
-		s := &all[index]
-		if s.Name == "" && len(s.Command) > 0 {
-			s.Name = filepath.Base(s.Command[0])
-		}
-		switch {
-		case !s.HandedOver:
-			s.listed, taken[s.Step] = s.Step, true
-			if !s.Waiting {
-				list.steps = append(list.steps, s)
-			}
-		case s.SlurmStep != nil:
-			handed, list.bySlurm[*s.SlurmStep] = append(handed, s), s
-		}
+func newStepList(running []*step) *stepList {
+	list := &stepList{running: running, bySlurm: map[int]int{}}
+	slices.SortFunc(running, func(a, b *step) int { return a.Step - b.Step })
+	for _, s := range running {
+		list.note(&s.Record)
 	}
-	slices.SortFunc(handed, func(a, b *step) int { return a.Step - b.Step })
-	for index, s := range handed {
-		s.listed = *s.SlurmStep
-		for spare := index; taken[s.listed]; spare-- { // the steps before it took at most index of these
-			s.listed = handed[spare].Step
-		}
-		taken[s.listed] = true
-	}
-	list.steps = append(list.steps, handed...)
-	slices.SortFunc(list.steps, func(a, b *step) int { return a.listed - b.listed })
 	return list
+}
+
+// note tells whether a step is listed. One for which Slurm never made a step is not.
+func (l *stepList) note(record *history.Record) (isListed bool) {
+	if record.SlurmStep != nil {
+		l.bySlurm[*record.SlurmStep] = record.Step
+	}
+	return !record.HandedOver || record.SlurmStep != nil
+}
+
+// all gives the steps by id. The history was read after the ledger, so its end of a step counts.
+func (l *stepList) all() iter.Seq[*step] {
+	return func(yield func(*step) bool) {
+		running := l.running
+		for record := range l.ended.ByStep() {
+			s := newStep(record)
+			for ; len(running) > 0 && running[0].Step <= s.Step; running = running[1:] {
+				if running[0].Step < s.Step && !yield(running[0]) {
+					return
+				}
+			}
+			if !yield(s) {
+				return
+			}
+		}
+		slices.Values(running)(yield)
+	}
 }
 
 // listAs returns the id under which one of Slurm's own steps is listed, or "" if glaunch started it for itself.
 func (l *stepList) listAs(id, name string) string {
 	number, isNumbered := stepNumber(id)
-	switch handed := l.bySlurm[number]; {
+	listed, isHandedOver := l.bySlurm[number]
+	switch {
 	case !isNumbered:
 		return id
-	case handed != nil:
-		return renumbered(id, handed.listed)
+	case isHandedOver:
+		return renumbered(id, listed)
 	case name == slurm.AgentStepName, name == slurm.VisitStepName:
 		return ""
 	}
@@ -124,6 +138,11 @@ func namesStep(wanted, id string) bool { return wanted == id || strings.HasPrefi
 func splitID(id string) (job, step string) {
 	job, step, _ = strings.Cut(id, ".")
 	return job, step
+}
+
+func jobOf(id string) string {
+	job, _ := splitID(id)
+	return job
 }
 
 func stepOf(id string) string {

@@ -3,6 +3,7 @@ package standin
 // This file lays out the tables of sacct and sstat.
 
 import (
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,7 +81,7 @@ func fieldsOf(columns []column) (fields []string) {
 }
 
 // printTable follows -n, -p, -P and --delimiter.
-func (c *call) printTable(args arguments, columns []column, rows []row) {
+func (c *call) printTable(args arguments, columns []column, rows iter.Seq[row]) {
 	parsable, delimiter := args.last("parsable", "parsable2").name, "|"
 	if args.has("delimiter") {
 		delimiter = args.last("delimiter").value
@@ -109,7 +110,7 @@ func (c *call) printTable(args arguments, columns []column, rows []row) {
 			printLine(func(_ column, width int) string { return strings.Repeat("-", width) })
 		}
 	}
-	for _, r := range rows {
+	for r := range rows {
 		printLine(func(col column, width int) string { return c.fit(col.field(), r[col.field()], width) })
 	}
 }

@@ -104,6 +104,9 @@ func (s *step) outcome() string {
 	if s.Lost {
 		return "lost"
 	}
+	if !s.HasStatus() {
+		return "unfinished"
+	}
 	return strings.TrimSuffix(fmt.Sprintf("status %d, %s", s.Status, s.Ending), ", ")
 }
 

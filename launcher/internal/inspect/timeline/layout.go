@@ -150,7 +150,7 @@ func (r *row) take(index, count int, s *step) (places []place) {
 	return places
 }
 
-func (s *step) failed() bool { return s.Status != 0 || s.Lost }
+func (s *step) failed() bool { return s.Status != 0 || s.Lost || s.Running }
 
 // title is the step's name, or else its program's.
 func (s *step) title() string {

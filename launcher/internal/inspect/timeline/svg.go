@@ -55,10 +55,13 @@ type page struct {
 type box struct{ x, y, width, height float64 }
 
 // Write draws each job of a history below the one before. If nodes are given, each has a row, though no step used it.
-func Write(out io.Writer, records []history.Record, nodes []string) error {
+func Write(out io.Writer, records []*history.Record, nodes []string) error {
 	p := &page{y: margin}
-	byJob := history.ByJob(records)
-	for _, summary := range history.Summarize(records) {
+	byJob := map[string][]*history.Record{}
+	for _, record := range records {
+		byJob[record.Job] = append(byJob[record.Job], record)
+	}
+	for _, summary := range history.Summarize(slices.Values(records)) {
 		p.layout = layOut(byJob[summary.Job], nodes)
 		p.heading(&summary)
 		p.waits()

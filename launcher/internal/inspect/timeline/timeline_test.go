@@ -25,8 +25,12 @@ func record(id int, nodes string, cpus int, start, wait, run float64, command ..
 
 // draw returns the page, and all the text that a viewer finds in it.
 func draw(t interface{ Fatal(...any) }, records []history.Record, nodes ...string) (svg, words string) {
+	var pointers []*history.Record
+	for index := range records {
+		pointers = append(pointers, &records[index])
+	}
 	var out bytes.Buffer
-	if err := Write(&out, records, nodes); err != nil {
+	if err := Write(&out, pointers, nodes); err != nil {
 		t.Fatal(err)
 	}
 	svg = out.String()

@@ -75,6 +75,9 @@ func (b *pendingBooking) run(ctx context.Context) (protocol.Booking, error) {
 	if slices.ContainsFunc(b.Watch.Holders, b.isAbsent) {
 		b.reapBriefly(ctx, b.reapHolders)
 	}
+	if isUsersFile(b.Step.HistoryFile) {
+		b.noteStart(b.ID)
+	}
 	return protocol.Booking{StepID: b.ID, Plan: *b.Plan}, nil
 }
 
@@ -142,6 +145,7 @@ func (b *pendingBooking) closeWakeup() {
 
 // Identify implements ledger.Ledger.
 func (f *Ledger) Identify(stepID int, as ledger.SlurmStep) error {
+	defer f.noteStart(stepID)
 	return f.update(func(q *queue.Queue) error { return q.Identify(f.token, stepID, as) })
 }
 

@@ -85,8 +85,8 @@ func TestResourcesPassOnOnlyAfterTheSweep(t *testing.T) {
 	f.expectWaiting(waiter) // which also shows that the lock is free
 	close(finish)
 	waiter.started()
-	if records, err := f.History(); err != nil || len(records) != 1 || !records[0].Lost || records[0].Status != 137 {
-		t.Errorf("the history has %+v, %v", records, err)
+	if records := f.ended(); len(records) != 1 || !records[0].Lost || records[0].Status != 137 {
+		t.Errorf("the history has %+v", records)
 	}
 }
 

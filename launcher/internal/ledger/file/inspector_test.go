@@ -64,13 +64,16 @@ func TestAnEndedStepIsInBothHistories(t *testing.T) {
 	_, err := f.try(1, func(a *protocol.BookingRequest) { a.HistoryFile = kept + "/missing" })
 	expectError(t, err, protocol.HistoryVariable)
 	step := f.run(3, gpus(1), megabytes(10), func(a *protocol.BookingRequest) { a.HistoryFile = kept })
-	must(t, f.Release(step.StepID, protocol.Outcome{Status: 7, Usage: protocol.Usage{CPUTime: 1500 * time.Millisecond, PeakMemoryKB: 99}}))
+	if started := recordsIn(t)(history.IndexFile(kept, everything)); len(started) != 1 || !started[0].Running {
+		t.Errorf("before the step's end, the user's file has %+v", started)
+	}
+	must(t, f.Release(step.StepID, protocol.Outcome{Status: 7, Usage: protocol.Usage{Ranks: 1, CPUTime: 1500 * time.Millisecond}}))
 	want := []ledger.Record{{
 		Version: 1, Job: "job 1", Name: "app", Command: []string{"./app", "in put"}, Nodes: "n1", Tasks: 1, CPUs: 3, GPUs: 1,
-		MemoryMB: 10, CPUSeconds: 1.5, PeakMemoryKB: 99, Status: 7, JobCPUs: 8, JobGPUs: 4,
+		MemoryMB: 10, CPUSeconds: 1.5, SystemSeconds: new(0.0), Status: 7, JobCPUs: 8, JobGPUs: 4,
 	}}
-	own, _ := f.History()
-	copied, _ := history.ReadFile(kept)
+	own := f.ended()
+	copied := recordsIn(t)(history.IndexFile(kept, everything))
 	if diff := cmp.Diff(want, own, cmpopts.IgnoreFields(ledger.Record{}, "Started", "WaitSeconds", "RunSeconds")) + cmp.Diff(own, copied); diff != "" {
 		t.Error(diff)
 	}
@@ -85,9 +88,9 @@ func TestTheHistoryOutsideJobsIsBounded(t *testing.T) {
 	for range steps {
 		f.end(f.run(1, func(a *protocol.BookingRequest) { a.Command = []string{strings.Repeat("x", 2*commandBytes)} }))
 	}
-	records, err := f.History()
-	if count := len(records); err != nil || count < steps/4 || count > steps*3/4 || records[count-1].Step != steps-1 {
-		t.Errorf("kept %d of %d steps: %v", count, steps, err)
+	records := f.ended()
+	if count := len(records); count < steps/4 || count > steps*3/4 || records[count-1].Step != steps-1 {
+		t.Errorf("kept %d of %d steps", count, steps)
 	}
 }
 
@@ -109,7 +112,26 @@ func TestAHandedOverStepTakesSlurmsFigures(t *testing.T) {
 	step := f.run(1, func(r *protocol.BookingRequest) { r.HandedOver, r.Requests = true, nil })
 	must(t, f.Identify(step.StepID, ledger.SlurmStep{ID: 8, Tasks: 2, CPUs: 3, Nodes: "n1"}))
 	f.end(step)
-	if records, _ := f.History(); !records[0].HandedOver || *records[0].SlurmStep != 8 || records[0].CPUs != 3 || f.snapshot().NextID != 9 {
+	if records := f.ended(); !records[0].HandedOver || *records[0].SlurmStep != 8 || records[0].CPUs != 3 || f.snapshot().NextID != 9 {
 		t.Errorf("got %+v", records)
 	}
+}
+
+func everything(*history.Record) bool { return true }
+
+func recordsIn(t failer) func(*history.Log, error) []history.Record {
+	return func(log *history.Log, err error) (records []history.Record) {
+		must(t, err)
+		for record := range log.AsWritten() {
+			records = append(records, *record)
+		}
+		must(t, log.Close())
+		return records
+	}
+}
+
+func (f *fixture) ended() []history.Record {
+	files, err := f.History()
+	must(f.t, err)
+	return recordsIn(f.t)(history.Index(files, everything))
 }

@@ -28,7 +28,7 @@ func TestAFarmLeasesShrinksAndRemembers(t *testing.T) {
 	expectError(t, f.Shrink(lease.StepID, engine.Holding{Node: "n1", CPUs: idset.Range(0, 3)}), "more than it holds")
 	f.end(lease)
 	must(t, errors.Join(f.Remember([]ledger.Record{{Step: 1}, {Step: 2}}, ""), f.Announce(ledger.Farm{})))
-	records, _ := f.History()
+	records := f.ended()
 	if steps, _ := f.Steps(); len(records) != 2 || len(steps) != 1 {
 		t.Errorf("the history is %+v, and the steps are %+v", records, steps)
 	}

@@ -21,9 +21,14 @@ func (f *Ledger) BookFor(ctx context.Context, ticket ledger.Ticket, step protoco
 
 // RebookFor is Rebook, but goes on where an earlier call with the ticket was left.
 func (f *Ledger) RebookFor(ctx context.Context, ticket ledger.Ticket, stepID int, step protocol.BookingRequest, waiting func(reason string)) (protocol.Booking, error) {
+	records, historyFile := f.startRecords(stepID)
 	booking, err := f.newBooking(ticket, stepID, step, waiting).run(ctx)
 	if err != nil && !errors.Is(err, ledger.ErrDetached) && f.owns(stepID) {
 		_, _ = f.release(stepID) // it may have failed before it gave anything up
+		for index := range records {
+			records[index].Running, records[index].Status, records[index].RunSeconds = false, 1, time.Since(records[index].Started).Seconds()
+		}
+		_ = f.Remember(records, historyFile) // or it would seem to run for ever
 	}
 	return booking, err
 }

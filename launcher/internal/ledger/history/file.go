@@ -1,11 +1,8 @@
 package history
 
-// This file appends records to a file and reads them back.
+// This file appends records to the user's file, and to the one in the state folder.
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,12 +14,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxLine is far above any line that Append writes.
-const maxLine = 16 << 20
+// Off, as the user's file, turns the record off: nothing of the step outlives the job.
+const Off = os.DevNull
+
+const (
+	// olderSuffix names the part of a history that was set aside when it grew too large.
+	olderSuffix = ".old"
+	// A history is set aside once the disk has less than this many times its size free.
+	roomFactor = 8
+	// The room is checked each time a history has grown by a block.
+	blockBytes = 4096
+)
 
 // Prepare makes sure that Append can write to the file, so that a wrong name is refused before the step runs.
 func Prepare(path string) error {
-	fd, err := openToAppend(path)
+	fd, err := openToAppend(path, 0o666)
 	if err != nil {
 		return fmt.Errorf("cannot write the history to %q: %w; name a file that you can write in %s, or unset it", path, err, protocol.HistoryVariable)
 	}
@@ -30,17 +36,23 @@ func Prepare(path string) error {
 }
 
 // Append adds records in one write, so that launchers need no lock for it.
-func Append(path string, records ...*Record) error {
-	if len(records) == 0 {
-		return nil
+func Append(path string, records ...Record) error {
+	_, err := appendLines(path, lines(records), 0o666)
+	if err != nil {
+		return fmt.Errorf("cannot add step %d to the history in %q: %w", records[0].Step, path, err)
 	}
-	var lines []byte
-	for _, record := range records {
-		lines = append(lines, record.line()...)
-	}
-	fd, err := openToAppend(path)
-	if err == nil {
-		err = writeAndClose(fd, lines)
+	return nil
+}
+
+// Local is the path of the history in a state folder. It shares a disk with the ledger, and gives way to that.
+type Local string
+
+// Append drops the oldest records if the file outgrows the limit, or its share of the disk.
+func (l Local) Append(limit int64, records ...Record) error {
+	path, added := string(l), lines(records)
+	size, err := appendLines(path, added, 0o600)
+	if size/blockBytes != (size-int64(len(added)))/blockBytes || err != nil {
+		l.makeRoom(limit)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot add step %d to the history in %q: %w", records[0].Step, path, err)
@@ -48,100 +60,73 @@ func Append(path string, records ...*Record) error {
 	return nil
 }
 
-func openToAppend(path string) (int, error) {
-	return unix.Open(path, unix.O_WRONLY|unix.O_APPEND|unix.O_CREAT|unix.O_CLOEXEC|unix.O_NONBLOCK|unix.O_NOCTTY, 0o666)
+// makeRoom ignores failures, since another launcher may have done the same just now.
+func (l Local) makeRoom(limit int64) {
+	path := string(l)
+	var disk unix.Statfs_t
+	info, err := os.Stat(path)
+	if err != nil || unix.Statfs(path, &disk) != nil {
+		return
+	}
+	free := int64(disk.Bavail) * disk.Bsize
+	if disk.Blocks == 0 { // a file system without a size
+		free = roomFactor * limit
+	}
+	if info.Size() <= min(limit, free/roomFactor) {
+		return
+	}
+	_ = os.Rename(path, path+olderSuffix)
+	if info.Size() > free {
+		_ = os.Remove(path + olderSuffix)
+		_ = os.WriteFile(path+olderSuffix, nil, 0o600) // shows that records are missing
+	}
 }
 
-func writeAndClose(fd int, line []byte) error {
-	written, err := unix.Write(fd, line)
-	if err == nil && written < len(line) {
+// Open returns the history's files, oldest first. If records may have been dropped, the job's kept files come first.
+func (l Local) Open() (Files, error) {
+	paths := []string{string(l) + olderSuffix, string(l)}
+	kept, _ := os.Readlink(string(l) + keptSuffix) // only a Slurm job has one
+	if _, err := os.Stat(paths[0]); err == nil && kept != "" {
+		paths = append([]string{kept + olderSuffix, kept}, paths...)
+	}
+	return openAll(paths...)
+}
+
+// openAll leaves out the files that do not exist.
+func openAll(paths ...string) (files Files, err error) {
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err == nil {
+			files = append(files, file)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			files.Close()
+			return nil, unreadable(path, errors.Unwrap(err))
+		}
+	}
+	return files, nil
+}
+
+func lines(records []Record) (text []byte) {
+	for index := range records {
+		text = append(text, records[index].line()...)
+	}
+	return text
+}
+
+func openToAppend(path string, mode uint32) (int, error) {
+	return unix.Open(path, unix.O_WRONLY|unix.O_APPEND|unix.O_CREAT|unix.O_CLOEXEC|unix.O_NONBLOCK|unix.O_NOCTTY, mode)
+}
+
+// appendLines returns the file's new size, or -1 for a pipe.
+func appendLines(path string, text []byte, mode uint32) (size int64, err error) {
+	fd, err := openToAppend(path, mode)
+	if err != nil {
+		return 0, err
+	}
+	written, err := unix.Write(fd, text)
+	if err == nil && written < len(text) {
 		err = unix.ENOSPC
 	}
-	return errors.Join(err, unix.Close(fd))
-}
-
-// Rotate sets a file aside once it has grown past the limit, in place of the one set aside before.
-func Rotate(path string, limit int64) error {
-	if info, err := os.Stat(path); err != nil || info.Size() <= limit {
-		return nil
-	}
-	return os.Rename(path, path+".old")
-}
-
-// ReadRotated returns the records of a file that Rotate looks after, oldest first. The file need not exist.
-func ReadRotated(path string) (all []Record, err error) {
-	for _, part := range []string{path + ".old", path} {
-		records, err := ReadFile(part)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		all = append(all, records...)
-	}
-	return all, nil
-}
-
-// ReadFile returns a file's records.
-func ReadFile(path string) ([]Record, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the history in %q: %w", path, errors.Unwrap(err))
-	}
-	defer func() { _ = file.Close() }()
-	records, err := Read(file)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the history in %q: %w", path, err)
-	}
-	return records, nil
-}
-
-// Read returns the records of a history, leaving out those that a crash or a full disk cut short.
-func Read(input io.Reader) (records []Record, err error) {
-	lines := bufio.NewScanner(input)
-	lines.Buffer(nil, maxLine)
-	for number := 1; lines.Scan(); number++ {
-		if records, err = appendLine(records, lines.Bytes()); err != nil {
-			return nil, fmt.Errorf("line %d %w", number, err)
-		}
-	}
-	return records, lines.Err()
-}
-
-// appendLine takes a line apart, since a torn record lacks its newline and shares a line with the next.
-func appendLine(records []Record, line []byte) ([]Record, error) {
-	for index, part := range bytes.Split(line, []byte(opening)) {
-		part = bytes.Trim(part, " \t\r\x00\ufeff")
-		if index > 0 {
-			part = append([]byte(opening), part...)
-		}
-		if torn(part) {
-			continue
-		}
-		record, err := parse(part)
-		if err != nil {
-			return nil, err
-		}
-		records = append(records, record)
-	}
-	return records, nil
-}
-
-// torn reports whether a text is a record's beginning and no more.
-func torn(text []byte) bool {
-	if !bytes.HasPrefix(text, []byte(opening)) {
-		return bytes.HasPrefix([]byte(opening), text)
-	}
-	return !json.Valid(text) && errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(&struct{}{}), io.ErrUnexpectedEOF)
-}
-
-func parse(text []byte) (record Record, err error) {
-	err = json.Unmarshal(text, &record)
-	switch {
-	case record.Version == 0 && (err == nil || !bytes.HasPrefix(text, []byte(opening))):
-		err = fmt.Errorf("is not a step's record; name a file that glaunch wrote through %s, in UTF-8", protocol.HistoryVariable)
-	case record.Version != 0 && record.Version != Version:
-		err = fmt.Errorf("has format %d, but this version reads format %d; use the glaunchctl of the same version as the glaunch that wrote it", record.Version, Version)
-	case err != nil:
-		err = fmt.Errorf("is damaged (%w); remove it", err)
-	}
-	return record, err
+	size, _ = unix.Seek(fd, 0, io.SeekCurrent)
+	return size, errors.Join(err, unix.Close(fd))
 }

@@ -2,8 +2,12 @@ package history
 
 import (
 	"bytes"
+	"fmt"
+	"iter"
 	"os"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -31,7 +35,105 @@ func drawRecord(t *rapid.T) Record {
 	if rapid.Bool().Draw(t, "measured") {
 		record.SummedPeakKB, record.LargestRank, record.LargestNode = 10, new(count.Draw(t, "rank")), text.Draw(t, "node")
 	}
+	if rapid.Bool().Draw(t, "several tasks") {
+		record.SystemSeconds, record.MostCPU, record.LeastMemory = new(seconds()), &Extreme{seconds(), 1, opening}, &Extreme{12, 0, "n1"}
+	}
+	record.Running, record.Unkept = rapid.Bool().Draw(t, "running"), rapid.Bool().Draw(t, "unkept")
 	return record
+}
+
+func everything(*Record) bool { return true }
+
+func indexText(text []byte) (*Log, error) {
+	files, err := Spool(func(to *os.File) error {
+		_, err := to.Write(text)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return Index(files, everything)
+}
+
+func readText(text []byte) (records []Record, err error) {
+	log, err := indexText(text)
+	if err != nil {
+		return nil, err
+	}
+	for record := range log.AsWritten() {
+		records = append(records, *record)
+	}
+	return records, log.Close()
+}
+
+// describe reads as "0:mesh=3 1:solver=running".
+func describe(records iter.Seq[*Record]) string {
+	var words []string
+	for r := range records {
+		status := strconv.Itoa(r.Status)
+		if !r.HasStatus() {
+			status = "running"
+		}
+		words = append(words, fmt.Sprintf("%d:%s=%s", r.Step, r.Name, status))
+	}
+	return strings.Join(words, " ")
+}
+
+func TestEachStepCountsOnceInAnyOrder(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var records []Record
+		var want []string
+		for id := range rapid.IntRange(1, 6).Draw(t, "steps") {
+			start := Record{Step: id, Started: time.Unix(100, int64(id)), WaitSeconds: 0.1234567, Running: true}
+			end := start // placed again, after a longer wait
+			end.Started, end.WaitSeconds, end.Running, end.Status = start.Started.Add(time.Second), 1.1234567, false, 3
+			ends := rapid.IntRange(0, 2).Draw(t, "ends")
+			records = append(append(records, start, start), slices.Repeat([]Record{end}, ends)...)
+			want = append(want, fmt.Sprintf("%d:=%s", id, []string{"running", "3", "3"}[ends]))
+		}
+		log, err := indexText(lines(rapid.Permutation(records).Draw(t, "order")))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := describe(log.ByStep()); got != strings.Join(want, " ") || log.Close() != nil {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	})
+}
+
+func TestTheRunsOfARequeuedJobStayApartInOneFile(t *testing.T) {
+	log, err := indexText(lines([]Record{
+		{Name: "hung", Started: time.Unix(1, 0), Running: true}, {Step: 1, Name: "old", Started: time.Unix(2, 0)},
+		{Name: "new", Started: time.Unix(9, 0), Running: true}, {Name: "new", Started: time.Unix(9, 0), Status: 4},
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	earlier := *log
+	earlier.entries = slices.Clone(log.entries)
+	log.DropEarlierRuns()
+	if got := describe(earlier.AsWritten()) + ", " + describe(log.ByStep()); got != "0:hung=running 1:old=0 0:new=4, 0:new=4" {
+		t.Error(got)
+	}
+}
+
+func TestALongHistoryIsNotHeldInMemory(t *testing.T) {
+	const steps = 20_000
+	records := make([]Record, steps)
+	for id := range records {
+		records[id] = Record{Step: id, Job: "job 7", Command: []string{strings.Repeat("x", 100)}}
+	}
+	text := lines(records)
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	log, err := indexText(text)
+	runtime.GC()
+	runtime.ReadMemStats(&after)
+	if each := (int64(after.HeapAlloc) - int64(before.HeapAlloc)) / steps; err != nil || each > 50 || len(log.entries) != steps {
+		t.Errorf("%d bytes for each step; %v", each, err)
+	}
+	runtime.KeepAlive(text)
 }
 
 func TestWholeRecordsSurviveAmongTornOnes(t *testing.T) {
@@ -40,6 +142,7 @@ func TestWholeRecordsSurviveAmongTornOnes(t *testing.T) {
 		var want []Record
 		for torn := false; len(want) < 4; torn = !torn && rapid.Bool().Draw(t, "torn") {
 			record := drawRecord(t)
+			record.Step = len(want)
 			line := record.line()
 			if bytes.ContainsFunc(line[:len(line)-1], unicode.IsControl) {
 				t.Fatalf("%q has a control character", line)
@@ -52,14 +155,14 @@ func TestWholeRecordsSurviveAmongTornOnes(t *testing.T) {
 			file = append(file, line...)
 		}
 		file = append(file, want[0].line()[:rapid.IntRange(0, 50).Draw(t, "tail")]...)
-		if got, err := Read(bytes.NewReader(file)); err != nil || !cmp.Equal(want, got) {
+		if got, err := readText(file); err != nil || !cmp.Equal(want, got) {
 			t.Fatal(err, cmp.Diff(want, got))
 		}
 	})
 }
 
 func TestAnEditorsHabitsChangeNothing(t *testing.T) {
-	got, err := Read(strings.NewReader("\ufeff{\"v\":1,\"step\":1} \r\n\r\n  {\"v\":1,\"step\":2,\"later\":0}\r\n{\"step\": 3, \"v\": 1}"))
+	got, err := readText([]byte("\ufeff{\"v\":1,\"step\":1} \r\n\r\n  {\"v\":1,\"step\":2,\"later\":0}\r\n{\"step\": 3, \"v\": 1}"))
 	if want := []Record{{Version: 1, Step: 1}, {Version: 1, Step: 2}, {Version: 1, Step: 3}}; err != nil || !cmp.Equal(want, got) {
 		t.Fatal(err, cmp.Diff(want, got))
 	}
@@ -73,7 +176,7 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		`{"v":1,"step":"text"}`: "line 1 is damaged",
 		`{"v":1,"step":1,}`:     "line 1 is damaged",
 	} {
-		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readText([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
 	}
@@ -81,11 +184,11 @@ func TestOtherFilesAreRefused(t *testing.T) {
 
 func TestSummaryCountsOverlappingStepsOnlyAsComputing(t *testing.T) {
 	start := time.Unix(1000, 0)
-	summaries := Summarize([]Record{
+	summaries := Summarize(slices.Values([]*Record{
 		{Job: "a", JobCPUs: 4, JobGPUs: 2, Started: start.Add(5 * time.Second), RunSeconds: 5, CPUs: 4, GPUs: 1, CPUSeconds: 8, Status: 1},
 		{Job: "b", JobCPUs: 1, Started: start},
 		{Job: "a", JobCPUs: 4, JobGPUs: 2, Started: start, RunSeconds: 10, CPUs: 4, GPUs: 2, CPUSeconds: 4, Overlap: true},
-	})
+	}))
 	a, b := &summaries[0], &summaries[1]
 	got := []float64{float64(a.Steps), float64(a.Failed), a.CPUsHeld(), a.CPUsUsed(), a.GPUsHeld(), b.CPUsHeld()}
 	if want := []float64{2, 1, 0.5, 0.3, 0.25, 0}; !slices.Equal(got, want) {
@@ -93,27 +196,34 @@ func TestSummaryCountsOverlappingStepsOnlyAsComputing(t *testing.T) {
 	}
 }
 
-func TestTheLargestRankIsNamedWithItsNode(t *testing.T) {
+func TestTheExtremeRanksAreNamedWithTheirNodes(t *testing.T) {
 	var usage protocol.Usage
-	usage.Add(2, "n2", time.Second, 300)
-	usage.Add(1, "n1", time.Second, 300)
-	usage.Add(0, "n1", time.Second, 100)
-	var got Record
+	usage.Add("n2", protocol.TaskExit{Rank: 2, CPUTime: 2 * time.Second, SystemTime: time.Second, PeakMemoryKB: 300})
+	usage.Add("n1", protocol.TaskExit{Rank: 1, CPUTime: time.Second, PeakMemoryKB: 300})
+	usage.Add("n1", protocol.TaskExit{Rank: 0, CPUTime: time.Second, PeakMemoryKB: 100})
+	var got, partly Record
 	got.SetUsage(usage)
-	if want := (Record{CPUSeconds: 3, PeakMemoryKB: 300, SummedPeakKB: 700, LargestRank: new(1), LargestNode: "n1"}); !cmp.Equal(want, got) {
+	want := Record{
+		CPUSeconds: 4, SystemSeconds: new(1.0), PeakMemoryKB: 300, SummedPeakKB: 700, LargestRank: new(1), LargestNode: "n1",
+		MostCPU: &Extreme{2, 2, "n2"}, LeastCPU: &Extreme{1, 0, "n1"}, LeastMemory: &Extreme{100, 0, "n1"},
+	}
+	if !cmp.Equal(want, got) {
 		t.Error(cmp.Diff(want, got))
+	}
+	usage.Add("n2", protocol.TaskExit{Rank: 3})
+	partly.SetUsage(usage)
+	want.SummedPeakKB, want.LeastMemory, want.LeastCPU = 0, nil, &Extreme{0, 3, "n2"}
+	if !cmp.Equal(want, partly) {
+		t.Error("with a rank that was not measured:", cmp.Diff(want, partly))
 	}
 }
 
 // The first release wrote this file, before the ranks' figures were added.
 func TestTheFirstReleasesFileOpensWhole(t *testing.T) {
 	const path = "testdata/version-1.jsonl"
-	records, err := ReadFile(path)
-	var again []byte
-	for index := range records {
-		again = append(again, records[index].line()...)
-	}
-	if written, _ := os.ReadFile(path); err != nil || len(records) != 3 || !bytes.Equal(again, written) {
+	written, _ := os.ReadFile(path)
+	records, err := readText(written)
+	if again := lines(records); err != nil || len(records) != 3 || !bytes.Equal(again, written) {
 		t.Errorf("%v; read back as\n%s", err, again)
 	}
 }
@@ -121,7 +231,7 @@ func TestTheFirstReleasesFileOpensWhole(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add((&Record{Name: "\xff\x1b"}).line())
 	f.Fuzz(func(t *testing.T, file []byte) {
-		records, _ := Read(bytes.NewReader(file))
+		records, _ := readText(file)
 		for _, record := range records {
 			if record.Version != Version {
 				t.Fatalf("read format %d", record.Version)

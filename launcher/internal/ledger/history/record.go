@@ -1,4 +1,4 @@
-// Package history keeps one line of JSON for each ended step, and sums the lines up.
+// Package history records steps as lines of JSON, keeps each job's lines after its end, and reads them back.
 package history
 
 import (
@@ -12,7 +12,7 @@ import (
 // Version is the format of the lines. Fields may be added within a version.
 const Version = 1
 
-// Record is an ended step.
+// Record is a step. Its last record counts: one that was written while it ran gives way to that of its end.
 type Record struct {
 	Version      int       `json:"v"`
 	Job          string    `json:"job"`
@@ -29,7 +29,7 @@ type Record struct {
 	WaitSeconds  float64   `json:"wait_seconds"`
 	RunSeconds   float64   `json:"run_seconds"`
 	CPUSeconds   float64   `json:"cpu_seconds"`
-	PeakMemoryKB int64     `json:"peak_memory_kb"`
+	PeakMemoryKB int64     `json:"peak_memory_kb,omitempty"`
 	Status       int       `json:"status"`
 	// Lost marks a step whose launcher died, so that its use of CPU and memory is unknown.
 	Lost    bool `json:"lost"`
@@ -46,10 +46,36 @@ type Record struct {
 	SummedPeakKB int64  `json:"summed_peak_memory_kb,omitempty"`
 	LargestRank  *int   `json:"largest_rank,omitempty"`
 	LargestNode  string `json:"largest_rank_node,omitempty"`
+	// SystemSeconds is the kernel's part of CPUSeconds.
+	SystemSeconds *float64 `json:"system_seconds,omitempty"`
+	// Only a step of several tasks has these.
+	MostCPU     *Extreme `json:"most_cpu_seconds,omitempty"`
+	LeastCPU    *Extreme `json:"least_cpu_seconds,omitempty"`
+	LeastMemory *Extreme `json:"least_peak_memory_kb,omitempty"`
+
+	// Running marks a record from before the step's end. It has a Status only if the job has begun to end the step.
+	Running bool `json:"running,omitempty"`
+	// Unkept marks a step whose user has turned the record off, so that it goes with the job's state folder.
+	Unkept bool `json:"unkept,omitempty"`
+}
+
+// Extreme is the rank that used most or least of something.
+type Extreme struct {
+	Value float64 `json:"value"`
+	Rank  int     `json:"rank"`
+	Node  string  `json:"node"`
+}
+
+// End is when the step ended, or was last known to run.
+func (r *Record) End() time.Time {
+	return r.Started.Add(time.Duration(r.RunSeconds * float64(time.Second)))
 }
 
 // opening starts every line, and occurs nowhere else since strings escape their quotes.
 const opening = `{"v":`
+
+// unkeptEnd ends the line of an Unkept record.
+const unkeptEnd = `,"unkept":true}` + "\n"
 
 // line is written by hand because every step pays for it, and encoding/json's first call costs more than the whole ledger.
 func (r *Record) line() []byte {
@@ -68,8 +94,12 @@ func (r *Record) line() []byte {
 	text = appendSeconds(text, "wait_seconds", r.WaitSeconds)
 	text = appendSeconds(text, "run_seconds", r.RunSeconds)
 	text = appendSeconds(text, "cpu_seconds", r.CPUSeconds)
-	text = appendInt(text, "peak_memory_kb", r.PeakMemoryKB)
-	text = appendInt(text, "status", r.Status)
+	if r.PeakMemoryKB != 0 {
+		text = appendInt(text, "peak_memory_kb", r.PeakMemoryKB)
+	}
+	if r.HasStatus() {
+		text = appendInt(text, "status", r.Status)
+	}
 	text = strconv.AppendBool(key(text, "lost"), r.Lost)
 	text = appendInt(text, "job_cpus", r.JobCPUs)
 	text = appendInt(text, "job_gpus", r.JobGPUs)
@@ -88,12 +118,42 @@ func (r *Record) line() []byte {
 	if r.TimeLimitSeconds != 0 {
 		text = appendSeconds(text, "time_limit_seconds", r.TimeLimitSeconds)
 	}
-	if r.LargestRank != nil {
+	text = r.appendUsage(text)
+	if r.Running {
+		text = append(key(text, "running"), "true"...)
+	}
+	if r.Unkept {
+		return append(text, unkeptEnd...)
+	}
+	return append(text, "}\n"...)
+}
+
+// HasStatus is false for a step of which only the start is known.
+func (r *Record) HasStatus() bool { return !r.Running || r.Status != 0 }
+
+func (r *Record) appendUsage(text []byte) []byte {
+	if r.SummedPeakKB != 0 {
 		text = appendInt(text, "summed_peak_memory_kb", r.SummedPeakKB)
+	}
+	if r.LargestRank != nil {
 		text = appendInt(text, "largest_rank", *r.LargestRank)
 		text = appendString(key(text, "largest_rank_node"), r.LargestNode)
 	}
-	return append(text, "}\n"...)
+	if r.SystemSeconds != nil {
+		text = appendSeconds(text, "system_seconds", *r.SystemSeconds)
+	}
+	text = appendExtreme(text, "most_cpu_seconds", r.MostCPU)
+	text = appendExtreme(text, "least_cpu_seconds", r.LeastCPU)
+	return appendExtreme(text, "least_peak_memory_kb", r.LeastMemory)
+}
+
+func appendExtreme(text []byte, name string, extreme *Extreme) []byte {
+	if extreme == nil {
+		return text
+	}
+	text = strconv.AppendFloat(append(key(text, name), `{"value":`...), extreme.Value, 'f', -1, 64)
+	text = appendInt(text, "rank", extreme.Rank)
+	return append(appendString(key(text, "node"), extreme.Node), '}')
 }
 
 func appendFailure(text []byte, f *protocol.Failure) []byte {
@@ -145,10 +205,26 @@ func appendString(text []byte, value string) []byte {
 	return append(text, '"')
 }
 
-// SetUsage fills in a record's figures.
+// SetUsage fills in a record's figures, and leaves out those that are not known.
 func (r *Record) SetUsage(usage protocol.Usage) {
-	r.CPUSeconds, r.PeakMemoryKB, r.SummedPeakKB = usage.CPUTime.Seconds(), usage.PeakMemoryKB, usage.SummedPeakKB
-	if usage.LargestNode != "" {
-		r.LargestRank, r.LargestNode = &usage.LargestRank, usage.LargestNode
+	if usage.Ranks == 0 {
+		return
 	}
+	r.CPUSeconds, r.SystemSeconds = usage.CPUTime.Seconds(), new(usage.SystemTime.Seconds())
+	if largest := usage.Largest; largest.Value > 0 {
+		r.PeakMemoryKB, r.LargestRank, r.LargestNode = largest.Value, &largest.Rank, largest.Node
+	}
+	if usage.Smallest.Value > 0 {
+		r.SummedPeakKB = usage.SummedPeakKB
+	}
+	if usage.Ranks > 1 {
+		r.MostCPU, r.LeastCPU = newExtreme(usage.MostCPU, 1e9), newExtreme(usage.LeastCPU, 1e9)
+	}
+	if usage.Ranks > 1 && usage.Smallest.Value > 0 {
+		r.LeastMemory = newExtreme(usage.Smallest, 1)
+	}
+}
+
+func newExtreme(figure protocol.RankFigure, unit float64) *Extreme {
+	return &Extreme{float64(figure.Value) / unit, figure.Rank, figure.Node}
 }

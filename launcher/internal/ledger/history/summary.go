@@ -2,12 +2,16 @@ package history
 
 // This file works out how busy each job was.
 
-import "time"
+import (
+	"iter"
+	"time"
+)
 
 // Summary is one job's use of its resources, from its first step's start to its last step's end.
 type Summary struct {
 	Job           string
 	Steps, Failed int
+	Unfinished    int // steps of which only the start is known
 	CPUs, GPUs    int
 	First, Last   time.Time
 
@@ -15,35 +19,31 @@ type Summary struct {
 }
 
 // Summarize returns a summary for each job, in order of appearance.
-func Summarize(records []Record) (summaries []Summary) {
+func Summarize(records iter.Seq[*Record]) (summaries []Summary) {
 	position := map[string]int{}
-	for index := range records {
-		record := &records[index]
+	for record := range records {
 		if _, known := position[record.Job]; !known {
 			position[record.Job] = len(summaries)
-			summaries = append(summaries, Summary{Job: record.Job, First: record.Started, Last: record.Started})
+			summaries = append(summaries, Summary{})
 		}
-		summaries[position[record.Job]].add(record)
+		summaries[position[record.Job]].Add(record)
 	}
 	return summaries
 }
 
-// ByJob sorts records out by their job.
-func ByJob(records []Record) map[string][]*Record {
-	byJob := map[string][]*Record{}
-	for index := range records {
-		byJob[records[index].Job] = append(byJob[records[index].Job], &records[index])
+// Add counts one of the job's steps.
+func (s *Summary) Add(record *Record) {
+	if s.Steps == 0 {
+		s.Job, s.First, s.Last = record.Job, record.Started, record.Started
 	}
-	return byJob
-}
-
-func (s *Summary) add(record *Record) {
 	s.Steps++
-	if record.Status != 0 {
+	if !record.HasStatus() {
+		s.Unfinished++
+	} else if record.Status != 0 {
 		s.Failed++
 	}
 	s.CPUs, s.GPUs = max(s.CPUs, record.JobCPUs), max(s.GPUs, record.JobGPUs)
-	s.cover(record.Started, record.Started.Add(time.Duration(record.RunSeconds*float64(time.Second))))
+	s.cover(record.Started, record.End())
 	s.usedCPUSeconds += record.CPUSeconds
 	if !record.Overlap {
 		s.heldCPUSeconds += float64(record.CPUs) * record.RunSeconds

@@ -198,7 +198,10 @@ func (q *Queue) Identify(token, id int, as ledger.SlurmStep) error {
 		return ledger.NotBooked(id)
 	}
 	l := h.label()
-	l.Slurm, q.NextID = &as, max(q.NextID, as.ID+1)
+	l.Slurm = &as
+	if !as.Renumbered {
+		q.NextID = max(q.NextID, as.ID+1)
+	}
 	h.setLabel(l)
 	q.save(h)
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"glaunch/launcher/internal/ledger"
+	"glaunch/launcher/internal/ledger/history"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/codec"
 )
@@ -37,4 +38,31 @@ func (e *Entry) Records(outcome protocol.Outcome) (records []ledger.Record, hist
 	r := l.Record(e.ID, e.Holdings, outcome)
 	r.Overlap = e.Overlap
 	return []ledger.Record{r}, l.HistoryFile
+}
+
+// Current returns the records so far of the steps that have started. A lease is among them, but is never written.
+func (q *Queue) Current() (steps []history.Current) {
+	for h := range q.holders() {
+		if l := h.label(); l.Started != 0 {
+			record := h.startRecord(l)
+			record.Unkept = l.Lease || l.HistoryFile == history.Off
+			steps = append(steps, history.Current{Record: record, Key: h.Key, Active: h.Owner.Expires == 0 && !h.IsDead(q.launchers)})
+		}
+	}
+	return steps
+}
+
+// StartRecords is Records for a step that runs.
+func (q *Queue) StartRecords(token, id int) (records []ledger.Record, historyFile string) {
+	h := q.findOwn(token, id)
+	if h == nil || h.label().Lease {
+		return nil, ""
+	}
+	return []ledger.Record{h.startRecord(h.label())}, h.label().HistoryFile
+}
+
+func (e *Entry) startRecord(l *ledger.Label) ledger.Record {
+	r := l.Record(e.ID, e.Holdings, protocol.Outcome{})
+	r.Overlap, r.Running, r.RunSeconds = e.Overlap, true, 0
+	return r
 }

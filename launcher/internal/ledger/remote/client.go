@@ -5,6 +5,7 @@ package remote
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -143,9 +144,19 @@ func (c *Client) Signal(stepID int, signal protocol.Signal) error {
 }
 
 // History implements ledger.Inspector.
-func (c *Client) History() ([]ledger.Record, error) {
-	r, err := c.ask(call{Method: callHistory})
-	return r.Records, err
+func (c *Client) History() (history.Files, error) {
+	return history.Spool(func(to *os.File) error {
+		for offset := 0; ; {
+			r, err := c.ask(call{Method: callHistory, Count: offset})
+			if err == nil {
+				_, err = to.Write(r.History)
+			}
+			if err != nil || len(r.History) < historyPage {
+				return err
+			}
+			offset += historyPage
+		}
+	})
 }
 
 // Shrink implements ledger.Lessor.

@@ -12,6 +12,9 @@ import (
 	"glaunch/launcher/internal/protocol"
 )
 
+// historyPage is the most that one reply has of the history.
+const historyPage = 1 << 20
+
 type method int
 
 const (
@@ -42,7 +45,7 @@ type call struct {
 	Method  method
 	Ticket  ledger.Ticket
 	StepID  int
-	Count   int // of ids, or of the signals that the step has had
+	Count   int // of ids, of the signals that the step has had, or of the history's bytes that have been read
 	Request *protocol.BookingRequest
 	Outcome protocol.Outcome
 	Signal  protocol.Signal
@@ -64,7 +67,7 @@ type reply struct {
 	Booking protocol.Booking
 	Usage   engine.Usage
 	Steps   []ledger.Step
-	Records []ledger.Record
+	History []byte // a page of it
 	FirstID int
 	Nodes   []string
 }

@@ -122,7 +122,7 @@ func (s *session) perform(ctx context.Context, c *call) *reply {
 	case callSignal:
 		err = s.file.Signal(c.StepID, c.Signal)
 	case callHistory:
-		r.Records, err = s.file.History()
+		r.History, err = s.readHistory(int64(c.Count))
 	case callShrink:
 		err = s.file.Shrink(c.StepID, c.Keep)
 	case callReserveStepIDs:
@@ -136,4 +136,13 @@ func (s *session) perform(ctx context.Context, c *call) *reply {
 	}
 	r.Error = protocol.ErrorOf(err)
 	return r
+}
+
+func (s *session) readHistory(offset int64) ([]byte, error) {
+	files, err := s.file.History()
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	return files.Page(offset, historyPage)
 }

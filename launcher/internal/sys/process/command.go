@@ -47,6 +47,7 @@ type Placement struct{ FD, Number int }
 type Exit struct {
 	Status       syscall.WaitStatus
 	CPUTime      time.Duration
+	SystemTime   time.Duration // the kernel's part of it
 	PeakMemoryKB int64
 }
 

@@ -26,18 +26,27 @@ type ownPeak struct {
 	due    time.Time
 }
 
+// OwnPeakKB is at least the peak with which a child would start now.
+func OwnPeakKB() int64 {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // fails only for bad arguments
+	if usage.Maxrss <= smallPeakKB {
+		return usage.Maxrss
+	}
+	return PeakKB(os.Getpid()) // the cheap figure may be our own parent's
+}
+
 // ShedPeak gives back unused memory, and has the kernel forget that it was ever used. It costs a small process one system call.
 func (s *Supervisor) ShedPeak() {
-	var usage unix.Rusage
-	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage)
-	if usage.Maxrss <= smallPeakKB { // which may also be our own parent's
+	peak := OwnPeakKB()
+	if peak <= smallPeakKB {
 		return
 	}
 	p := &s.peak
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	began := time.Now()
-	if peak := PeakKB(s.self); peak <= smallPeakKB || peak < peakGrowth*p.leftKB && began.Before(p.due) {
+	if peak < peakGrowth*p.leftKB && began.Before(p.due) {
 		return
 	}
 	debug.FreeOSMemory()

@@ -158,7 +158,7 @@ func (s *Supervisor) reapOne(wanted int) (found bool) {
 	if pid <= 0 || status.Stopped() { // as is a process that this one traces
 		return pid > 0
 	}
-	exit := Exit{status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), usage.Maxrss}
+	exit := Exit{status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), time.Duration(usage.Stime.Nano()), usage.Maxrss}
 	if onExit := s.forget(pid, exit); onExit != nil {
 		onExit(exit)
 	}

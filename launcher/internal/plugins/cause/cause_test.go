@@ -35,6 +35,7 @@ func play(stories []string) (all []witness) {
 			}
 			*end = map[string]ending{
 				"exits": {Status: syscall.WaitStatus(number << 8)}, "dies": {Status: syscall.WaitStatus(number)}, "vanishes": {Unknown: true},
+				"aborts":  {Status: 9, Stopped: true, Aborted: true},
 				"stopped": {Status: 15, Stopped: true}, "oom": {Status: 1 << 8, OutOfMemory: true},
 			}[verb]
 			end.At = at
@@ -78,6 +79,10 @@ func TestWhoIsNamed(t *testing.T) {
 		{"a caught exception", "[1]", []string{"10 says ValueError: retrying; 11 says step 1; 12 says step 2; 13 says step 3; 21 stopped", "20 exits 3"}},
 		{"progress that is flushed at the exit", "[0]", []string{"20 says KeyError: 7; 23 says step 1\nstep 2\nstep 3; 23 exits 1", victim}},
 		{"progress about errors", "[1]", []string{"1 says error 0.3; 2 says error 0.2; 19 says error 0.1; 22 exits 1", "20 exits 3"}},
+		{"MPI_Abort", "[1]", []string{"19 says error: no profile; 21 stopped", "20 says Abort(3); 20 aborts"}},
+		{"a victim calls MPI_Abort", "[0]", []string{"20 dies 6", "20.1 says Fatal error in Allreduce; 20.1 aborts"}},
+		{"and is heard of first", "[0]", []string{"19 says bad mesh; 20.2 exits 3", "20.1 says Fatal error in Allreduce; 20.1 aborts"}},
+		{"an abort after a harmless message", "[1]", []string{"19 says error: no profile; 21 stopped", "20 says Signal: Aborted; 20 dies 6"}},
 		{"all alike", "[0 1]", []string{victim, victim2}},
 		{"all alike, and ended by the first", "[0 1]", []string{"1 says error: no input; 1 exits 2", "1 says error: no input; 1.1 stopped"}},
 		{"a banner before silent exits", "[0 1 2]", []string{"0 says model v2; 5 exits 1", "5.01 exits 1", "5.02 exits 1"}},

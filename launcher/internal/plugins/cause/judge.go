@@ -57,7 +57,9 @@ func judge(all []witness) finding {
 
 // struckDown returns who died of a signal or for memory, which is seldom a victim's end, unless others clearly failed before.
 func struckDown(own, all []witness) []witness {
-	struck := where(own, func(w witness) bool { return w.Ending.OutOfMemory || w.Ending.crashed() || w.Ending.killed() })
+	struck := where(own, func(w witness) bool {
+		return w.Ending.OutOfMemory || w.Ending.crashed() || w.Ending.killed() && !w.Ending.Aborted
+	})
 	if len(struck) == 0 {
 		return nil
 	}
@@ -80,6 +82,8 @@ func struckDown(own, all []witness) []witness {
 func groupAlike(witnesses []witness) (groups []*group) {
 	// Where most fail without a word, what one said at its start is no last word.
 	mostlySilent := 2*len(where(witnesses, func(w witness) bool { return w.Message.Severity < grave })) > len(witnesses)
+	// MPI_Abort kills the others. One that has ended by itself without an error, though seen later, is what the caller ran into.
+	aborted := slices.ContainsFunc(witnesses, func(w witness) bool { return w.Ending.Aborted })
 	for _, w := range witnesses {
 		said := w.Message
 		if said.Severity < fatal && mostlySilent && 2*said.At < w.Ending.At {
@@ -88,6 +92,8 @@ func groupAlike(witnesses []witness) (groups []*group) {
 		next := &group{members: []witness{w}, at: w.Ending.At}
 		if said.Severity >= grave {
 			next.at, next.words = min(said.At, next.at), vocabulary(said.Key)
+		} else if aborted && !w.Ending.Aborted {
+			next.at -= lag
 		}
 		if at := slices.IndexFunc(groups[:min(len(groups), mostGroups)], next.resembles); at >= 0 {
 			groups[at].members, groups[at].at = append(groups[at].members, w), min(groups[at].at, next.at)
@@ -150,7 +156,8 @@ func decide(groups []*group, lingering []witness) finding {
 	if len(rivals) > 0 {
 		return finding{first: leaders(append([]*group{first}, rivals...)), unsure: true}
 	}
-	if len(groups) == 1 && len(earlier) == 1 && !first.members[0].Ending.Aborted { // a victim, or a failure after a harmless message
+	// A lone rank that complained and exited may be a victim, or the earlier message may have been harmless.
+	if end := first.members[0].Ending; len(groups) == 1 && len(earlier) == 1 && !end.Aborted && end.signal() == 0 {
 		return finding{first: append(earlier, first.members[0]), unsure: true}
 	}
 	return finding{first: first.members}

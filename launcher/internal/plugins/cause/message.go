@@ -88,7 +88,8 @@ func summarize(burst []ratedLine) message {
 	if isIndented(burst[key].text) || strings.HasSuffix(burst[key].text, ":") { // an exception with a name like any other
 		key = len(burst) - 1
 	}
-	found := message{Severity: worst, At: burst[first].at, Key: clip(burst[key].text)}
+	onset := slices.IndexFunc(burst, func(l ratedLine) bool { return l.severity == worst })
+	found := message{Severity: worst, At: burst[onset].at, Key: clip(burst[key].text)}
 	end := min(len(burst), max(key+2, first+quotedLines))
 	for _, l := range burst[max(0, end-quotedLines):end] {
 		found.Lines = append(found.Lines, clip(l.text))

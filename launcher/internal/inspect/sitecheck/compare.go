@@ -61,9 +61,6 @@ func differs(property, srun, glaunch string, perStep bool) bool {
 		return false
 	case srun == unset && (strings.HasPrefix(name, "SLURM_") || name == "TMPDIR" || name == "CUDA_DEVICE_ORDER"):
 		return false // glaunch sets what any release of srun does, and has CUDA number the GPUs as Slurm does
-	case name == "PATH": // glaunch puts its own sbatch first
-		_, rest, _ := strings.Cut(glaunch, ":")
-		return rest != srun
 	case name == "SLURM_STEP_GPUS":
 		// Where tasks are bound to GPUs, srun names only the first task's.
 		return slices.ContainsFunc(strings.Split(srun, ","), func(id string) bool { return !slices.Contains(strings.Split(glaunch, ","), id) })

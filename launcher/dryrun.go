@@ -11,26 +11,16 @@ import (
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/inspect/picture"
-	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/route"
 	"glaunch/launcher/internal/step"
 )
 
 func (l *launcher) dryRun() error {
+	if l.Executor == route.Srun {
+		l.console.Notice("the real srun would start this step on these nodes, and may bind it otherwise: " + l.Why)
+	}
 	if l.invocation.Step.Farm.List != "" {
 		return l.previewFarm()
-	}
-	return l.showPlan()
-}
-
-// dryRunForSrun shows what srun is expected to do, if the command line has nothing that only srun understands.
-func (l *launcher) dryRunForSrun() (err error) {
-	if l.Executor == route.Other || l.invocation.Unknown != nil || len(l.invocation.NeedsSlurm) > 0 {
-		return errors.New("there is no plan to show, since only the real srun can run this step: " + l.Why)
-	}
-	l.console.Notice("the real srun would start this step, and may place it otherwise: " + l.Why)
-	if l.Job, err = job.Find(os.LookupEnv, l.supervisor, job.Look); err != nil {
-		return err
 	}
 	return l.showPlan()
 }

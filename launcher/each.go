@@ -27,8 +27,8 @@ func (l *launcher) runFarm(runner *step.Runner, books job.Books, signals chan pr
 	runner.Caller.Env = taskenv.WithJobNodes(runner.Caller.Env, l.Job.Allocation)
 	config := l.farmConfig(runner.Setting)
 	config.Runner, config.Nodes, config.Ledger, config.JobEnd, config.Signals = runner, runner.Nodes, books, l.Job.End, signals
-	if l.item.IsSet() {
-		config.Nodes = nil // leases are the whole job's
+	if l.item.IsSet() || runner.Delegate != nil {
+		config.Nodes = nil // leases are the whole job's, and only agents run items in them
 	}
 	// The job's signals would otherwise pass unnoticed between two items.
 	config.SignalLag = l.Job.FollowSignals(func(signal protocol.Signal) { signal.Offer(signals) })

@@ -73,8 +73,8 @@ func (l *launcher) run(args []string) (status int, err error) {
 		return 0, err
 	}
 	var usage error
-	l.invocation, usage = options.Parse(args, os.LookupEnv)
-	srun := handover.Call{Args: args, Invocation: l.invocation, Env: os.LookupEnv, Supervisor: l.supervisor, Console: l.console}
+	l.invocation, usage = l.parse(args)
+	srun := handover.Call{Args: args, Env: os.LookupEnv, Supervisor: l.supervisor, Console: l.console}
 	if usage == nil {
 		l.invocation.NotePlugins(os.Environ())
 		l.console.Quiet = l.invocation.Step.Quiet
@@ -93,21 +93,20 @@ func (l *launcher) run(args []string) (status int, err error) {
 	if l.item, err = itemjob.FindJob(os.Getenv); err != nil {
 		return 0, err
 	}
-	switch {
-	case l.Executor == route.Srun && l.item.IsSet():
+	if l.Why != "" && l.item.IsSet() && l.invocation.Step.JobID == "" {
 		return 0, errors.New(l.Why + ", and the real srun would not keep to the resources of this item of --as-job")
+	}
+	l.announceRoute()
+	switch {
 	case l.Job == nil && l.isDryRun():
-		return 0, l.dryRunForSrun()
+		return 0, errors.New("there is no plan to show, since only the real srun can place this step: " + l.Why)
 	case l.Job == nil:
-		return srun.Run(l.Route)
+		return 0, srun.Become(l.Srun, l.invocation)
 	}
 	site := &l.Job.Site
 	l.invocation.ApplySite(options.SiteDefaults{
 		Prolog: site.SrunProlog, Epilog: site.SrunEpilog, AppendOutput: site.AppendOutput, OOMKillStep: site.OOMKillStep, VerboseBinding: site.VerboseBinding,
 	})
-	for _, warning := range l.Warnings {
-		l.console.Warning(warning)
-	}
 	request := step.NewRequest(l.invocation)
 	if err := step.Check(l.plugins, request, os.LookupEnv); err != nil {
 		return 0, err
@@ -171,6 +170,9 @@ func (l *launcher) launch(request *step.Request) (status int, err error) {
 		return 0, err
 	}
 	runner := l.newRunner(bookings)
+	if l.Executor == route.Srun {
+		l.delegate(runner, books)
+	}
 	signals, err := l.catchSignals()
 	if err != nil {
 		return 0, err
@@ -204,7 +206,7 @@ func (l *launcher) newRunner(books step.Ledger) *step.Runner {
 		},
 		Ledger: books, Nodes: l.Job.Agents, Supervisor: l.supervisor, Plugins: l.plugins, OnLarge: widenRuntime, OnLong: l.settleIn,
 	}
-	if l.Executor == route.Launcher {
+	if l.Job.Agents == nil {
 		runner.Nodes = l.playNodes()
 	} else if runner.Caller.Dir == step.RemovedDir {
 		runner.Caller.Dir, _ = os.Readlink("/proc/self/cwd") // by which the nodes say that it is gone
@@ -229,7 +231,7 @@ func (l *launcher) playNodes() node.Local {
 
 // checkCommands looks for the programs on this node before the step queues, if SLURM_TEST_EXEC asks for it.
 func (l *launcher) checkCommands(caller *step.Caller) error {
-	if _, asked := os.LookupEnv("SLURM_TEST_EXEC"); !asked {
+	if _, asked := os.LookupEnv("SLURM_TEST_EXEC"); !asked || l.Executor == route.Srun {
 		return nil
 	}
 	for _, component := range l.invocation.Components {

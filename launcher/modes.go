@@ -39,10 +39,6 @@ func serveMode(args []string) (status int, served bool) {
 		widenRuntime()
 		openLog("agent", nil)
 		err = agent.Run(nodePlugins)
-	case args[0] == handover.Mode:
-		narrowRuntime()
-		openLog("reservation", nil)
-		err = handover.Hold()
 	case args[0] == prolog.Mode && len(args) > 3:
 		status = prolog.Run(args[1:3], args[3:])
 	case args[0] == watchdogMode && len(args) == 3:

@@ -4,6 +4,7 @@ package ctl
 
 import (
 	"errors"
+	"slices"
 	"sync"
 
 	"glaunch/launcher/internal/cluster/slurm"
@@ -28,7 +29,7 @@ func attachTo(env slurm.Env, visiting bool) (attached, error) {
 		if found, err = job.Find(env, supervisor(), job.Look); err != nil {
 			return attached{}, err
 		}
-		return attached{id: found.ID, allocation: found.Allocation, board: noSteps{}, probe: found.Probe}, nil
+		return attached{id: found.ID, allocation: found.Allocation, board: noSteps{}}.withProbe(env, found), nil
 	} else if err != nil {
 		return attached{}, err
 	}
@@ -36,7 +37,31 @@ func attachTo(env slurm.Env, visiting bool) (attached, error) {
 	if err != nil {
 		return attached{}, err
 	}
-	return attached{id: found.ID, allocation: found.Usable(), board: books, probe: found.Probe, callNode: found.CallNode, rehearsal: found.Rehearsed}, nil
+	return attached{id: found.ID, allocation: found.Usable(), board: books, callNode: found.CallNode, rehearsal: found.Rehearsed}.withProbe(env, found), nil
+}
+
+func (a attached) withProbe(env slurm.Env, found *job.Job) attached {
+	a.probe = found.Probe
+	if found.InSlurm {
+		a.plainSrun = newPlainSrun(env, found)
+		a.probe = a.plainSrun.probe
+	}
+	return a
+}
+
+// stepsToProbe asks Slurm for its own steps only if the ledger has none that is wanted.
+func (a *attached) stepsToProbe(isWanted func(ledger.Step) bool) ([]ledger.Step, error) {
+	steps, err := a.withItems().Steps()
+	if err != nil || a.plainSrun == nil || slices.ContainsFunc(steps, isWanted) {
+		return steps, err
+	}
+	plain, err := a.plainSrun.steps()
+	for _, next := range plain {
+		if !slices.ContainsFunc(steps, func(booked ledger.Step) bool { return booked.Slurm != nil && booked.Slurm.ID == next.ID }) {
+			steps = append(steps, next)
+		}
+	}
+	return steps, err
 }
 
 // withItems has the items that run in farms' leases as steps.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -28,6 +29,7 @@ type attached struct {
 	probe      diagnosis.Prober
 	callNode   ledger.CallNode
 	rehearsal  bool
+	plainSrun  *plainSrun // nil outside Slurm
 }
 
 // attacher finds the job. Commands call it only once their arguments are known to be good.
@@ -41,6 +43,9 @@ func Run(ctx context.Context, args []string, getenv func(string) (string, bool),
 	switch name := filepath.Base(args[0]); {
 	case standin.Exists(name):
 		return standin.Run(name, args[1:], slurm.Client{Env: env, Supervisor: supervisor()}, stdout, stderr)
+	case len(args) == 2 && args[1] == probeFlag:
+		serveProbes(os.Stdin, stdout)
+		return 0
 	case len(args) == 3 && args[1] == standin.ServeFlag:
 		return standin.Serve(args[2], slurm.Client{Env: env, Supervisor: supervisor()}, stdout)
 	}

@@ -52,37 +52,40 @@ func chooseSteps(c *cli.Context, attach attacher) (job attached, chosen []diagno
 	if job, err = attach(); err != nil {
 		return job, nil, err
 	}
-	steps, err := job.withItems().Steps()
-	if err != nil || !c.Args().Present() {
+	if !c.Args().Present() {
+		steps, err := job.stepsToProbe(hasRanks)
 		return job, job.visibleSteps(steps), err
 	}
 	id, err := parseStep(c.Args().First(), job.id)
 	if err != nil {
 		return job, nil, err
 	}
-	switch at := slices.IndexFunc(steps, func(step ledger.Step) bool { return step.ID == id }); {
+	isNamed := func(step ledger.Step) bool { return step.ID == id }
+	steps, err := job.stepsToProbe(isNamed)
+	if err != nil {
+		return job, nil, err
+	}
+	switch at := slices.IndexFunc(steps, isNamed); {
 	case at < 0:
 		chosen = job.visibleSteps(slices.DeleteFunc(steps, func(step ledger.Step) bool { return step.Within == nil || *step.Within != id }))
 		if len(chosen) > 0 {
 			return job, chosen, nil
 		}
 		return job, nil, fmt.Errorf("step %d is not running; glaunchctl steps lists those that are, and glaunchctl history those that have ended", id)
-	case steps[at].HandedOver:
-		return job, nil, fmt.Errorf("step %d runs under Slurm's own srun, so glaunch cannot see its ranks", id)
-	case !hasRanks(&steps[at]):
+	case !hasRanks(steps[at]):
 		return job, nil, fmt.Errorf("step %d has not started yet; glaunchctl steps shows what it waits for", id)
 	default:
 		return job, job.visibleSteps(steps[at : at+1]), nil
 	}
 }
 
-func hasRanks(step *ledger.Step) bool {
-	return !step.HandedOver && (step.State == ledger.Running || step.State == ledger.Orphaned)
+func hasRanks(step ledger.Step) bool {
+	return step.State == ledger.Running || step.State == ledger.Orphaned
 }
 
 func (job *attached) visibleSteps(steps []ledger.Step) (visible []diagnosis.Step) {
 	for index := range steps {
-		if step := &steps[index]; hasRanks(step) {
+		if step := &steps[index]; hasRanks(*step) {
 			next := diagnosis.Step{ID: step.ID, Key: step.Key, Tasks: step.Tasks, Rehearsed: job.rehearsal, Item: step.Within != nil}
 			for _, holding := range step.Holdings {
 				next.Nodes = append(next.Nodes, holding.Node)

@@ -87,7 +87,7 @@ func stepRow(step *ledger.Step, now time.Time) []string {
 	case step.State != ledger.Running:
 	case step.Slurm != nil:
 		state, nodes = fmt.Sprintf("handed over (Slurm's %d)", step.Slurm.ID), step.Slurm.Nodes
-	case step.HandedOver && !step.Lease:
+	case step.HandedOver:
 		state = "handed over"
 	case step.Overlap:
 		state = "overlap"
@@ -152,7 +152,7 @@ func capacity(allocation *engine.Allocation, steps []ledger.Step) string {
 	running, waiting := 0, 0
 	for index := range steps {
 		switch step := &steps[index]; {
-		case step.State == ledger.Pending, step.HandedOver && step.Lease: // no steps themselves
+		case step.State == ledger.Pending: // no step itself
 		case step.State == ledger.Waiting:
 			waiting++
 		default:

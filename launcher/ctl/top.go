@@ -104,7 +104,7 @@ func (v *topView) run(ctx context.Context, interval time.Duration, count uint) e
 }
 
 func (v *topView) look() (err error) {
-	if v.steps, err = v.job.withItems().Steps(); err != nil {
+	if v.steps, err = v.job.stepsToProbe(hasRanks); err != nil {
 		return err
 	}
 	request := probe.Request{Workers: true, GPUs: time.Since(v.gpusSeen) >= gpuInterval}

@@ -30,6 +30,16 @@ one_node() {
 four_nodes() {
   glaunch true
   compare '8 tasks on 4 nodes, agents up' 10 3 "glaunch $eight_tasks" "$srun" "srun $eight_tasks" 'at least 15'
+  handed_over
+}
+
+handed_over() {
+  local times added step="-Q --network=x $eight_tasks"
+  mapfile -t times < <(medians 20 3 "glaunch $step" "srun $step")
+  wait $!
+  added=$(awk "BEGIN {printf(\"%.1f\", (${times[0]} - ${times[1]}) * 1000)}")
+  row '8 tasks on 4 nodes, handed over' "$(milliseconds "${times[0]}")" "$srun" "$(milliseconds "${times[1]}")" "$added ms more" \
+    "10 ms more$(awk "BEGIN {if ($added > 10) print \", **missed**\"}")"
 }
 
 if (($# > 0)); then

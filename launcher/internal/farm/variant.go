@@ -88,7 +88,7 @@ func (c *catalog) read(values []string) (*variant, error) {
 		return nil, err
 	}
 	if len(invocation.NeedsSlurm) > 0 {
-		return nil, errors.New(strings.Join(invocation.NeedsSlurm, "; ") + ", but the real srun runs no farms")
+		return nil, errors.New(strings.Join(invocation.NeedsSlurm, "; ") + ", but a farm goes to the real srun only as a whole")
 	}
 	found := &variant{request: attempt.NewRequest(invocation), retries: invocation.Step.Farm.Retries}
 	for index := range found.request.Components {

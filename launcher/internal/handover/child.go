@@ -1,175 +1,230 @@
 package handover
 
-// This file stays beside the real srun as its parent, so that its step is listed, can be cancelled, and leaves its status in the history.
+// This file runs the real srun for one try, and shows it to the step as if it were its nodes.
 
 import (
-	"bytes"
-	"cmp"
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"glaunch/engine"
-	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/job"
-	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/protocol"
-	"glaunch/launcher/internal/route"
+	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/process"
-	"glaunch/launcher/internal/sys/text"
 )
 
-// srunChild is a step of the real srun that has its entry in the ledger.
-type srunChild struct {
-	Call
-	job        *job.Job
-	books      job.Books
-	id         int
-	renumbered bool                   // its tasks get that id
-	srun       int                    // its process
-	slurmStep  atomic.Pointer[string] // as JOB.STEP, once Slurm has made it
-	cancelled  atomic.Bool
+// launchTime is how long after its id a step may still have no tasks to take a signal.
+const launchTime = 300 * time.Millisecond
+
+// Srun implements step.Delegate.
+type Srun struct {
+	Path       string
+	Job        *job.Job
+	Ledger     job.Books
+	TaskProlog string // gives the tasks the ledger's id, unless it is empty
 }
 
-func (c Call) runInJob(srun string) (status int, err error) {
-	waiting := time.AfterFunc(quietWait, func() {
-		c.Console.Notice("waiting for glaunch's steps to leave the nodes; glaunchctl steps lists them")
-	})
-	defer waiting.Stop()
-	invocation := c.understood()
-	requests := requestsOf(invocation)
-	if isDebugged() { // a parallel debugger needs the process that it started to be srun
-		if needsRoom(requests) {
-			if err := c.reserveAll(); err != nil {
-				return 0, err
-			}
-		}
-		return 0, c.become(srun)
-	}
-	s := &srunChild{Call: c}
-	s.job, err = job.Find(c.Env, c.Supervisor, job.Launch)
-	if err == nil {
-		s.books, err = s.job.OpenLedger()
-	}
-	if err != nil && (!needsRoom(requests) || route.IsForced(c.Env)) {
-		return 0, c.become(srun)
-	} else if err != nil {
-		return 0, err
-	}
-	args, err := s.book(invocation, requests)
-	waiting.Stop()
-	if err != nil {
-		return 0, err
-	}
-	outcome, err := s.run(srun, s.renumber(args, invocation), cmp.Or(invocation, c.Invocation).Step.Prolog)
-	if err := s.books.Release(s.id, outcome); err != nil {
-		c.Console.Warning(err.Error()) // srun's status stands, and our exit frees the nodes
-	}
-	return outcome.Status, err
+// child is one run of srun.
+type child struct {
+	*Srun
+	try     *step.Try
+	onEvent func(part int, event protocol.Event)
+	relayed bool
+	prolog  *prolog
+	pid     int
+	known   atomic.Pointer[slurmStep]
+
+	watchers []protocol.Handle // nil unless a plugin may need the nodes
+	watching sync.WaitGroup
+	relays   []*relay
+	reported map[int]bool // the ranks whose end srun has told
 }
 
-func requestsOf(invocation *options.Invocation) (requests []engine.Request) {
-	for index := 0; invocation != nil && index < len(invocation.Components); index++ {
-		requests = append(requests, invocation.Components[index].Request)
-	}
-	return requests
+type slurmStep struct {
+	name string // JOB.STEP
+	made time.Time
 }
 
-// needsRoom is false only for a step that is known to overlap.
-func needsRoom(requests []engine.Request) bool {
-	return len(requests) == 0 || slices.ContainsFunc(requests, func(r engine.Request) bool { return r.Sharing == engine.Booked })
+// Relays is true only where glaunch has a use for the output, which otherwise goes its usual way.
+func (*Srun) Relays(request *step.Request) bool {
+	return request.Farm.List != "" || request.Plugins.Find("stall") != nil
 }
 
-func isDebugged() bool {
-	status, err := os.ReadFile("/proc/self/status")
-	return err == nil && !bytes.Contains(status, []byte("\nTracerPid:\t0\n"))
-}
-
-// book waits until the step may run, and returns srun's arguments.
-func (s *srunChild) book(invocation *options.Invocation, requests []engine.Request) (args []string, err error) {
-	entry := protocol.BookingRequest{
-		Allocation: s.job.Allocation, Health: s.job.Health, Name: "srun", Command: s.Args, HandedOver: true, HistoryFile: protocol.HistoryFile(s.Env.Get, s.job.ID),
-		Key: process.NewStepKey(), ParentKey: process.OwnStep(), Patience: s.Invocation.Step.Immediate,
-	}
-	if len(requests) > 0 {
-		entry.Name, entry.Command, entry.TimeLimit = invocation.Step.Name, invocation.Components[0].Command, invocation.Step.TimeLimit
-	}
-	switch {
-	case !needsRoom(requests):
-	case len(requests) == 1 && takesWholeNodes(requests[0]):
-		entry.Requests = requests
-	default:
-		if err := s.reserveAll(); err != nil {
+// Prepare starts srun, after the nodes' plugins.
+func (s *Srun) Prepare(ctx context.Context, t *step.Try, parts []protocol.Part, input *os.File, onEvent func(int, protocol.Event)) (_ []protocol.Handle, err error) {
+	c := &child{Srun: s, try: t, onEvent: onEvent, relayed: s.Relays(t.Request), reported: map[int]bool{}}
+	if len(t.Request.Plugins) > 0 {
+		c.watching.Add(len(parts))
+		c.watchers, err = t.Nodes.Prepare(ctx, t.Description, parts, c.onWatcherEvent)
+		if err != nil {
 			return nil, err
 		}
 	}
-	booking, err := s.books.Book(context.Background(), entry, func(string) {})
-	s.id = booking.StepID
-	if entry.Requests == nil || len(requests[0].Hosts) > 0 { // those are all named already
-		return s.Args, err
-	}
-	var names []string
-	for _, node := range booking.Plan.Nodes {
-		names = append(names, node.Node)
-	}
-	return append([]string{"--nodelist=" + hostlist.Compress(names)}, s.Args...), err
-}
-
-func (s *srunChild) run(srun string, args []string, usersProlog string) (protocol.Outcome, error) {
-	files := inheritedFiles()
-	args, err := s.withProlog(args, usersProlog)
-	if err != nil {
-		return protocol.Outcome{Status: 1}, err
-	}
-	received := make(chan syscall.Signal, 16)
-	err = s.Supervisor.Notify(func(number syscall.Signal) {
-		select {
-		case received <- number:
-		default: // like the kernel, drop a signal of which more are pending
-		}
-	}, unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGXCPU)
 	ended := make(chan process.Exit, 1)
-	s.Console.Flush(text.MessageLimit)
-	if err == nil {
-		command := process.Command{Path: srun, Args: append([]string{"srun"}, args...), Env: s.environment(), Extra: files, KeepsSession: true}
-		s.srun, err = s.Supervisor.Start(command, func(exit process.Exit) { ended <- exit })
-	}
+	err = c.start(input, func(exit process.Exit) { ended <- exit })
 	if err != nil {
-		return protocol.Outcome{Status: 1}, err
+		c.close()
+		return nil, err
 	}
-	if err := s.books.Listen(s.id, func(sent protocol.Signal) { go s.deliver(sent) }); err != nil {
-		s.Console.Warning("glaunchctl cancel cannot reach this step: " + err.Error())
+	go func() { c.finish(process.ShellStatus((<-ended).Status)) }()
+	handles := make([]protocol.Handle, len(parts))
+	for part := range handles {
+		handles[part] = handle{c, part}
 	}
-	for {
-		select {
-		case number := <-received:
-			if !isFromTerminal(number) {
-				s.Supervisor.Signal(s.srun, number)
-			}
-		case exit := <-ended:
-			return s.outcome(process.ShellStatus(exit.Status)), nil
-		}
-	}
+	return handles, nil
 }
 
-// inheritedFiles lists what an exec would have left to srun, such as the shell's <(...) and the share in the reservation.
+func (c *child) start(input *os.File, onExit func(process.Exit)) (err error) {
+	c.prolog, err = newProlog(c.try.Request.Prolog, c.identify)
+	if err != nil {
+		return err
+	}
+	err = c.checkFolders()
+	if err != nil {
+		return err
+	}
+	command := process.Command{
+		Path: c.Path, Args: commandLine(c.try.Request, c.amend), Env: c.environment(), Files: []int{0, 1, 2}, Extra: inheritedFiles(),
+		KeepsSession: true, IgnoresHangup: c.try.Caller.IgnoresHangup,
+	}
+	if c.relayed {
+		command.Files[0] = process.Null
+	}
+	if input != nil {
+		command.Files[0] = int(input.Fd())
+	}
+	err = c.openRelays(command.Files)
+	if err == nil {
+		c.pid, err = c.try.Supervisor.Start(command, onExit)
+	}
+	return err
+}
+
+// checkFolders keeps Slurm from running a farm's item in /tmp for lack of its folder.
+func (c *child) checkFolders() (err error) {
+	for _, program := range c.try.Description.Programs {
+		switch {
+		case err != nil:
+		case program.MakesDir:
+			err = os.MkdirAll(program.Dir, 0o777)
+		case program.RequireDir:
+			_, err = os.Stat(program.Dir)
+		}
+	}
+	return err
+}
+
+// inheritedFiles lists what an exec would have left to srun beside the standard streams, such as the shell's <(...).
 func inheritedFiles() (files []process.Placement) {
 	entries, _ := os.ReadDir("/proc/self/fd") // glaunch cannot run without /proc
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
 			files = append(files, process.Placement{FD: fd, Number: fd})
 		}
 	}
 	slices.SortFunc(files, func(a, b process.Placement) int { return a.Number - b.Number })
 	return files
+}
+
+// identify enters Slurm's id for the step in the ledger.
+func (c *child) identify(jobID string, id int) {
+	c.known.CompareAndSwap(nil, &slurmStep{jobID + "." + strconv.Itoa(id), time.Now()})
+	plan := &c.try.Booking.Plan
+	as := ledger.SlurmStep{ID: id, Renumbered: c.TaskProlog != "", Tasks: plan.Tasks, Nodes: c.try.Description.Layout.Nodes}
+	for index := range plan.Nodes {
+		as.CPUs += plan.Nodes[index].CPUs.Len()
+	}
+	err := c.Ledger.Identify(c.try.Booking.StepID, as)
+	if err != nil {
+		c.try.Console.Warning(err.Error())
+	}
+}
+
+// onWatcherEvent keeps an agent's trouble from a step that does not depend on it.
+func (c *child) onWatcherEvent(part int, event protocol.Event) {
+	if event.Kind == protocol.Ended || event.Kind == protocol.Lost {
+		defer c.watching.Done()
+	}
+	switch event.Kind {
+	case protocol.Ended:
+	case protocol.Lost, protocol.Failed:
+		c.onEvent(part, protocol.Event{Kind: protocol.Warning, Error: protocol.ErrorOf(errors.New("cannot watch the step any more: " + event.Error.Text))})
+	default:
+		c.onEvent(part, event)
+	}
+}
+
+func (c *child) close() {
+	for _, watcher := range c.watchers {
+		watcher.Send(protocol.Killing().Request())
+	}
+	c.prolog.close()
+	for _, relay := range c.relays {
+		relay.close()
+	}
+}
+
+// finish can go only by srun's status, in which a task's exit code above 128 looks like a signal.
+func (c *child) finish(status int) {
+	var ending protocol.Ending
+	if status > 128 && status <= 128+64 {
+		ending = protocol.Signalled
+	}
+	c.try.Post(func() { c.try.Settle(status, ending) })
+	c.close()
+	c.watching.Wait()
+	for part, placed := range c.try.Booking.Plan.Nodes {
+		for _, task := range placed.Tasks {
+			if !c.reported[task.Rank] && c.known.Load() != nil {
+				c.onEvent(part, protocol.Event{Kind: protocol.Exited, Exit: protocol.TaskExit{Rank: task.Rank}})
+			}
+		}
+		c.onEvent(part, protocol.Event{Kind: protocol.Ended})
+	}
+}
+
+// handle stands for one node. A signal is sent to all, so the first passes it on.
+type handle struct {
+	*child
+	part int
+}
+
+func (h handle) Send(request protocol.Request) {
+	switch {
+	case request.Kind == protocol.Deliver && h.part == 0:
+		go h.deliver(request.Signal)
+	case request.Kind != protocol.Deliver && h.watchers != nil:
+		h.watchers[h.part].Send(request)
+	}
+}
+
+// deliver has Slurm signal the tasks, since srun takes most signals to itself as a reason to kill them.
+func (c *child) deliver(sent protocol.Signal) {
+	if sent.Source == protocol.FromLauncher && sent.Intent != protocol.Terminate {
+		if !isFromTerminal(sent.Number) {
+			c.try.Supervisor.Signal(c.pid, sent.Number)
+		}
+		return
+	}
+	delivered := c.signalTasks(sent.Number)
+	if delivered && sent.Intent == protocol.Terminate {
+		time.Sleep(c.try.Site.KillWait)
+	}
+	if sent.Cancels() {
+		c.try.Supervisor.Signal(c.pid, unix.SIGTERM)
+	}
 }
 
 // isFromTerminal tells whether srun has had a signal already. A second Ctrl-C would end the step.
@@ -185,38 +240,14 @@ func isFromTerminal(number syscall.Signal) bool {
 	return process.InForeground(terminal)
 }
 
-// deliver has Slurm signal the tasks, since srun takes a signal to itself as a reason to kill them.
-func (s *srunChild) deliver(sent protocol.Signal) {
-	if sent.Cancels() {
-		s.cancelled.Store(true)
-	}
-	delivered := s.signalTasks(sent.Number)
-	if delivered && sent.Intent == protocol.Terminate {
-		time.Sleep(s.job.Site.KillWait)
-	}
-	if sent.Cancels() {
-		s.Supervisor.Signal(s.srun, unix.SIGTERM)
-	}
-}
-
-func (s *srunChild) signalTasks(number syscall.Signal) (done bool) {
-	step := s.slurmStep.Load()
-	scancel, err := slurm.FindCommand(s.Env, "scancel")
-	if step == nil || err != nil {
+func (c *child) signalTasks(number syscall.Signal) (done bool) {
+	known := c.known.Load()
+	scancel, err := slurm.FindCommand(c.try.Caller.Lookup, "scancel")
+	if known == nil || err != nil {
 		return false
 	}
-	args := []string{"scancel", "--signal=" + strconv.Itoa(int(number)), *step}
-	_, _ = s.Supervisor.Output(process.Command{Path: scancel, Args: args, Env: os.Environ()}, time.Minute) // 22.05 reports a failure even when it has worked
+	time.Sleep(launchTime - time.Since(known.made))
+	args := []string{"scancel", "--signal=" + strconv.Itoa(int(number)), known.name}
+	_, _ = c.try.Supervisor.Output(process.Command{Path: scancel, Args: args, Env: os.Environ()}, time.Minute) // 22.05 reports a failure even when it has worked
 	return true
-}
-
-// outcome can go only by srun's status, in which a task's exit code above 128 looks like a signal.
-func (s *srunChild) outcome(status int) protocol.Outcome {
-	switch {
-	case s.cancelled.Load():
-		return protocol.Outcome{Status: status, Ending: protocol.Cancelled}
-	case status > 128 && status <= 128+64:
-		return protocol.Outcome{Status: status, Ending: protocol.Signalled}
-	}
-	return protocol.Outcome{Status: status}
 }

@@ -10,7 +10,7 @@ import (
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/job"
 	"glaunch/launcher/internal/options"
-	"glaunch/launcher/internal/route"
+	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/text"
 )
@@ -24,29 +24,19 @@ const (
 // Call is one command line on its way to the real srun.
 type Call struct {
 	Args       []string // without the program's name
-	Invocation *options.Invocation
 	Env        slurm.Env
 	Supervisor *process.Supervisor
 	Console    *text.Console
 }
 
-// Run returns srun's status, unless srun has taken this process's place. A step of this job first waits for glaunch's to leave its nodes.
-func (c Call) Run(chosen route.Route) (int, error) {
-	if chosen.Why != "" {
-		c.Console.Notice("handing this step to " + chosen.Srun + ": " + chosen.Why)
+// Become has srun take this process's place. The invocation is nil, or has no components, if glaunch could not read the line.
+func (c Call) Become(srun string, invocation *options.Invocation) error {
+	args := append([]string{"srun"}, c.Args...)
+	if invocation != nil && len(invocation.Components) > 0 {
+		args = commandLine(step.NewRequest(invocation), func(_ int, part options.SrunPart) []string { return part.Options })
 	}
-	for _, warning := range chosen.Warnings {
-		c.Console.Warning(warning)
-	}
-	if chosen.Executor == route.Other {
-		return 0, c.become(chosen.Srun)
-	}
-	return c.runInJob(chosen.Srun)
-}
-
-func (c Call) become(srun string) error {
 	c.Console.Flush(text.MessageLimit)
-	return fmt.Errorf("cannot run %s: %w", srun, c.Supervisor.Exec(srun, append([]string{"srun"}, c.Args...), os.Environ()))
+	return fmt.Errorf("cannot run %s: %w", srun, c.Supervisor.Exec(srun, args, os.Environ()))
 }
 
 // SrunVersion answers "srun --version". mpirun chooses its options by it, so outside

@@ -21,44 +21,33 @@ func TaskProlog(id string) string {
 	return fmt.Sprintf("export SLURM_STEP_ID=%s\nexport SLURM_STEPID=%[1]s\nunset %s\n", id, StepVariable)
 }
 
-// renumber returns srun's arguments. invocation is nil if they are not understood.
-func (s *srunChild) renumber(args []string, invocation *options.Invocation) []string {
-	if invocation == nil {
-		return args
-	}
-	args = slices.Clone(args)
-	for _, c := range invocation.Components {
-		args = withStepInName(args, "--output=", c.Output, s.id)
-		args = withStepInName(args, "--error=", c.Error, s.id)
-		args = withStepInName(args, "--input=", c.Input, s.id)
-	}
-	self, err := os.Executable()
-	s.renumbered = err == nil && s.takesTaskProlog(invocation)
-	if !s.renumbered {
-		return args
-	}
-	return append([]string{"--task-prolog=" + self}, args...)
-}
-
-// takesTaskProlog is false where a plugin may have put the task in a container, in which glaunch is not,
-// and for --async, which tells the user Slurm's id.
-func (s *srunChild) takesTaskProlog(invocation *options.Invocation) bool {
+// TaskPrologFor is this program, or "" where a plugin may have put the task in a container, in which glaunch is not.
+func TaskPrologFor(invocation *options.Invocation) string {
 	mayHideGlaunch := func(reason string) bool {
-		return strings.Contains(reason, "SPANK") || strings.Contains(strings.ToLower(reason), "container") || strings.Contains(reason, "--async")
+		return strings.Contains(reason, "site plugin") || strings.Contains(strings.ToLower(reason), "container")
 	}
-	return s.Invocation.Unknown == nil && !slices.ContainsFunc(s.Invocation.NeedsSlurm, mayHideGlaunch) &&
-		len(invocation.Components) == 1 && invocation.Components[0].TaskProlog == ""
+	if slices.ContainsFunc(invocation.NeedsSlurm, mayHideGlaunch) || len(invocation.Components) > 1 || invocation.Components[0].TaskProlog != "" {
+		return ""
+	}
+	self, _ := os.Executable() // without it, the tasks keep Slurm's id
+	return self
 }
 
-func (s *srunChild) environment() []string {
-	if !s.renumbered {
-		return os.Environ()
+// renumbering returns the options that put the ledger's id in the names of files.
+func renumbering(component *options.Component, id int) (added []string) {
+	for _, stream := range [...][2]string{{"--input=", component.Input}, {"--output=", component.Output}, {"--error=", component.Error}} {
+		if filled := withStepInName(stream[1], id); filled != stream[1] {
+			added = append(added, stream[0]+filled)
+		}
 	}
-	return append(os.Environ(), StepVariable+"="+strconv.Itoa(s.id))
+	return added
 }
 
-// withStepInName fills in the step's part of a file's name. A name that came from a variable becomes an option.
-func withStepInName(args []string, option, name string, id int) []string {
+// withStepInName fills in the step's part of a file's name.
+func withStepInName(name string, id int) string {
+	if !strings.Contains(name, "%") {
+		return name
+	}
 	filled := regexp.MustCompile(`%\d*.`).ReplaceAllStringFunc(name, func(field string) string {
 		digits := field[1 : len(field)-1]
 		width, _ := strconv.Atoi(digits)
@@ -71,19 +60,12 @@ func withStepInName(args []string, option, name string, id int) []string {
 		return field
 	})
 	if filled == name || strings.Contains(name, `\`) { // a backslash turns the fields off
-		return args
+		return name
 	}
 	if _, err := strconv.Atoi(filled); err == nil { // srun would take it for a rank
 		filled = "./" + filled
 	}
-	at := slices.IndexFunc(args, func(arg string) bool {
-		return arg == name || strings.HasPrefix(arg, "-") && strings.HasSuffix(arg, name)
-	})
-	if at < 0 {
-		return append([]string{option + filled}, args...)
-	}
-	args[at] = strings.TrimSuffix(args[at], name) + filled
-	return args
+	return filled
 }
 
 const widestField = 10

@@ -37,7 +37,7 @@ func (w *withItems) Steps() ([]Step, error) {
 	asking.SetLimit(wire.HandshakesAtOnce)
 	for index := range steps {
 		expanded[index] = steps[index : index+1]
-		if step := &steps[index]; step.Lease && !step.HandedOver && len(step.Holdings) > 0 {
+		if step := &steps[index]; step.Lease && len(step.Holdings) > 0 {
 			asking.Go(func() error { expanded[index] = w.itemsIn(step); return nil })
 		}
 	}

@@ -21,6 +21,7 @@ type Plugin struct {
 	// Prepare is called before a step is ready, and returns nil to leave the step alone.
 	// An error refuses the step. One of the kind protocol.ErrUnavailable has it placed again.
 	Prepare func(*Tasks) (*Hooks, error)
+	Watches bool // it is also prepared for tasks that Slurm forks
 	// Serve answers a call to the service that has the plugin's name.
 	Serve func(link *wire.Link, own Local)
 }
@@ -75,6 +76,9 @@ func (t *Tasks) Fail(status int, reason string) { t.fail(status, errors.New(reas
 
 // PIDs lists the living tasks.
 func (t *Tasks) PIDs() []int {
+	if t.IsWatched() {
+		return t.watchedPIDs()
+	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	return slices.Collect(maps.Keys(t.pids))
@@ -109,7 +113,7 @@ func (t *Tasks) IsWriting() bool { return t.writing.Load() }
 
 func (t *Tasks) preparePlugins() error {
 	for _, plugin := range t.runner.plugins {
-		if plugin.Prepare == nil {
+		if plugin.Prepare == nil || t.IsWatched() && !plugin.Watches {
 			continue
 		}
 		hooks, err := plugin.Prepare(t)

@@ -66,7 +66,7 @@ type Tasks struct {
 func newTasks(runner *Runner, step *protocol.Step, part *protocol.Part, hardware *engine.Node, onEvent protocol.EventHandler) *Tasks {
 	t := &Tasks{
 		Step: step, Part: part, Hardware: hardware, Host: &runner.Host, Supervisor: runner.Supervisor,
-		Tracker: process.Tracker{Key: step.Key, Ranks: protocol.Ranks(&part.Plan)},
+		Tracker: process.Tracker{Key: step.Key, Ranks: protocol.Ranks(&part.Plan), Node: part.Plan.Node},
 		runner:  runner, prepared: time.Now(), onEvent: onEvent, pids: map[int]bool{},
 		hooked: make(chan struct{}), launched: make(chan struct{}), stopping: make(chan struct{}), killed: make(chan struct{}), gone: make(chan struct{}),
 	}
@@ -124,6 +124,10 @@ func (t *Tasks) run() {
 		if hooks.OnStart != nil {
 			hooks.OnStart()
 		}
+	}
+	if t.IsWatched() {
+		t.watch()
+		return
 	}
 	if err := t.launch(); err != nil {
 		t.failLaunch(err)

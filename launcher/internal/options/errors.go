@@ -38,13 +38,16 @@ func (o *option) unknownWord(word string) error {
 }
 
 // unknownOption is the error for a long name that matches nothing.
-func unknownOption(name string) error {
+func unknownOption(name string, spank Spank) error {
 	var names []string
 	for o, class := range allOptions {
 		if class == ownClass && name != "" && strings.HasPrefix(o.name, name) {
 			return usageErrorf("unknown option --%s; did you mean --%s? It cannot be shortened", name, o.name)
 		}
 		names = append(names, o.name)
+	}
+	if spank != nil {
+		names = append(names, spank.Names()...)
 	}
 	if near := nearest(name, names); near != "" {
 		return usageErrorf("unknown option %s; did you mean --%s?", shown("--"+name), near)

@@ -16,7 +16,7 @@ func (r *reader) readForeignOptions() {
 		case s.class == allocationClass:
 			r.readAllocationOption(s)
 		case s.class == slurmClass && (s.origin == typed || asksForSomething(s.text)):
-			r.invocation.needSlurm(s.name() + " needs Slurm's daemons")
+			r.invocation.needSlurm(s.reasonForSrun())
 		}
 	}
 	r.either(optBB, optBBF)

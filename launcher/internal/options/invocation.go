@@ -55,6 +55,7 @@ type Step struct {
 	MasterAddress   bool // --master-addr
 	Plugins         PluginOptions
 	Farm            Farm
+	ForSrun         []SrunPart
 }
 
 // Interrupt is what a first Ctrl-C does.
@@ -82,6 +83,7 @@ const (
 // Component is one program with its resources.
 type Component struct {
 	Request engine.Request
+	Part    int // its place in Step.ForSrun
 	// Command is the program and its arguments; with --multi-prog, the arguments to append.
 	Command   []string
 	MultiProg *MultiProg

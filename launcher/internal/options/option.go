@@ -25,6 +25,7 @@ const (
 	common                      // listed by --help
 	replies                     // the value "help" lists its words
 	forPlugin                   // a plugin reads it, from Step.Plugins
+	ofSite                      // no row of the table, but an option of one of srun's plugins
 )
 
 func (o *option) is(t trait) bool { return o.traits&t != 0 }

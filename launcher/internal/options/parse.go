@@ -12,7 +12,12 @@ import (
 // Parse reads a command line, without the program's name, and the variables that stand in for options.
 // A misspelled command line gives a *UsageError.
 func Parse(args []string, getenv func(string) (string, bool)) (*Invocation, error) {
-	line := scanner{args: args}
+	return ParseAtSite(args, getenv, nil)
+}
+
+// ParseAtSite is Parse with the options of the site's plugins.
+func ParseAtSite(args []string, getenv func(string) (string, bool), spank Spank) (*Invocation, error) {
+	line := scanner{args: args, spank: spank}
 	if err := line.scan(); err != nil {
 		return nil, err
 	}
@@ -47,6 +52,7 @@ func borrowCommands(parts []part) {
 // readParts makes a component of each part, or one for each group that its --het-group names.
 func (i *Invocation) readParts(parts []part, getenv environment) error {
 	for at, current := range parts {
+		i.Step.ForSrun = append(i.Step.ForSrun, current.forSrun())
 		if at > 0 {
 			current.settings = append(parts[at-1].settings.carriedForward(), current.settings...)
 			parts[at] = current
@@ -98,7 +104,7 @@ func (i *Invocation) readComponent(p part, place position, getenv environment) e
 	if place.among > 1 || place.group > 0 || getenv.value("SLURM_HET_SIZE") != "" {
 		getenv = getenv.ofGroup(place.group)
 	}
-	i.Components = append(i.Components, Component{Command: p.command})
+	i.Components = append(i.Components, Component{Command: p.command, Part: place.index})
 	r := reader{position: place, getenv: getenv, invocation: i, component: &i.Components[len(i.Components)-1]}
 	r.settings = append(getenv.appendSettings(make(settings, 0, 8+len(p.settings))), p.settings...)
 	r.read()

@@ -46,7 +46,7 @@ func TestStepSettings(t *testing.T) {
 		if len(got.Propagate) != len(resourceLimits) {
 			t.Errorf("%s propagates %v, not all limits", line, got.Propagate)
 		}
-		got.Propagate = nil
+		got.Propagate, got.ForSrun = nil, nil
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", line, diff)
 		}

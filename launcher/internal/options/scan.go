@@ -18,6 +18,7 @@ type part struct {
 // A scanner splits a command line by GNU's rules, without looking into the values.
 type scanner struct {
 	args    []string // still to be read
+	spank   Spank    // nil where there is no srun to ask
 	parts   []part
 	request setting // the option that asked for text instead of a step, if any
 	unknown error
@@ -76,11 +77,15 @@ func (s *scanner) next() string {
 func (s *scanner) scanLong(word string) error {
 	name, text, attached := strings.Cut(word, "=")
 	found, err := findLong(name)
+	if err == nil && found.option == nil {
+		found = s.findSpank(name)
+	}
+	found.typedName = name
 	switch {
 	case err != nil:
 		return err
 	case found.option == nil:
-		s.unknown = unknownOption(name)
+		s.unknown = unknownOption(name, s.spank)
 		return errStop
 	case attached && found.option.value == "":
 		return usageErrorf("--%s takes no value", found.option.name)

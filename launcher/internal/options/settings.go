@@ -8,13 +8,14 @@ import (
 
 // A setting is one option's value and where it came from. The zero value is an option not given.
 type setting struct {
-	option   *option
-	text     string
-	written  string // what the user wrote, where text was derived from it
-	variable string // set when inherited
-	origin   origin
-	class    class
-	byLetter bool // typed by its short name
+	option    *option
+	text      string
+	written   string // what the user wrote, where text was derived from it
+	variable  string // set when inherited
+	typedName string // of a long option, which may be short for its name
+	origin    origin
+	class     class
+	byLetter  bool // typed by its short name
 }
 
 // An origin is where a setting came from. A higher one beats a lower.

@@ -18,9 +18,10 @@ type Template struct {
 	// TypedName, TypedDir and TypedExport tell -J, -D and --export from their variables, which hold no marks.
 	TypedName, TypedDir, TypedExport bool
 
-	parts  []part
-	getenv environment
-	site   SiteDefaults
+	parts      []part
+	getenv     environment
+	site       SiteDefaults
+	handedOver bool // the whole farm is, so an item may need Slurm
 }
 
 // isFarm tells whether the options name a list or a table.
@@ -42,6 +43,14 @@ func readTemplate(parts []part, getenv environment) (*Invocation, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, p := range parts {
+		for _, s := range p.settings {
+			if s.class == slurmClass { // also with an open value
+				invocation.needSlurm(s.reasonForSrun())
+			}
+		}
+	}
+	t.handedOver = len(invocation.NeedsSlurm) > 0
 	return invocation, nil
 }
 
@@ -56,6 +65,9 @@ func (t *Template) Fill(values []string) (*Invocation, error) {
 		return nil, err
 	}
 	invocation.ApplySite(t.site)
+	if t.handedOver {
+		invocation.NeedsSlurm = nil
+	}
 	return invocation, nil
 }
 
@@ -108,11 +120,11 @@ func (s setting) isPlainText() bool {
 	return false
 }
 
-// isOpen leaves out what belongs to the whole farm, and what glaunch does not act on.
+// isOpen leaves out what belongs to the whole farm, and the options of a new allocation.
 func (s setting) isOpen() bool {
 	switch s.option.id {
 	case optEach, optTable, optJobLog, optHalt, optDrain, optShard, optDryRun, optJobID:
 		return false
 	}
-	return s.class <= ownClass && hasBrace(s.text) && !s.isPlainText()
+	return s.class != allocationClass && hasBrace(s.text) && !s.isPlainText()
 }

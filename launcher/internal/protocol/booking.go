@@ -24,7 +24,7 @@ type BookingRequest struct {
 	TimeLimit time.Duration // only shown
 	// HistoryFile gets the step's record too: the value of HistoryVariable, if any.
 	HistoryFile string
-	// HandedOver marks a step of the real srun. With no Requests it is only listed, and holds nothing.
+	// HandedOver marks a step of the real srun.
 	HandedOver bool
 	// Lease marks resources in which the caller runs steps of its own. It leaves no record in the history.
 	Lease bool

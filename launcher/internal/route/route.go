@@ -2,11 +2,8 @@
 package route
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/job"
@@ -22,15 +19,15 @@ type Executor string
 const (
 	Launcher Executor = "launcher"
 	Agents   Executor = "agents"
-	Srun     Executor = "srun"         // as glaunch's child, with an entry in the job's ledger
-	Other    Executor = "srun instead" // in glaunch's place: the step is no part of this shell's job
+	Srun     Executor = "srun"         // as glaunch's child, for a step that is otherwise like any other
+	Other    Executor = "srun instead" // in glaunch's place, for a step that it cannot book
 )
 
 // Route is the decision.
 type Route struct {
 	Executor Executor
-	Job      *job.Job // for Launcher and Agents
-	Srun     string   // the real one's path, for the others
+	Job      *job.Job // nil for Other
+	Srun     string   // the real one's path, for Srun and Other
 	Why      string   // only that can run the step; empty if the command line was meant for it
 	Warnings []string
 }
@@ -63,23 +60,33 @@ func (c *Call) Decide() (Route, error) {
 		return Route{}, err
 	}
 	if len(reasons) > 0 {
-		return c.toSrun(reasons)
+		return c.toSrun(reasons, c.Find)
 	}
 	found, err := c.Find()
-	if err == nil {
-		reasons, err = c.jobsReasons(found)
+	if err != nil {
+		return c.withoutJob(err)
 	}
+	reasons, err = c.jobsReasons(found)
 	switch {
 	case err != nil:
 		return Route{}, err
 	case len(reasons) > 0:
-		return c.toSrun(reasons)
+		return c.toSrun(reasons, func() (*job.Job, error) { return found, nil })
 	}
 	chosen := Route{Executor: Launcher, Job: found, Warnings: slices.Concat(found.Warnings, c.Invocation.Warnings)}
 	if found.Agents != nil {
 		chosen.Executor = Agents
 	}
 	return chosen, found.CheckAllocationOptions(c.Invocation.NeedsAllocation)
+}
+
+// withoutJob lets srun run what it can in a job that glaunch cannot use, as when the site refuses the agents.
+func (c *Call) withoutJob(cause error) (Route, error) {
+	_, err := c.FindSrun()
+	if err != nil || job.CheckSrun(c.Env) != nil {
+		return Route{}, cause
+	}
+	return c.toSrun([]string{cause.Error()}, func() (*job.Job, error) { return nil, cause })
 }
 
 func (c *Call) ownReasons() ([]string, error) {
@@ -111,56 +118,4 @@ func (c *Call) jobsReasons(found *job.Job) (reasons []string, err error) {
 func (c *Call) isForAnotherJob() bool {
 	id := c.Invocation.Step.JobID
 	return id != "" && id != c.Env.Get("SLURM_JOB_ID") && id != c.Env.LeaderID()
-}
-
-// IsForced tells whether the user wants every step handed over.
-func IsForced(env slurm.Env) bool { return env.Get(variable) != "" }
-
-func (c *Call) toSrun(reasons []string) (chosen Route, err error) {
-	chosen = Route{Executor: Srun, Why: strings.Join(reasons, "; ")}
-	if c.isForAnotherJob() {
-		chosen.Executor = Other
-	}
-	if chosen.Executor == Srun || !job.IsOutside(c.Env) {
-		err = job.CheckSrun(c.Env)
-	}
-	if err == nil {
-		chosen.Warnings, err = c.checkOwnOptions()
-	}
-	if err == nil {
-		err = c.checkMpiexec()
-	}
-	if err == nil {
-		chosen.Srun, err = c.FindSrun()
-	}
-	switch {
-	case err == nil:
-		return chosen, nil
-	case c.Invocation.Unknown != nil:
-		return Route{}, c.Invocation.Unknown
-	}
-	return Route{}, fmt.Errorf("%s, and %w", chosen.Why, err)
-}
-
-// checkOwnOptions refuses what the real srun would not do. A variable is meant for all of a script's steps, so it only gets a warning.
-func (c *Call) checkOwnOptions() (warnings []string, err error) {
-	if c.Invocation.Step.Farm.List != "" {
-		return nil, errors.New("the real srun has no --each")
-	}
-	for _, given := range c.Invocation.Step.Plugins {
-		if given.Variable == "" {
-			return nil, fmt.Errorf("the real srun has no --%s; leave it out", given.Name)
-		}
-		warnings = append(warnings, given.Variable+" does not apply to a step of the real srun")
-	}
-	return warnings, nil
-}
-
-// checkMpiexec refuses to leave it to the site's default whether glaunch-mpiexec's ranks form one job.
-func (c *Call) checkMpiexec() error {
-	isChosen := cmp.Or(c.Env.Get("SLURM_MPI_TYPE"), "none") != "none" || c.Env.Get("I_MPI_PMI_LIBRARY") != ""
-	if c.Env.Get(options.MpiexecVariable) == "" || isChosen {
-		return nil
-	}
-	return errors.New("the real srun may start the ranks as separate jobs; set SLURM_MPI_TYPE to their library's, such as pmi2 or pmix")
 }

@@ -36,11 +36,7 @@ func (c *Call) widthReasons(job *engine.Allocation) ([]string, error) {
 	if len(job.Nodes) <= widest || c.Invocation.Step.Farm.List != "" {
 		return nil, nil
 	}
-	var requests []engine.Request
-	for _, component := range c.Invocation.Components {
-		requests = append(requests, component.Request)
-	}
-	plan, _ := engine.Place(*job, requests, engine.Usage{}) // a step that cannot be placed is refused when it is booked
+	plan, _ := engine.Place(*job, c.requests(), engine.Usage{}) // a step that cannot be placed is refused when it is booked
 	if len(plan.Nodes) <= widest {
 		return nil, nil
 	}

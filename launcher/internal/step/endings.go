@@ -70,6 +70,10 @@ func (t *Try) judge(exit protocol.TaskExit) {
 	}
 	status := process.ShellStatus(exit.Status)
 	t.afterExit(exit.Rank, status)
+	if t.Delegate != nil { // srun ends the others
+		t.ending = t.ending || status != 0 && chosen(t.Request.KillOnBadExit, t.Site.KillOnBadExit)
+		return
+	}
 	if status != 0 && chosen(t.Request.KillOnBadExit, t.Site.KillOnBadExit) || exit.OutOfMemory && t.Request.OOMKillStep {
 		t.exits.settle(t.exits.status())
 		t.noteEnding(t.exits.ending())

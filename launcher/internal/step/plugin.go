@@ -18,7 +18,8 @@ type Plugin struct {
 	// Check refuses bad options and variables, before anything is booked.
 	Check func(*Request, slurm.Env) error
 	// Begin is called once for each step, and returns nil to leave the step alone.
-	Begin func(*Step) *Hooks
+	Begin      func(*Step) *Hooks
+	NativeOnly bool // the real srun does this for its own steps
 }
 
 // Hooks are called in the order of the plugins, all in the step's own goroutine. Any may be nil.
@@ -29,6 +30,8 @@ type Hooks struct {
 	Settings  func(*Try) any
 	OnStart   func(*Try) // when all nodes are ready
 	OnMessage func(t *Try, part int, message protocol.PluginMessage)
+	// OnRelayed sees the output that a Delegate relays, which no node does. It is called from other goroutines.
+	OnRelayed func(destination int, data []byte)
 	// OnExit and OnNodeFault come before the rules for ending, so a failure is not taken for its own consequence.
 	OnExit      func(t *Try, part int, exit protocol.TaskExit)
 	OnNodeFault func(t *Try, part int, event protocol.Event) // Failed or Lost

@@ -36,7 +36,7 @@ func (r *Runner) Run(ctx context.Context, request *Request, streams Streams) (Re
 	s := &Step{Runner: r, Streams: streams, Request: request}
 	s.beginPlugins()
 	for number := 1; ; number++ {
-		t := &Try{Step: s, Number: number, Key: process.NewStepKey(), events: mailbox.New()}
+		t := &Try{Step: s, Number: number, Key: r.newKey(), events: mailbox.New()}
 		err := t.book(ctx, func(signal protocol.Signal) bool { return signal.Intent != protocol.Resize }, r.Ledger.Book)
 		if err == nil {
 			err = t.run(ctx)
@@ -120,7 +120,7 @@ func (t *Try) book(ctx context.Context, endsWait func(protocol.Signal) bool, boo
 func (s *Setting) BookingRequest(request *Request, key process.StepKey) protocol.BookingRequest {
 	return protocol.BookingRequest{
 		Requests: request.Resources(), Name: request.Name, Command: request.Components[0].Command, Key: key, ParentKey: s.Caller.Step,
-		Patience: request.Immediate, TimeLimit: request.TimeLimit, HistoryFile: protocol.HistoryFile(s.Caller.Getenv, s.JobID),
+		HandedOver: key.IsSlurms(), Patience: request.Immediate, TimeLimit: request.TimeLimit, HistoryFile: protocol.HistoryFile(s.Caller.Getenv, s.JobID),
 	}
 }
 

@@ -52,6 +52,7 @@ type Runner struct {
 	Setting
 	Ledger     Ledger // nil if it only serves RunBooked
 	Nodes      Nodes
+	Delegate   Delegate // nil if the nodes fork the tasks
 	Supervisor *process.Supervisor
 	Plugins    []Plugin
 	// OnLarge is called before a step has work to do side by side, and OnLong once it has outlasted the shortest. Either may be nil.

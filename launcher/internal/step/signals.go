@@ -85,7 +85,17 @@ func (t *Try) cutShort(signal protocol.Signal) {
 // onInterrupt is Ctrl-C. The tasks get it from the step, since no job's signal can be its echo.
 func (t *Try) onInterrupt(signal protocol.Signal) {
 	again := time.Since(t.lastInterrupt) < doubleInterrupt
-	t.lastInterrupt, signal.Source = time.Now(), protocol.FromStep
+	t.lastInterrupt = time.Now()
+	if t.Delegate != nil { // srun has the same rules
+		t.Stopped = t.Stopped || t.Request.Interrupt == options.InterruptIsForwarded
+		if again || t.Request.Interrupt == options.InterruptQuits {
+			t.cutShort(signal)
+			t.noteEnding(protocol.Cancelled)
+		}
+		t.sendAll(signal.Request())
+		return
+	}
+	signal.Source = protocol.FromStep
 	switch reaction := t.Request.Interrupt; {
 	case again || reaction == options.InterruptQuits:
 		t.Console.Notice("sending Ctrl-C to StepId=" + t.Name())

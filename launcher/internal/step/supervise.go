@@ -44,6 +44,8 @@ type Try struct {
 	broken  []atomic.Bool // destinations that could not be written
 	deaf    []atomic.Bool // nodes on which no task reads the input any more
 
+	relaying atomic.Int32
+
 	events *mailbox.Mailbox
 	timers []*time.Timer
 
@@ -68,7 +70,11 @@ func (t *Try) prepare(ctx context.Context) (err error) {
 	t.Description, t.exits, t.nodesLeft = t.describe(), newExits(plan, &t.Caller), len(plan.Nodes)
 	t.broken, t.deaf = make([]atomic.Bool, len(t.wiring.destinations)), make([]atomic.Bool, len(plan.Nodes))
 	ctx, stop := t.untilSignal(ctx, protocol.Signal.Ends)
-	t.handles, err = t.Nodes.Prepare(ctx, t.Description, t.parts(), t.take)
+	if t.Delegate != nil {
+		t.handles, err = t.prepareDelegate(ctx)
+	} else {
+		t.handles, err = t.Nodes.Prepare(ctx, t.Description, t.parts(), t.take)
+	}
 	_ = stop() // Prepare has decided whether the signal came in time
 	return err
 }
@@ -170,9 +176,9 @@ func (t *Try) write(destination int, data []byte) {
 		t.Post(func() { t.Fail(128+int(unix.SIGPIPE), "") })
 	} else {
 		t.Post(func() {
- t.Result.Errno = max(t.Result.Errno, protocol.ErrorOf(err).Errno)
- t.Fail(1, err.Error())
-})
+			t.Result.Errno = max(t.Result.Errno, protocol.ErrorOf(err).Errno)
+			t.Fail(1, err.Error())
+		})
 	}
 }
 

@@ -38,6 +38,10 @@ var errTwoInputs = errors.New("the parts of a step can share one input only; giv
 func (t *Try) wire(ctx context.Context) error {
 	w := &t.wiring
 	w.destinations = []io.Writer{toStdout: t.Output, toStderr: t.Error}
+	if t.Delegate != nil && !t.Delegate.Relays(t.Request) {
+		w.components = make([]componentStreams, len(t.Request.Components))
+		return nil
+	}
 	if fd := t.Request.Terminal; fd != nil {
 		w.terminal = openTerminal(*fd)
 		if w.terminal == nil {

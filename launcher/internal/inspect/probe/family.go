@@ -27,15 +27,25 @@ func familiesIn(steps []process.StepKey) []family {
 	for index, key := range steps {
 		positions[key] = index + 1
 	}
-	families := familiesOf(func(key process.StepKey, _ int) bool { return positions[key] > 0 })
+	wanted := func(key process.StepKey, _ int) bool { return positions[key] > 0 }
+	processes, _ := process.Census(wanted) // without /proc there is nothing to see
+	if slices.ContainsFunc(steps, process.StepKey.IsSlurms) {
+		slurms, _ := process.SlurmCensus("", wanted)
+		processes = append(processes, slurms...)
+	}
+	families := gather(processes)
 	for index := range families {
 		families[index].step = positions[families[index].key] - 1
 	}
 	return families
 }
 
-func familiesOf(wanted func(process.StepKey, int) bool) (families []family) {
-	processes, _ := process.Census(wanted) // without /proc there is nothing to see
+func familiesOf(tracker process.Tracker) []family {
+	processes, _ := tracker.Tagged() // without /proc there is nothing to see
+	return gather(processes)
+}
+
+func gather(processes []process.Process) (families []family) {
 	seen := sinceBoot()
 	slices.SortFunc(processes, func(a, b process.Process) int { return cmp.Or(cmp.Compare(a.Step, b.Step), a.Rank-b.Rank) })
 	for _, found := range processes {

@@ -66,7 +66,7 @@ type busyThreads struct {
 
 // Look adds a sample of the ranks, which must be listed by rising rank.
 func (p *Profile) Look(tracker process.Tracker, span time.Duration) {
-	p.add(familiesOf(tracker.Tracks), span)
+	p.add(familiesOf(tracker), span)
 }
 
 func (p *Profile) add(families []family, span time.Duration) {

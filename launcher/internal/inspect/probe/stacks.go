@@ -210,7 +210,8 @@ func (t *tracer) frames(pid int, ids []int) framesByThread {
 
 func (t *tracer) refused(err error) {
 	if errors.Is(err, fs.ErrPermission) {
-		t.note("the kernel refuses a look into some ranks, as it does under a debugger, for a setuid program, or where kernel.yama.ptrace_scope is above 1")
+		t.note("the kernel refuses a look into some ranks, as it does under a debugger, for a setuid program, or where kernel.yama.ptrace_scope is above 1 " +
+			"(above 0 for tasks that Slurm started outside a container), so only their states are shown")
 	}
 }
 

@@ -21,7 +21,7 @@ type Worker struct {
 
 // Workers lists those of a step on this node.
 func Workers(tracker process.Tracker) (found []Worker) {
-	for _, task := range familiesOf(tracker.Tracks) {
+	for _, task := range familiesOf(tracker) {
 		for _, worker := range task.workers() {
 			found = append(found, Worker{task.task, worker.rank, worker.members[0].PID})
 		}

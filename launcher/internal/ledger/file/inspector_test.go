@@ -109,7 +109,7 @@ func TestPeekCreatesNothing(t *testing.T) {
 func TestAHandedOverStepTakesSlurmsFigures(t *testing.T) {
 	f := newFixture(t, cluster(1, 1, 0))
 	f.run(1)
-	step := f.run(1, func(r *protocol.BookingRequest) { r.HandedOver, r.Requests = true, nil })
+	step := f.run(1, func(r *protocol.BookingRequest) { r.HandedOver = true })
 	must(t, f.Identify(step.StepID, ledger.SlurmStep{ID: 8, Tasks: 2, CPUs: 3, Nodes: "n1"}))
 	f.end(step)
 	if records := f.ended(); !records[0].HandedOver || *records[0].SlurmStep != 8 || records[0].CPUs != 3 || f.snapshot().NextID != 9 {

@@ -77,9 +77,8 @@ func (q *Queue) Submit(s *Submission, id int) (Progress, error) {
 
 // admit lets the step run or queue. It changes nothing if it fails.
 func (q *Queue) admit(s *Submission, e *Entry, l *ledger.Label) (progress Progress, err error) {
-	plan := engine.Plan{Sharing: engine.Overlapping, NextNode: q.NextNode}
+	var plan engine.Plan
 	switch step := &s.Step; {
-	case step.HandedOver && len(step.Requests) == 0:
 	case e.Ahead || !books(step.Requests):
 		plan, err = q.place(&step.Allocation, step.Requests, q.usage(q.Held))
 	default:
@@ -102,6 +101,9 @@ func (q *Queue) admitWaiter(s *Submission, w *Entry) (_ Progress, err error) {
 	d := q.demandOf(&s.Step)
 	if d.isNew() {
 		err = q.findClaim(d, &s.Step.Allocation, s.Step.Requests)
+	}
+	if d.HandedOver {
+		d.claimAllGPUs()
 	}
 	switch {
 	case err != nil:

@@ -19,6 +19,7 @@ type demand struct {
 	Place          uint64          // of its first waiter
 	Requests       []byte          // encoded, since a pass tries few demands
 	Family         process.StepKey // the parent's key, if the step is nested in one that holds resources
+	HandedOver     bool
 	// Claim is kept from later steps, and is enough for this one. Room is all that it may use on those nodes.
 	Claim, Room []engine.Holding
 
@@ -35,6 +36,7 @@ func digest(data []byte) uint64 {
 func (q *Queue) demandOf(step *protocol.BookingRequest) *demand {
 	allocation := codec.Encode(nil, &step.Allocation)
 	d := &demand{Allocation: digest(allocation), Requests: codec.Encode(nil, &step.Requests), Family: q.familyOf(step), newAllocation: allocation}
+	d.HandedOver = step.HandedOver
 	d.ID = digest(codec.Encode(nil, d))
 	if place, known := q.firstOf(memberTable, d.ID); known {
 		return need[demand](q, demandKey(place))

@@ -142,6 +142,7 @@ func (q *Queue) occupy(e *Entry) {
 		q.Shared = q.Shared.with(e.Holdings)
 	} else {
 		q.Held.Add(e.Holdings...)
+		q.UnseenGPUs.Add(e.unseenGPUs()...)
 	}
 }
 
@@ -150,6 +151,7 @@ func (q *Queue) vacate(e *Entry) {
 		q.Shared = q.Shared.without(e.Holdings)
 	} else {
 		q.Held.Subtract(e.Holdings...)
+		q.UnseenGPUs.Subtract(e.unseenGPUs()...)
 	}
 }
 

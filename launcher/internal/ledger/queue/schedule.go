@@ -75,6 +75,9 @@ func (p *pass) try(d *demand) {
 	if dropped {
 		return
 	}
+	if d.HandedOver {
+		taken = p.takenFromSrun(taken, job, d.Family)
+	}
 	plan, err := p.place(job, p.requestsOf(d), p.usage(taken))
 	if err == nil {
 		err = p.launchers.Notify(w.Wakeup, Now)
@@ -126,6 +129,9 @@ func (q *Queue) placeBehindQueue(step *protocol.BookingRequest) (engine.Plan, er
 	}
 	if p.blocked > 0 {
 		taken = *p.takenFrom(q.familyOf(step))
+	}
+	if step.HandedOver {
+		taken = q.takenFromSrun(taken, &step.Allocation, q.familyOf(step))
 	}
 	return q.place(&step.Allocation, step.Requests, q.usage(taken))
 }

@@ -101,6 +101,7 @@ type summary struct {
 	NextID, NextNode int
 	Held             ledger.Tally
 	Shared           layers
+	UnseenGPUs       ledger.Tally // of Held, those that Slurm does not know to be in use
 	Health           protocol.Health
 
 	Holders       int

@@ -29,7 +29,7 @@ func Launcher() step.Plugin { return launcherFor(nil) }
 // launcherFor takes nil for a step that was not spawned.
 func launcherFor(origin *child) step.Plugin {
 	return step.Plugin{
-		Name:  name,
+		Name: name, NativeOnly: true,
 		Check: func(_ *step.Request, env slurm.Env) error { return checkVariable(env) },
 		Begin: func(*step.Step) *step.Hooks {
 			l := &launcherHalf{origin: origin}

@@ -22,7 +22,7 @@ const (
 )
 
 // Launcher is the half that runs beside glaunch.
-func Launcher() step.Plugin { return step.Plugin{Name: name, Begin: begin} }
+func Launcher() step.Plugin { return step.Plugin{Name: name, NativeOnly: true, Begin: begin} }
 
 func begin(s *step.Step) *step.Hooks {
 	hasScript := func(c step.Component) bool { return c.TaskProlog+c.TaskEpilog != "" }

@@ -8,13 +8,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"glaunch/engine/idset"
 	"glaunch/engine/topology"
 	"glaunch/launcher/internal/inspect/probe"
 	"glaunch/launcher/internal/node"
 )
 
 // Node sends its profile at the step's end.
-func Node() node.Plugin { return node.Plugin{Name: name, Prepare: prepare} }
+func Node() node.Plugin { return node.Plugin{Name: name, Watches: true, Prepare: prepare} }
 
 type profiler struct {
 	*node.Tasks
@@ -48,6 +49,9 @@ func (p *profiler) finish() {
 func (p *profiler) profileRanks() {
 	p.profile.Rehearsed = p.Host.Rehearsed
 	for _, task := range p.Part.Plan.Tasks {
+		if p.IsWatched() { // Slurm binds it
+			task.CPUs = idset.Set{}
+		}
 		p.profile.Ranks = append(p.profile.Ranks, probe.RankProfile{Rank: task.Rank, Bound: task.CPUs})
 	}
 	for _, core := range p.Hardware.Machine.Cores {

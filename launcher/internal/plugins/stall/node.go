@@ -13,7 +13,7 @@ import (
 )
 
 // Node tells the launcher whether its tasks make progress.
-func Node() node.Plugin { return node.Plugin{Name: name, Prepare: prepare} }
+func Node() node.Plugin { return node.Plugin{Name: name, Watches: true, Prepare: prepare} }
 
 // progress is a pulse: what the tasks have done since the last one.
 type progress int
@@ -57,9 +57,11 @@ func prepare(t *node.Tasks) (_ *node.Hooks, err error) {
 	}, err
 }
 
-// unbufferPython is needed because Python keeps a buffer of its own, which no probe sees.
+// unbufferedPython is needed because Python keeps a buffer of its own, which no probe sees.
+const unbufferedPython = "PYTHONUNBUFFERED=1"
+
 func unbufferPython(fork *node.Fork) error {
-	fork.Variables = append(fork.Variables, "PYTHONUNBUFFERED=1")
+	fork.Variables = append(fork.Variables, unbufferedPython)
 	return nil
 }
 
@@ -85,10 +87,16 @@ func (m *monitor) take(rank, descriptor int, data []byte) {
 // sendPulses sends none while the tasks are suspended, so that their time does not count.
 func (m *monitor) sendPulses(interval time.Duration) {
 	for m.Pause(interval) {
-		if pulse := m.measure(); pulse != none || !probe.AllStopped(m.PIDs()) {
+		if pulse := m.measure(); pulse != none || m.clockRuns() {
 			m.Tell(name, &pulse)
 		}
 	}
+}
+
+// clockRuns is false too on a node that has none of Slurm's tasks, since those may be yet to come.
+func (m *monitor) clockRuns() bool {
+	pids := m.PIDs()
+	return !probe.AllStopped(pids) && (len(pids) > 0 || !m.IsWatched())
 }
 
 // measure looks into the processes only when their pipes have shown nothing.
@@ -103,7 +111,7 @@ func (m *monitor) measure() progress {
 	switch {
 	case slices.ContainsFunc(buffered, func(text string) bool { return m.pattern == nil || anyLineMatches([]byte(text), m.pattern) }):
 		return printed
-	case wrote && m.pattern == nil, m.IsWriting() && !flowed:
+	case wrote && m.pattern == nil, m.IsWriting() && !flowed, m.IsStarting():
 		return alive
 	}
 	return none

@@ -46,6 +46,7 @@ type watch struct {
 	setting
 	silence    silence
 	diagnosing bool // the stacks are being taken
+	relayed    *relayed
 }
 
 func begin(s *step.Step) *step.Hooks {
@@ -53,13 +54,14 @@ func begin(s *step.Step) *step.Hooks {
 	if given.Limit == 0 {
 		return nil
 	}
-	w := &watch{}
+	w, output := &watch{}, newRelayed(s, given)
 	return &step.Hooks{
-		Settings:  func(*step.Try) any { return &given },
+		Settings: func(*step.Try) any { return &given },
 		OnStart: func(t *step.Try) {
-			*w = watch{setting: given}
+			*w = watch{setting: given, relayed: output}
 			w.standIn(t)
 		},
+		OnRelayed: output.take,
 		OnMessage: func(t *step.Try, part int, message protocol.PluginMessage) {
 			var pulse progress
 			message.Unpack(&pulse)
@@ -80,6 +82,9 @@ func (w *watch) standIn(t *step.Try) {
 }
 
 func (w *watch) onPulse(t *step.Try, part int, pulse progress) {
+	if w.relayed != nil {
+		pulse = max(pulse, w.relayed.measure(t))
+	}
 	if pulse == printed {
 		w.First = 0
 	}

@@ -15,7 +15,7 @@ import (
 const name = "timelimit"
 
 // Launcher ends the step when the first node says that its time is up.
-func Launcher() step.Plugin { return step.Plugin{Name: name, Begin: begin} }
+func Launcher() step.Plugin { return step.Plugin{Name: name, NativeOnly: true, Begin: begin} }
 
 func begin(s *step.Step) *step.Hooks {
 	limit := s.Request.TimeLimit

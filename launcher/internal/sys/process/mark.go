@@ -4,6 +4,7 @@ package process
 // through fork, exec, setsid and a cleared environment alike, and is too large to restrain anything.
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -64,7 +65,7 @@ func (k StepKey) Mark(rank int) Mark { return Mark(markBit | uint64(k)<<rankBits
 // OwnStep returns the key of the step that this process runs in, or 0.
 func OwnStep() StepKey {
 	mark, _ := markOf(0)
-	return mark.step()
+	return cmp.Or(mark.step(), givenKey(os.Getenv))
 }
 
 func (m Mark) step() StepKey { return StepKey(m &^ markBit >> rankBits) }

@@ -24,6 +24,7 @@ type Tracker struct {
 	// Ranks, if not nil, are the only ones that count, in rising order. Several nodes
 	// can share a kernel, as in containers and rehearsals, and each must find only its own.
 	Ranks []int
+	Node  string // does the same for a step of Slurm's, whose ranks may be dealt otherwise than planned
 }
 
 // Tracks tells whether a rank of a step is one of its own.
@@ -35,9 +36,17 @@ func (t Tracker) Tracks(step StepKey, rank int) bool {
 	return found
 }
 
+// Tagged lists the living processes that show the step's key.
+func (t Tracker) Tagged() ([]Process, error) {
+	if t.Key.IsSlurms() {
+		return SlurmCensus(t.Node, Tracker{Key: t.Key}.Tracks)
+	}
+	return Census(t.Tracks)
+}
+
 // Processes lists the living ones, each with its rank.
 func (t Tracker) Processes() ([]Process, error) {
-	tagged, err := Census(t.Tracks)
+	tagged, err := t.Tagged()
 	return withDescendants(tagged), err
 }
 
@@ -46,7 +55,7 @@ func (t Tracker) Sweep() error {
 	deadline := time.Now().Add(killLimit)
 	var victims []Process
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, longestPause) {
-		tagged, err := Census(t.Tracks)
+		tagged, err := t.Tagged()
 		victims = withDescendants(append(tagged, slices.DeleteFunc(victims, func(p Process) bool { return !p.alive() })...))
 		if err != nil || len(victims) == 0 {
 			return err
@@ -81,7 +90,7 @@ func killParentsFirst(victims []Process) {
 // Await waits until none is left, or until stop is closed.
 func (t Tracker) Await(stop <-chan struct{}) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 4*longestPause) {
-		if tagged, _ := Census(t.Tracks); len(tagged) == 0 { // Sweep reports a missing /proc
+		if tagged, _ := t.Tagged(); len(tagged) == 0 { // Sweep reports a missing /proc
 			return
 		}
 		select {

@@ -22,7 +22,7 @@ func TestATrackerKnowsItsOwnProcessesAndTheirRanks(t *testing.T) {
 	key := NewStepKey()
 	ours := map[int]int{leave(t, key, 0, ""): 0, leave(t, key, highestRank, "ulimit -x 100;"): highestRank}
 	others := []int{leave(t, key, 7, ""), leave(t, NewStepKey(), 0, "")}
-	tracker := Tracker{key, []int{0, highestRank}}
+	tracker := Tracker{Key: key, Ranks: []int{0, highestRank}}
 	found, err := tracker.Processes()
 	if err != nil || len(found) != 2 || slices.ContainsFunc(found, func(p Process) bool { rank, known := ours[p.PID]; return !known || rank != p.Rank }) {
 		t.Errorf("got %+v, %v; want %v", found, err, ours)

@@ -67,6 +67,18 @@ func (p Pattern) MapText(rewrite func(string) string) Pattern {
 	return p
 }
 
+// String spells the pattern as srun reads it.
+func (p Pattern) String() string {
+	var name strings.Builder
+	for _, piece := range p {
+		name.WriteString(strings.ReplaceAll(piece.Text, "%", "%%"))
+		if piece.Field != 0 {
+			fmt.Fprintf(&name, "%%%.0d%c", piece.Width, piece.Field)
+		}
+	}
+	return name.String()
+}
+
 // PerTask tells whether a pattern can name different files for different tasks, which the nodes then open.
 func (p Pattern) PerTask() bool {
 	return slices.ContainsFunc(p, func(piece Piece) bool { return strings.IndexByte(nodeFields, piece.Field) >= 0 })

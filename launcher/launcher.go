@@ -114,6 +114,7 @@ func (l *launcher) run(args []string) (status int, err error) {
 	if l.isDryRun() {
 		return 0, l.dryRun()
 	}
+	l.Job.UpdateEnd(args)
 	return l.launch(request)
 }
 

@@ -12,8 +12,10 @@ import (
 	"glaunch/launcher/internal/plugins/mpi"
 	"glaunch/launcher/internal/plugins/peak"
 	"glaunch/launcher/internal/plugins/prolog"
+	"glaunch/launcher/internal/plugins/realsrun"
 	"glaunch/launcher/internal/plugins/report"
 	"glaunch/launcher/internal/plugins/stall"
+	"glaunch/launcher/internal/plugins/suspend"
 	"glaunch/launcher/internal/plugins/timelimit"
 	"glaunch/launcher/internal/route"
 	"glaunch/launcher/internal/step"
@@ -32,10 +34,12 @@ func stepPlugins() []step.Plugin {
 
 func nodePlugins(host *node.Host) []node.Plugin {
 	return []node.Plugin{
-		memory.Node(host), // first, so that the others see who ran out of it
+		realsrun.Node(),
+		memory.Node(host), // before the others, so that they see who ran out of it
 		cause.Node(),
 		peak.Node(),
 		timelimit.Node(),
+		suspend.Node(),
 		stall.Node(),
 		report.Node(),
 		prolog.Node(),

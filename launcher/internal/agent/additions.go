@@ -3,11 +3,10 @@ package agent
 // This file gives tasks the variables that Slurm and the site's plugins add to a step on this node.
 
 import (
-	"fmt"
-	"hash/fnv"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,73 +14,49 @@ import (
 	"glaunch/launcher/internal/sys/process"
 )
 
-// addedVariable has a checksum of each setting that a task got from its node, so that
-// a step which it starts on another node does not take them for the user's own.
-const addedVariable = "GLAUNCH_FROM_NODE"
-
-// additions are what the agents' step has here that srun was not given.
+// additions are the settings that the agents' step has here, and that srun was not given.
 type additions struct {
 	slurms []string // these win, as they do under srun
-	others []addition
+	others []string // for a task that lacks them: the launcher drops the caller's where a plugin would replace it
 }
 
-// addition yields to a caller who has changed the variable from what srun was given.
-type addition struct {
-	name, setting string
-	given         string
-	wasGiven      bool
-}
-
-// findAdditions leaves extended variables out if the site has a TaskProlog. That runs for each task, and would extend a path twice.
-func findAdditions(given, own []string, hasProlog bool) (found additions) {
+func findAdditions(given, own []string) (found additions) {
 	for _, setting := range own {
-		name, value, _ := strings.Cut(setting, "=")
-		before, wasGiven := process.Getenv(given, name)
-		switch {
-		case wasGiven && (before == value || hasProlog && extends(value, before)) || slurm.DescribesAStep(name):
+		switch name, _, _ := strings.Cut(setting, "="); {
+		case slices.Contains(given, setting), slurm.DescribesAStep(name), slurm.IsPreset(name):
 		case strings.HasPrefix(name, "SLURM"):
 			found.slurms = append(found.slurms, setting)
 		default:
-			found.others = append(found.others, addition{name, setting, before, wasGiven})
+			found.others = append(found.others, setting)
 		}
-	}
-	if _, set := process.Getenv(own, "TMPDIR"); set && !slices.ContainsFunc(found.others, func(a addition) bool { return a.name == "TMPDIR" }) {
-		found.others = append(found.others, addition{name: "TMPDIR", setting: "TMPDIR=/tmp"})
 	}
 	return found
 }
 
-// extends tells whether a list or a path holds all of an earlier one.
-func extends(value, before string) bool {
-	return before == "" || slices.ContainsFunc([]string{":", " ", ",", "/"}, func(separator string) bool {
-		return strings.Contains(separator+value+separator, separator+before+separator)
-	})
+// dropPrologs takes out what the site's TaskProlog gave the agent, since it runs for each task and may
+// give that something else. Only running it once more, as Slurm did, tells its exports from a plugin's.
+func (a *additions) dropPrologs(supervisor *process.Supervisor, prolog string, given []string) {
+	isAdded := func(setting string) bool { return slices.Contains(a.others, setting) }
+	env := process.NewEnvironment(given, slices.DeleteFunc(os.Environ(), isAdded)).With([]string{"SLURM_SCRIPT_CONTEXT=prolog_task"})
+	said, _ := supervisor.Output(process.Command{Path: prolog, Args: []string{prolog}, Env: env}, time.Minute) // if it fails, it fails the tasks too
+	for line := range strings.Lines(string(said)) {
+		if rest, exports := strings.CutPrefix(strings.TrimSpace(line), "export "); exports {
+			name, _, _ := strings.Cut(rest, "=")
+			isIt := func(setting string) bool { return strings.HasPrefix(setting, strings.TrimSpace(name)+"=") }
+			a.slurms, a.others = slices.DeleteFunc(a.slurms, isIt), slices.DeleteFunc(a.others, isIt)
+		}
+	}
 }
 
 // apply appends to a caller's variables.
 func (a additions) apply(env []string) []string {
-	inherited, _ := process.Getenv(env, addedVariable)
-	var sums []string
-	for _, added := range a.others {
-		value, set := process.Getenv(env, added.name)
-		unchanged := set == added.wasGiven && value == added.given
-		if unchanged || set && strings.Contains(inherited, checksum(added.name+"="+value)) {
-			env = append(env, added.setting)
-			if added.setting != "TMPDIR=/tmp" {
-				sums = append(sums, checksum(added.setting))
-			}
+	for _, setting := range a.others {
+		name, _, _ := strings.Cut(setting, "=")
+		if _, set := process.Getenv(env, name); !set {
+			env = append(env, setting)
 		}
 	}
-	if len(sums) > 0 {
-		env = append(env, addedVariable+"="+strings.Join(sums, ","))
-	}
 	return append(env, a.slurms...)
-}
-
-func checksum(setting string) string {
-	hash := fnv.New32a()
-	_, _ = hash.Write([]byte(setting))
-	return fmt.Sprintf("%08x", hash.Sum32())
 }
 
 // withUsableTMPDIR makes the folder that the caller's TMPDIR names, as Slurm's daemon would.

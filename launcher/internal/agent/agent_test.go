@@ -336,27 +336,17 @@ func TestTheLedgerIsServedAtItsHome(t *testing.T) {
 	}
 }
 
-func TestAdditionsYieldOnlyToTheCallersOwnChanges(t *testing.T) {
-	given := []string{"PATH=/bin", "DISPLAY=login:1", "SAME=1"}
-	onNode := func(node string, hasProlog bool) additions {
-		return findAdditions(given, []string{"PATH=/x:/bin", "DISPLAY=" + node, "SAME=1", "VNI=" + node, "TMPDIR=/tmp", "SLURM_JOB_USER=me", "SLURM_PROCID=9"}, hasProlog)
+func TestAdditionsAreWhatTheAgentGained(t *testing.T) {
+	given := []string{"PATH=/bin", "HOME=/home"}
+	found := findAdditions(given, []string{"PATH=/x:/bin", "HOME=/home", "SCRATCH=/n1", "TMPDIR=/tmp", "SLURM_JOB_USER=me", "SLURM_PROCID=9", "RANK0=yes"})
+	prolog := t.TempDir() + "/prolog"
+	if err := os.WriteFile(prolog, []byte("#!/bin/sh\necho export RANK0=yes"), 0o700); err != nil {
+		t.Fatal(err)
 	}
-	show := func(env []string) (values []string) {
-		for _, name := range []string{"PATH", "DISPLAY", "SAME", "VNI", "TMPDIR", "SLURM_JOB_USER", "SLURM_PROCID"} {
-			value, _ := process.Getenv(env, name)
-			values = append(values, value)
-		}
-		return values
-	}
-	for want, env := range map[string][]string{
-		"/x:/bin,n1,1,n1,/tmp,me,":    onNode("n1", false).apply(slices.Clip(given)),
-		"/x:/bin,n2,1,n2,/tmp,me,":    onNode("n2", false).apply(onNode("n1", false).apply(slices.Clip(given))),
-		"/bin,n1,1,n1,/tmp,me,":       onNode("n1", true).apply(slices.Clip(given)),
-		"/mine,,,mine,/scratch/a,me,": onNode("n1", false).apply([]string{"PATH=/mine", "VNI=mine", "TMPDIR=/scratch/a", "SLURM_JOB_USER=x"}),
-	} {
-		if got := strings.Join(show(env), ","); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
+	found.dropPrologs(supervisor(), prolog, given)
+	got := strings.Join(found.apply([]string{"TMPDIR=/mine", "PATH=/mine"}), " ")
+	if want := "TMPDIR=/mine PATH=/mine SCRATCH=/n1 SLURM_JOB_USER=me"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -68,6 +68,7 @@ func (a *agent) enrol(enrolment *protocol.Enrolment) (reply protocol.Enrolled, e
 	if a.ledger != nil && enrolment.Keeping.Folder != "" && a.beginWork() {
 		go a.keepHistory(enrolment)
 	}
+	reply.Gained = a.additions.others
 	return reply, err
 }
 
@@ -81,7 +82,10 @@ func (a *agent) startRunner(enrolment *protocol.Enrolment) {
 	host := node.Host{StateDir: a.stateDir}
 	if enrolment.Env != nil {
 		host.Echo, host.Site = node.EchoWindow, &enrolment.Site
-		a.additions = findAdditions(enrolment.Env, os.Environ(), enrolment.Site.TaskProlog != "")
+		a.additions = findAdditions(enrolment.Env, os.Environ())
+		if prolog := enrolment.Site.TaskProlog; prolog != "" {
+			a.additions.dropPrologs(a.supervisor, slurm.Env(os.LookupEnv).BesideConf(prolog), enrolment.Env)
+		}
 	}
 	runner := node.NewRunner(a.supervisor, host, a.plugins(&host))
 	a.prepare = runner.Prepare

@@ -5,6 +5,7 @@ package job
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -83,6 +84,9 @@ func (f slurmSearch) fallBack(cause error) error {
 	found, err := f.thisNode()
 	if err != nil {
 		return err
+	}
+	if !facts.Confirmed && !facts.Nodes[0].Confines(found) {
+		return fmt.Errorf("%w; without Slurm's commands, glaunch cannot tell which %d of this node's CPUs are the job's", cause, facts.Nodes[0].CPUs)
 	}
 	f.Site, f.Allocation = facts.Site, config.Job
 	f.Allocation.Nodes = []engine.Node{facts.Nodes[0].Apply(found)}

@@ -161,7 +161,7 @@ func (s *starter) newFork(local int, program *readyProgram, ends *taskEnds) *For
 		Umask: &s.Step.Umask, Nice: s.Step.Nice, Limits: s.Step.Limits, IgnoresHangup: s.Step.IgnoresHangup, Mark: s.Step.Key.Mark(task.Rank),
 	}
 	var input unix.Stat_t
-	if unix.Fstat(ends.files[0], &input) == nil {
+	if len(ends.files) > 0 && unix.Fstat(ends.files[0], &input) == nil {
 		s.inputPipes = append(s.inputPipes, input.Ino)
 	}
 	if s.Part.Commands != nil {

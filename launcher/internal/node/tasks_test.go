@@ -161,7 +161,7 @@ func TestTheTimeLimitEndsTheTasks(t *testing.T) {
 
 func TestTheRankThatOutgrowsTheStepsMemoryIsKilled(t *testing.T) {
 	r := newRun(t, 2, `((SLURM_PROCID)) && { (head -c 80M /dev/zero; sleep 100) | { tail; kill 0; }; }; read`)
-	r.host.Site, r.part.Plan.MemoryMB = &slurm.Site{OverMemoryKill: true}, 40
+	r.host.Site, r.part.Plan.MemoryLimitMB = &slurm.Site{OverMemoryKill: true}, 40
 	if got := r.start().until(Exited); got[0].Exit.Rank != 1 || !got[0].Exit.OutOfMemory {
 		t.Errorf("%+v", got)
 	}

@@ -3,6 +3,7 @@ package options
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -76,10 +77,11 @@ func continuesList(item string) bool {
 
 // parseList reads the ids of a map_ word or the masks of a mask_ word, with "*N" for repeats.
 func (w bindWord) parseList() (sets []idset.Set, err error) {
-	if w.list == "" {
+	entries := slices.DeleteFunc(strings.Split(w.list, ","), func(entry string) bool { return strings.HasSuffix(entry, "*0") })
+	if w.list == "" || len(entries) == 0 {
 		return nil, fmt.Errorf("%s needs a list, as in %s:1,2", w.keyword, w.keyword)
 	}
-	for entry := range strings.SplitSeq(w.list, ",") {
+	for _, entry := range entries {
 		value, repeats, err := cutRepeats(strings.TrimSpace(entry))
 		if err != nil {
 			return nil, err

@@ -137,6 +137,9 @@ func withCount(gpus string) string {
 func (r *reader) noteOtherResource(s setting, item string) {
 	if item != "" && !strings.HasSuffix(item, ":0") {
 		r.invocation.needSlurm(s.String() + " needs Slurm's daemons for what is not a GPU")
+		words := strings.Split(strings.ReplaceAll(strings.TrimPrefix(strings.TrimPrefix(item, "gres/"), "gres:"), "=", ":"), ":")
+		count := max(engine.ParseGRESCount(words[len(words)-1]), 1)
+		r.component.Request.GRES = r.component.Request.GRES.Plus(engine.GRES{{Name: words[0], Count: count}})
 	}
 }
 

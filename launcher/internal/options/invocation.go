@@ -30,6 +30,7 @@ type Invocation struct {
 
 // Step holds the settings that all components share.
 type Step struct {
+	AsSrun          bool   // see MatchSrun
 	Name            string // -J, or in a job that has a name, the program's
 	JobID           string // --jobid from the command line
 	MPI             string // "" for everything, "none", "pmi2", "pmix" or "list"
@@ -118,4 +119,10 @@ type BindReport struct {
 type Export struct {
 	Minimal bool     // only SLURM* variables and those named below
 	Named   []string // NAME or NAME=value
+}
+
+// StaysOnOneNode reports whether the counts allow the step no second node.
+func (i *Invocation) StaysOnOneNode() bool {
+	request := &i.Components[0].Request
+	return len(i.Components) == 1 && (request.Tasks.Value == 1 || max(request.MinNodes.Value, request.MaxNodes) == 1)
 }

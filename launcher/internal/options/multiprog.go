@@ -88,7 +88,7 @@ func (m *MultiProg) read(input io.Reader) error {
 			return errors.New("the continued line is longer than the limit of 1 MiB")
 		}
 		if backslashes := len(line) - len(strings.TrimRight(line, `\`)); backslashes%2 == 1 {
-			pending[len(pending)-1] = ' '
+			pending = pending[:len(pending)-1]
 			return nil
 		}
 		line, pending = string(pending), pending[:0]

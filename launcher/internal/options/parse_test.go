@@ -247,7 +247,7 @@ func TestImpossibleRequests(t *testing.T) {
 		"--bb=a --bbf=b app":                         "together",
 		"-N3 --segment=2 app":                        "does not divide",
 		"-m arbitrary -w n1,n2 -n1 app":              "one entry a task",
-		"-m arbitrary -w n1,n2 -N2 app":              "decides the nodes",
+		"-m arbitrary -w n1,n2 -N1 app":              "decides the nodes",
 		"-F /no/such/file app":                       "no such file",
 		"-F /dev/null app":                           "names no host",
 		"--multi-prog f : b":                         "several components",

@@ -107,15 +107,14 @@ func (r *reader) fitCountsToList(list setting) {
 	}
 }
 
-// checkNodesOfList refuses -N beside an arbitrary distribution, unless that was inherited and they agree.
+// checkNodesOfList refuses a -N that is too small for an arbitrary distribution's list. As in srun 22.05, a larger one changes nothing.
 func (r *reader) checkNodesOfList(list setting) {
 	nodes, request := r.get(optNodes), &r.component.Request
 	if !nodes.onCommandLine() {
 		return
 	}
-	used, least := len(distinct(request.Hosts)), request.MinNodes.Value
-	if r.get(optDistribution).onCommandLine() || used < least || used > max(least, request.MaxNodes) {
-		r.fail(fmt.Errorf("%s cannot be used with an arbitrary distribution, since %s decides the nodes; leave it out", nodes, list))
+	if used := len(distinct(request.Hosts)); used > max(request.MinNodes.Value, request.MaxNodes) {
+		r.fail(fmt.Errorf("%s is fewer than the %d nodes of %s, which decides the nodes of an arbitrary distribution; leave it out", nodes, used, list))
 	}
 }
 

@@ -84,7 +84,7 @@ func TestCounts(t *testing.T) {
 		"SLURM_MEM_PER_NODE=9 --mem=1025k": {Memory: engine.MemoryRequest{PerNodeMB: 2}},
 		"--mem-per-cpu=2gb":                {Memory: engine.MemoryRequest{PerCPUMB: 2048}},
 
-		"SLURM_MEM_PER_NODE=300 SLURM_MEM_PER_CPU=100":    {},
+		"SLURM_MEM_PER_NODE=300 SLURM_MEM_PER_CPU=100":    {JobMemory: engine.MemoryRequest{PerNodeMB: 300}},
 		"SLURM_TRES_PER_TASK=cpu=1 SLURM_CPUS_PER_TASK=3": {CPUsPerTask: from("SLURM_CPUS_PER_TASK", 3)},
 		"SRUN_CPUS_PER_TASK=2 SLURM_CPUS_PER_TASK=3":      {CPUsPerTask: from("SRUN_CPUS_PER_TASK", 2)},
 		"SRUN_CPUS_PER_TASK= SLURM_CPUS_PER_TASK=3":       {CPUsPerTask: from("SLURM_CPUS_PER_TASK", 3)},

@@ -52,17 +52,22 @@ func (r *reader) isExclusive() bool {
 	return false
 }
 
-// readMemory reads the memory to book. What sbatch exported is the job's, so it is never looked up.
+// readMemory books only what is on the command line, so that steps can share what the job asked for.
 func (r *reader) readMemory() {
+	r.either(optMem, optMemPerGPU) // of several variables some are an earlier job's, so the one that limits least counts
+	r.either(optMem, optMemPerCPU)
 	r.either(optMemPerGPU, optMemPerCPU)
-	r.either(optMemPerGPU, optMem)
-	r.either(optMemPerCPU, optMem)
 	for _, id := range [...]id{optMem, optMemPerCPU, optMemPerGPU} {
-		if s := r.get(id); s.given() {
+		if s := r.get(id); s.onCommandLine() {
 			r.noteSpelling(s.option.name, s)
 		}
 	}
-	r.component.Request.Memory = engine.MemoryRequest{
+	request := &r.component.Request
+	memory := &request.JobMemory
+	if r.get(optMem).onCommandLine() || r.get(optMemPerCPU).onCommandLine() || r.get(optMemPerGPU).onCommandLine() {
+		memory = &request.Memory
+	}
+	*memory = engine.MemoryRequest{
 		PerNodeMB: valueOf(r, optMem, parseMegabytes),
 		PerCPUMB:  valueOf(r, optMemPerCPU, parseMegabytes),
 		PerGPUMB:  valueOf(r, optMemPerGPU, parseMegabytes),

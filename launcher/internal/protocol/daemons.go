@@ -109,6 +109,9 @@ type Enrolled struct {
 	Rival    *NodeTable // another coordinator serves the job, and nothing else is set
 	Hardware engine.Node
 	Ledger   LedgerHost // with StateDir and Mounts as they are on this node
+	Gained   []string   // the settings that Slurm and its plugins gave the agent
+	// PluginVariables is filled in by the coordinator, from the Gained of all agents so far.
+	PluginVariables []slurm.PluginVariable
 }
 
 // ControlRequest goes from the coordinator to an agent.

@@ -13,6 +13,8 @@ type Error struct {
 	Text  string
 	Kind  Kind
 	Errno syscall.Errno
+	// Foreign is what steps of the real srun hold on the node that is unavailable because of them.
+	Foreign *engine.Holding
 }
 
 // Kind is what a caller can tell about an error with errors.Is.
@@ -47,7 +49,7 @@ func ErrorOf(err error) *Error {
 	}
 	e := &Error{Text: err.Error()}
 	if inner, found := errors.AsType[*Error](err); found {
-		e.Kind, e.Errno = inner.Kind, inner.Errno
+		e.Kind, e.Errno, e.Foreign = inner.Kind, inner.Errno, inner.Foreign
 		return e
 	}
 	e.Kind, _ = errors.AsType[Kind](err)

@@ -109,6 +109,12 @@ func (c *Call) jobsReasons(found *job.Job) (reasons []string, err error) {
 		reasons, err = c.widthReasons(&found.Allocation)
 	}
 	reasons = append(reasons, found.Site.ReasonsToHandOver()...)
+	if found.InSlurm && c.AsSrun {
+		reasons = append(reasons, c.Invocation.MatchSrun(&found.Allocation, found.Site.Release, c.Env)...)
+	}
+	if found.Site.Slingshot && !c.Invocation.StaysOnOneNode() && !slurm.ShareVNIs(found.Allocation.Nodes) {
+		reasons = append(reasons, "the job's agents started in several Slurm steps, and so have different Slingshot VNIs")
+	}
 	for _, rule := range c.Rules {
 		reasons = append(reasons, rule(c, found)...)
 	}

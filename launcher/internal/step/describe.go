@@ -36,7 +36,7 @@ func (t *Try) programs() []protocol.Program {
 	}
 	variables := taskenv.Placed{
 		JobID: t.JobID, StepID: t.Booking.StepID, Allocation: t.allocation, Plan: t.Booking.Plan,
-		Invocation: invocation, Caller: t.Caller.Env, Host: t.Caller.Host,
+		Invocation: invocation, Caller: t.Caller.Env, Host: t.Caller.Host, PluginVariables: t.Site.PluginVariables,
 	}
 	programs := make([]protocol.Program, len(t.Request.Components))
 	for index := range programs {

@@ -99,6 +99,7 @@ type bookFunc func(context.Context, protocol.BookingRequest, func(reason string)
 func (t *Try) book(ctx context.Context, endsWait func(protocol.Signal) bool, book bookFunc) (err error) {
 	wanted := t.BookingRequest(t.Request, t.Key)
 	wanted.Allocation, wanted.Health = t.Nodes.Allocation()
+	wanted.Allocation.Foreign = t.foreign
 	t.allocation = wanted.Allocation
 	waiting := t.OnWaiting
 	if waiting == nil {
@@ -172,6 +173,12 @@ func (t *Try) place(ctx context.Context) error {
 		err := t.prepare(ctx)
 		if !errors.Is(err, protocol.ErrUnavailable) || placements == mostPlacements || t.Ledger == nil {
 			return err
+		}
+		if refusal, _ := errors.AsType[*protocol.Error](err); refusal != nil && refusal.Foreign != nil {
+			placements--
+			if err := t.makeWay(ctx, refusal); err != nil {
+				return err
+			}
 		}
 		id := t.Booking.StepID
 		rebook := func(ctx context.Context, wanted protocol.BookingRequest, waiting func(string)) (protocol.Booking, error) {

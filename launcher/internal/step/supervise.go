@@ -36,6 +36,8 @@ type Try struct {
 	Stopped bool
 
 	allocation engine.Allocation
+	foreign    []engine.Holding // see makeWay
+	pauses     int
 	wiring     wiring
 	early      []protocol.Signal // came before the tasks
 	again      bool

@@ -4,15 +4,21 @@ import (
 	"cmp"
 	"hash/fnv"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
+	"glaunch/engine/idset"
 	"glaunch/launcher/internal/sys/process"
 )
 
-const loopback = "127.0.0.1"
+const (
+	loopback = "127.0.0.1"
+	// OuterStepVariable has the id of the real srun's step that glaunch was called in, such as a shell's. Steps do not wait for that one.
+	OuterStepVariable = "GLAUNCH_OUTER_STEP"
+)
 
 // describeJob fills in what sbatch would have exported, for programs that take it for granted:
 // Open MPI 4 runs as singletons without a job id and a node list.
@@ -33,6 +39,35 @@ func (s *Placed) describeJobNodes(own *variables) {
 	s.fill(own, "SLURM_NODELIST", s.jobNodeList)
 	s.fill(own, "SLURM_JOB_NUM_NODES", func() string { return strconv.Itoa(len(s.Allocation.Nodes)) })
 	s.fill(own, "SLURM_JOB_CPUS_PER_NODE", s.jobCPUsPerNode)
+}
+
+// describeHetGroups gives a step in a heterogeneous job the variables of its own components, where the script has the first's.
+func (s *Placed) describeHetGroups(own *variables) {
+	if _, set := process.Getenv(s.Caller, "SLURM_JOB_ID_HET_GROUP_1"); !set {
+		return
+	}
+	var groups []int
+	var names []string
+	for _, part := range s.Plan.Nodes {
+		groups, names = append(groups, s.Allocation.Nodes[part.Index].HetGroup), append(names, part.Node)
+	}
+	var cpus []string
+	for _, group := range slices.Compact(groups) {
+		suffix := "_HET_GROUP_" + strconv.Itoa(group)
+		for _, name := range [...]string{"SLURM_JOB_NODELIST", "SLURM_NODELIST", "SLURM_JOB_NUM_NODES", "SLURM_JOB_NAME", "SLURM_JOB_PARTITION"} {
+			if value, set := process.Getenv(s.Caller, name+suffix); set {
+				own.set(name, value)
+			}
+		}
+		counts, _ := process.Getenv(s.Caller, "SLURM_JOB_CPUS_PER_NODE"+suffix)
+		cpus = append(cpus, counts)
+	}
+	own.set("SLURM_JOB_CPUS_PER_NODE", strings.Join(cpus, ","))
+	if len(cpus) > 1 { // srun then names only the step's nodes
+		own.set("SLURM_JOB_NODELIST", hostlist.Compress(names))
+		own.set("SLURM_NODELIST", hostlist.Compress(names))
+		own.setNumber("SLURM_JOB_NUM_NODES", len(names))
+	}
 }
 
 func (s *Placed) fill(own *variables, name string, value func() string) {
@@ -97,6 +132,10 @@ func (s *Placed) describeStep(own *variables) {
 	for at := range s.Plan.Nodes {
 		names[at], counts[at] = s.Plan.Nodes[at].Node, len(s.Plan.Nodes[at].Tasks)
 	}
+	_, nested := process.Getenv(s.Caller, "GLAUNCH_CPUS")
+	if outer, set := process.Getenv(s.Caller, "SLURM_STEP_ID"); set && !nested {
+		own.set(OuterStepVariable, outer)
+	}
 	own.setNumber("SLURM_STEP_ID", s.StepID)
 	own.setNumber("SLURM_STEPID", s.StepID)
 	own.setNumber("SLURM_NTASKS", s.Plan.Tasks)
@@ -109,6 +148,28 @@ func (s *Placed) describeStep(own *variables) {
 	own.setUnlessHuge("SLURM_TASKS_PER_NODE", perNode)
 	own.setUnlessHuge("SLURM_STEP_TASKS_PER_NODE", perNode)
 	own.set("SLURM_LAUNCH_NODE_IPADDR", s.addressOf(s.Host))
+}
+
+// describePorts gives the step one port more than it has tasks on a node, as srun does. Two
+// go with each CPU of its first node, so that steps which hold other CPUs there get other ports.
+func (s *Placed) describePorts(own *variables) {
+	first := &s.Plan.Nodes[0]
+	node := &s.Allocation.Nodes[first.Index]
+	pool, _ := idset.Parse(node.Ports)
+	if pool.Empty() {
+		return
+	}
+	all, wanted := pool.IDs(), 0
+	for at := range s.Plan.Nodes {
+		wanted = max(wanted, len(s.Plan.Nodes[at].Tasks)+1)
+	}
+	var ports []int
+	for position, cpu := range node.CPUs.IDs() {
+		if first.CPUs.Has(cpu) {
+			ports = append(ports, all[2*position%len(all)], all[(2*position+1)%len(all)])
+		}
+	}
+	own.set("SLURM_STEP_RESV_PORTS", idset.Of(ports...).Lowest(wanted).String())
 }
 
 func (s *Placed) describeComponent(own *variables, component int) {

@@ -7,6 +7,20 @@ import (
 	"glaunch/launcher/internal/sys/process"
 )
 
+// asPluginsLeave changes the variables that the site's plugins add to. Those that they replace it drops, for each node to set its own.
+func (s *Placed) asPluginsLeave(env []string) []string {
+	var changes []string
+	for _, variable := range s.PluginVariables {
+		if value, set := process.Getenv(env, variable.Name); set {
+			changes = append(changes, variable.Apply(value))
+		}
+	}
+	if changes == nil {
+		return env
+	}
+	return overlay(env, changes)
+}
+
 // exported returns what --export lets through of the caller's environment, and what it adds.
 func (s *Placed) exported(component int) []string {
 	export := s.Invocation.Components[component].Export

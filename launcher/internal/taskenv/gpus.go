@@ -33,7 +33,11 @@ func (s *Node) describeStepGPUs(own *variables) {
 		own.set("SLURM_STEP_GPUS", joinGPUs(gpus, s.Plan.GPUs, slurmID))
 		own.setNumber("SLURM_GPUS_ON_NODE", s.Plan.GPUs.Len())
 	}
-	s.clearOtherFilters(own, gpus)
+	if s.Hardware.GPUVariables.Known {
+		own.unset(s.Hardware.GPUVariables.Unset...)
+	} else {
+		s.clearOtherFilters(own, gpus)
+	}
 	s.dropOtherGRES(own)
 }
 
@@ -50,7 +54,7 @@ func (s *Node) dropOtherGRES(own *variables) {
 	}
 }
 
-// clearOtherFilters deals with the inherited variables that showGPUs will not set on this node.
+// clearOtherFilters deals with the inherited variables that showGPUs will not set on a node that Slurm does not describe.
 func (s *Node) clearOtherFilters(own *variables, gpus []topology.GPU) {
 	switch {
 	case len(gpus) == 0: // they describe the caller's node, or GPUs that the job does not have
@@ -64,25 +68,51 @@ func (s *Node) clearOtherFilters(own *variables, gpus []topology.GPU) {
 	}
 }
 
-// showGPUs sets the variable of each vendor that the node has, also if the task has none of its GPUs.
+// showGPUs gives the task its GPUs as Slurm would on this node.
 func (s *Node) showGPUs(own *variables, task *engine.Task) {
-	node := s.Hardware
+	node, component := s.Hardware, s.componentOf(task)
+	gpus, slurms := node.Machine.GPUs, node.GPUVariables
+	if !task.GPUs.Empty() && !task.GPUs.Equal(s.Plan.GPUs) {
+		own.set("SLURM_STEP_GPUS", joinGPUs(gpus, task.GPUs, slurmID))
+	}
+	for _, name := range slurms.Set {
+		switch {
+		case task.GPUs.Empty():
+			own.unset(name)
+		case hasVendor(gpus, topology.AMD) && (name == cudaDevices || name == gpu.OpenCLVariable) && slices.Contains(slurms.Set, rocmDevices):
+			own.set(name, firstIndexes(task.GPUs.Len())) // these count among the GPUs that ROCm's own variable leaves
+		default:
+			own.set(name, joinGPUs(gpus, task.GPUs, token))
+		}
+	}
 	for _, kind := range visibility {
-		if !hasVendor(node.Machine.GPUs, kind.vendor) {
+		// Where srun would have a device cgroup hide the job's other GPUs, only the variable can.
+		hides := component.ConfinesGPUs || slices.Contains(slurms.Set, kind.variable) && (!task.GPUs.Empty() || !component.AsSrun)
+		if !hasVendor(gpus, kind.vendor) || slurms.Known && (!hides || node.GPUs.Empty()) {
 			continue
 		}
-		tokens := joinGPUs(node.Machine.GPUs, task.GPUs, func(gpu *topology.GPU) string {
+		tokens := joinGPUs(gpus, task.GPUs, func(gpu *topology.GPU) string {
 			if gpu.Vendor != kind.vendor {
 				return ""
 			}
 			return gpu.Token
 		})
 		own.set(kind.variable, cmp.Or(tokens, kind.none))
-		if kind.vendor == topology.NVIDIA && isIndex(tokens) && !task.GPUs.Equal(node.GPUs) && !inCUDAsOrder(node.Machine.GPUs, task) {
+		if kind.vendor == topology.NVIDIA && isIndex(tokens) && !task.GPUs.Equal(node.GPUs) && !inCUDAsOrder(gpus, task) {
 			s.pinDeviceOrder(own, task)
 		}
 	}
 }
+
+func firstIndexes(count int) string {
+	words := make([]string, count)
+	for index := range words {
+		words[index] = strconv.Itoa(index)
+	}
+	return strings.Join(words, ",")
+}
+
+func token(gpu *topology.GPU) string { return gpu.Token }
 
 func isIndex(token string) bool { return token != "" && token[0] >= '0' && token[0] <= '9' }
 
@@ -127,5 +157,5 @@ func (s *Node) gpuLine(task *engine.Task) string {
 	}
 	return fmt.Sprintf("gpu-bind: usable_gres=%s; bit_alloc=%s; local_inx=%d; global_list=%s; local_list=%s",
 		idset.Of(usable...).Hex(1), idset.Of(allocated...).Hex(1), len(allocated),
-		joinGPUs(gpus, task.GPUs, slurmID), joinGPUs(gpus, task.GPUs, func(gpu *topology.GPU) string { return gpu.Token }))
+		joinGPUs(gpus, task.GPUs, slurmID), joinGPUs(gpus, task.GPUs, token))
 }

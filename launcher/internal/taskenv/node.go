@@ -14,6 +14,9 @@ type Component struct {
 	CPUBind, MemoryBind options.BindReport
 	GPUBindVerbose      bool
 	NamesGRES           bool // rather than repeating the job's request
+	ConfinesGPUs        bool // the site does, for the steps of srun
+	Overlaps            bool
+	AsSrun              bool
 	PreferMemory        bool
 	FitsOpenMP          bool // --cpu-bind=auto
 	CPUsPerTask         int  // 0 unless given

@@ -233,6 +233,9 @@ func (c *coordinator) adopt(m *member, found protocol.Member, link control, answ
 	if reason := m.node.Shortfall(answer.Hardware); reason != "" && len(c.table.Site.HandOver) == 0 {
 		c.table.Site.HandOver = []string{reason}
 	}
+	if len(answer.PluginVariables) > len(c.table.Site.PluginVariables) {
+		c.table.Site.PluginVariables = answer.PluginVariables
+	}
 	answer.Hardware.Name = ""
 	key := string(codec.Encode(nil, &answer.Hardware))
 	if _, known := c.hardware[key]; !known {

@@ -32,6 +32,7 @@ type hosts struct {
 	credential    wire.Credential
 	self          string
 	srunEnv       []string // nil over ssh
+	plugins       slurm.PluginSurvey
 	stateDir      string
 	log           *os.File
 	cleanUp       func(process.StepKey, []string) error
@@ -104,7 +105,11 @@ func (h *hosts) enrol(member *protocol.Member, news protocol.Arrival, node slurm
 		var answer protocol.Enrolled
 		link, err := client.Open(ctx, h.credential, member, h.Here, h.Facts.Site.NodeTimeout+rpc.Margin, protocol.Control, enrolment, &answer)
 		if err == nil {
-			return link, answer, nil
+			answer.PluginVariables, err = h.plugins.Add(answer.Gained, node, h.Facts.Nodes)
+			if err != nil {
+				link.Close()
+			}
+			return link, answer, err
 		}
 		first = cmp.Or(first, err)
 	}

@@ -87,6 +87,7 @@ func (h *hosts) coordinate() (*coordinator, error) {
 	if h.Srun != "" {
 		leaveDirectory()
 		h.srunEnv = slurm.AgentEnvironment(os.Environ(), h.Facts.Leader)
+		h.plugins = slurm.PluginSurvey{Client: slurm.Client{Env: os.LookupEnv, Supervisor: h.supervisor}, Srun: h.Srun, SrunEnv: h.srunEnv}
 	}
 	ledgerHost := protocol.LedgerHost{Name: cmp.Or(h.Facts.BatchHost, h.Here), StateDir: h.stateDir, Mounts: protocol.Mounts()}
 	if _, isNode := h.Facts.Node(ledgerHost.Name); isNode { // its agent tells the rest

@@ -61,7 +61,10 @@ func (c caller) node(name, cacheDir string) (engine.Node, error) {
 	}
 	gpus, visible := found.GPUs.Select(env)
 	machine := &topology.Machine{Cores: found.Cores, GPUs: gpus, MemoryOnly: found.MemoryOnly}
-	return engine.Node{Name: name, Machine: machine, CPUs: c.cpus, GPUs: visible, MemoryMB: found.MemoryMB}, nil
+	node := engine.Node{Name: name, Machine: machine, CPUs: c.cpus, GPUs: visible, MemoryMB: found.MemoryMB, GPUVariables: gpu.ReadVariables(c.getenv)}
+	node.Ports, _ = c.getenv("SLURM_STEP_RESV_PORTS")
+	node.VNIs, _ = c.getenv("SLINGSHOT_VNIS")
+	return node, nil
 }
 
 func (c caller) hardware(env gpu.Environment, cacheDir string) (hardware, error) {

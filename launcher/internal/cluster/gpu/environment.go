@@ -35,6 +35,7 @@ type list struct {
 
 // ReadEnvironment reads a caller's variables.
 func ReadEnvironment(getenv func(string) (string, bool)) Environment {
+	getenv = withoutPlaceholders(getenv)
 	order, _ := getenv("CUDA_DEVICE_ORDER")
 	job, _ := getenv("SLURM_JOB_ID")
 	mask, _ := getenv(levelZeroVariable)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"glaunch/engine"
+	"glaunch/engine/idset"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -36,7 +37,28 @@ func AgentOptions(group, job []NodeAllocation) []string {
 	if job[len(job)-1].HetGroup > 0 {
 		options = append(options, "--het-group="+strconv.Itoa(group[0].HetGroup))
 	}
+	if ports := slices.MaxFunc(group, func(a, b NodeAllocation) int { return a.Ports - b.Ports }).Ports; ports > 0 {
+		options = append(options, "--resv-ports="+strconv.Itoa(ports))
+	}
 	return append(options, group[0].requestForAll()...)
+}
+
+// sizeAgentSteps notes what the agents' step must ask for on each node because of the site and the job's other nodes.
+//
+// Up to 23.11 the controller drops a count of CPUs that any node of the job falls short of.
+// A job's steps share the agents' ports, of which most are left to other jobs. Under stepmgr the job has only a few.
+func sizeAgentSteps(nodes []NodeAllocation, config config) {
+	fewest := slices.MinFunc(nodes, func(a, b NodeAllocation) int { return a.CPUs - b.CPUs }).CPUs
+	var ports idset.Set
+	if _, list, found := strings.Cut(config["MpiParams"], "ports="); found && !config.has("SlurmctldParameters", "enable_stepmgr") {
+		list, _, _ = strings.Cut(list, ",")
+		ports, _ = idset.Parse(list)
+	}
+	for index := range nodes {
+		node := &nodes[index]
+		node.LosesCPUCount = config.release() <= 2311 && node.CPUs > fewest
+		node.Ports = min(2*node.CPUIDs.Len(), ports.Len()/4)
+	}
 }
 
 // requestForAll asks for all that the job has on a node.
@@ -46,7 +68,7 @@ func AgentOptions(group, job []NodeAllocation) []string {
 // srun says that it ignores it, and the step gets every GPU of the job, whatever their types and numbers on each node.
 func (s NodeAllocation) requestForAll() []string {
 	options := []string{"--whole"}
-	if surplus := s.listedCPUs() - s.CPUs; s.holdsPlacedGRES() && s.CPUs > 0 && !s.CutShort && surplus >= 0 && surplus < s.Threads {
+	if surplus := s.listedCPUs() - s.CPUs; s.holdsPlacedGRES() && s.CPUs > 0 && !s.CutShort && !s.LosesCPUCount && surplus >= 0 && surplus < s.Threads {
 		options = []string{"--cpus-per-task=" + strconv.Itoa(s.CPUs)}
 	}
 	if s.GPUs == 0 { // the step repeats the job's request
@@ -90,4 +112,9 @@ func (s NodeAllocation) Shortfall(node engine.Node) string {
 		return only(node.CPUs.Len(), held, "CPU")
 	}
 	return ""
+}
+
+// ShareVNIs tells whether tasks on all the nodes can reach each other on Slingshot, where each Slurm step has its own VNIs, and one of a single node none.
+func ShareVNIs(nodes []engine.Node) bool {
+	return len(nodes) == 1 || !slices.ContainsFunc(nodes, func(node engine.Node) bool { return node.VNIs == "" || node.VNIs != nodes[0].VNIs })
 }

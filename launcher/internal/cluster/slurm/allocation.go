@@ -19,6 +19,7 @@ const allGPUs = 1 << 20
 type NodeAllocation struct {
 	Node, Address string
 	HetGroup      int
+	Switch        int // see engine.Node
 	MemoryMB      int64
 	Features      []string
 	Binding       engine.CPUBindMode // the node's CpuBind
@@ -29,10 +30,12 @@ type NodeAllocation struct {
 	Threads  int       // a core
 	Reserved idset.Set // threads that no job gets
 
-	CPUIDs       idset.Set // the job's threads
-	CutShort     bool      // CPUIDs is only their beginning
-	CPUs         int       // as Slurm counts the job's
-	SpareThreads int       // --thread-spec, whose threads CPUIDs includes
+	CPUIDs        idset.Set // the job's threads
+	CutShort      bool      // CPUIDs is only their beginning
+	CPUs          int       // as Slurm counts the job's
+	LosesCPUCount bool      // the controller would drop a step's --cpus-per-task for all of them
+	Ports         int       // to reserve for the node's steps
+	SpareThreads  int       // --thread-spec, whose threads CPUIDs includes
 
 	Installed      []GRES // on the whole node
 	Held           []GRES // by the job
@@ -64,6 +67,7 @@ func (s NodeAllocation) Apply(found engine.Node) engine.Node {
 	}
 	found.CPULimit = s.cpuLimit(found.CPUs)
 	found.ImpliedGPUs, found.ImpliedGPUType = min(s.ImpliedGPUs, found.GPUs.Len()), s.ImpliedGPUType
-	found.Name, found.Features, found.HetGroup = s.Node, s.Features, s.HetGroup
+	found.Name, found.Features, found.HetGroup, found.Switch = s.Node, s.Features, s.HetGroup, s.Switch
+	found.GRES, found.ImpliedGRES = amountsOf(s.Held), amountsOf(s.Asked)
 	return found
 }

@@ -16,7 +16,9 @@ import (
 
 // shown reads what scontrol shows of a job on n1: its own fields, its line for the node, and the node's record.
 func shown(job, onNode, node string) NodeAllocation {
-	nodes, _ := parseJob("JobId=1 JobName=x\n"+job+"\nNodes=n1 "+onNode, "1")
+	record := jobRecord{fields: fields{}.add(job), nodes: parseNodes(fields{}.add("Nodes=n1 " + onNode))}
+	record.describeNodes()
+	nodes := record.nodes
 	addNodeDetails(nodes, "NodeName=n1 "+node)
 	return nodes[0]
 }

@@ -45,3 +45,9 @@ func (c config) number(key string) int {
 }
 
 func (c config) isOn(key string) bool { return c.has(key, "yes") || c.number(key) > 0 }
+
+func (c config) release() int {
+	year, rest, _ := strings.Cut(c["SLURM_VERSION"], ".")
+	month, _, _ := strings.Cut(rest, ".")
+	return 100*count(year) + count(month)
+}

@@ -3,6 +3,7 @@ package slurm
 // This file lays Slurm's sockets, cores and threads over the hardware's.
 
 import (
+	"glaunch/engine"
 	"glaunch/engine/idset"
 	"glaunch/engine/topology"
 )
@@ -132,4 +133,10 @@ func (s NodeAllocation) TaskSlots(threadsPerCore int) int {
 		return cpus / s.Threads * threadsPerCore
 	}
 	return cpus
+}
+
+// Confines tells whether a process of the job can use no more cores than the job has CPUs, so that all of them must be the job's.
+func (s NodeAllocation) Confines(found engine.Node) bool {
+	byCores := topology.Machine{Cores: found.Machine.Cores, CoresAreCPUs: true}
+	return s.CPUs == 0 || byCores.CountCPUs(found.CPUs) <= s.CPUs
 }

@@ -4,10 +4,9 @@ package slurm
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
+	"errors"
 	"slices"
-	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,8 +15,10 @@ import (
 	"glaunch/launcher/internal/sys/process"
 )
 
-// controllerPatience is twice Slurm's default MessageTimeout.
-const controllerPatience = 20 * time.Second
+const (
+	firstPause, lastPause = 200 * time.Millisecond, time.Second // between attempts
+	firstRelease          = 2205
+)
 
 // Facts is what glaunch needs to know of a job, other than its hardware.
 type Facts struct {
@@ -26,7 +27,7 @@ type Facts struct {
 	ThreadsPerCore int
 	EnforceBinding bool
 	Site           Site
-	// Confirmed is false when scontrol did not answer, so that all comes from the environment.
+	// Confirmed is false for a job that has no nodes any more, and where all comes from the environment for want of Slurm's commands.
 	Confirmed bool
 }
 
@@ -42,40 +43,127 @@ type Run struct {
 	ArrayTask string // as in 4711_3, if it is one
 }
 
-// Ask runs scontrol for the job with that id.
+// NeedsSrunError says why glaunch cannot run a job's steps itself: mostly, that it does not know some fact.
+// The real srun may still be able to. It holds for this one call, and must not be kept.
+type NeedsSrunError struct{ Reason string }
+
+func (e *NeedsSrunError) Error() string { return e.Reason }
+
+// Ask runs scontrol for the job with that id, and again if an answer is missing or incomplete.
+// With a *NeedsSrunError, only the Run may be known.
 func Ask(env Env, supervisor *process.Supervisor, id string) (Facts, error) {
 	told, err := env.nodes()
 	if err != nil {
 		return Facts{}, err
 	}
 	c := Client{env, supervisor}
-	var config, nodes, partition string
-	var queries sync.WaitGroup
-	queries.Go(func() { config = c.show("show", "config") })
-	queries.Go(func() { nodes = c.describe(told) })
-	queries.Go(func() { partition = c.partition() })
-	facts := c.job(id)
-	queries.Wait()
+	if c.scontrol() == "" {
+		return c.withoutScontrol(id, told)
+	}
+	deadline := time.Now().Add(c.patience())
+	for pause := firstPause; ; pause *= 4 {
+		facts, err := c.ask(id, told)
+		if err == nil || errors.As(err, new(*NeedsSrunError)) {
+			return facts, err
+		}
+		if pause > lastPause || time.Until(deadline) < pause {
+			return facts, &NeedsSrunError{err.Error()}
+		}
+		time.Sleep(pause)
+	}
+}
 
-	facts.Site, facts.Cluster = parseSite(config), clusterIn(config)
-	if !facts.Confirmed {
-		facts.Nodes, facts.ThreadsPerCore = told, env.Number("SLURM_THREADS_PER_CORE")
+// withoutScontrol serves a container, which often has the job's variables but not Slurm's commands.
+func (c Client) withoutScontrol(id string, told []NodeAllocation) (Facts, error) {
+	facts := Facts{Run: c.Env.run(id), Nodes: told, ThreadsPerCore: c.Env.Number("SLURM_THREADS_PER_CORE"), Site: config{}.site()}
+	if len(told) == 0 {
+		facts.Nodes = []NodeAllocation{{Node: c.Env.NodeName(), ImpliedGPUs: allGPUs}}
 	}
-	if len(facts.Nodes) == 0 {
-		facts.Nodes = []NodeAllocation{{Node: env.NodeName(), ImpliedGPUs: allGPUs}}
-	}
-	if len(told) > 0 && nodeList(facts.Nodes) != nodeList(told) || len(told) == 0 && facts.Confirmed {
-		nodes = c.describe(facts.Nodes)
-	}
-	addNodeDetails(facts.Nodes, nodes)
-	if facts.ThreadsPerCore == 0 { // otherwise the environment counts only the threads that tasks use
-		addCounts(facts.Nodes, told)
-	}
-	if mode := defaultBinding(facts.Nodes, partition); mode != engine.BindUnnamed && parseConfig(config).has("TaskPlugin", "affinity") {
-		facts.Site.Placement.Binding = mode
+	if _, err := FindSrun(c.Env); err == nil {
+		return facts, &NeedsSrunError{"scontrol, which tells the job's CPUs and the site's settings, is neither on PATH nor beside srun"}
 	}
 	return facts, nil
 }
+
+// ask makes one attempt. A *NeedsSrunError says that another would not help.
+func (c Client) ask(id string, told []NodeAllocation) (facts Facts, err error) {
+	var settings, nodes, partition answer
+	var queries sync.WaitGroup
+	queries.Go(func() { settings = c.showConfig() })
+	queries.Go(func() { nodes = c.showNodes(told) })
+	queries.Go(func() { partition = c.showPartition(c.Env.Get("SLURM_JOB_PARTITION")) })
+	records, err := c.showJob(id, c.patience())
+	queries.Wait()
+	facts.Run = c.Env.run(id)
+	if err != nil {
+		return facts, err
+	}
+	facts = factsOf(records, id)
+	if !facts.Confirmed {
+		return facts, nil
+	}
+	if settings.err != nil {
+		return facts, settings.err
+	}
+	config := parseConfig(settings.text)
+	facts.Site, facts.Cluster = config.site(), config["ClusterName"]
+	facts.Site.End = records[0].end()
+	if facts.Site.Release < firstRelease {
+		return facts, &NeedsSrunError{"under Slurm " + config["SLURM_VERSION"] + ", glaunch's own step would hold the job's resources against all others"}
+	}
+	if nodeList(facts.Nodes) != nodeList(told) {
+		nodes = c.showNodes(facts.Nodes)
+	}
+	if nodes.err != nil {
+		return facts, config.unlessPrivate("nodes", nodes.err)
+	}
+	addNodeDetails(facts.Nodes, nodes.text)
+	if facts.ThreadsPerCore == 0 { // otherwise the environment counts only the threads that tasks use
+		addCounts(facts.Nodes, told)
+	}
+	sizeAgentSteps(facts.Nodes, config)
+	if name := records[0].fields["Partition"]; name != c.Env.Get("SLURM_JOB_PARTITION") {
+		partition = c.showPartition(name)
+	}
+	if partition.err != nil {
+		return facts, config.unlessPrivate("partitions", partition.err)
+	}
+	err = c.addPlacement(&facts, config, fields{}.add(partition.text))
+	return facts, err
+}
+
+// unlessPrivate makes a failure final if the site keeps that kind of record from its users.
+func (c config) unlessPrivate(kind string, failure error) error {
+	if c.has("PrivateData", kind) {
+		return &NeedsSrunError{"the site's PrivateData=" + kind + " hides what glaunch needs to place a step"}
+	}
+	return failure
+}
+
+func (c Client) addPlacement(facts *Facts, config config, partition fields) error {
+	site := &facts.Site
+	if mode := defaultBinding(facts.Nodes, partition); mode != engine.BindUnnamed && config.has("TaskPlugin", "affinity") {
+		site.Placement.Binding = mode
+	}
+	if site.Placement.Unconfined && slices.ContainsFunc(facts.Nodes, func(node NodeAllocation) bool { return node.CutShort }) {
+		return &NeedsSrunError{"scontrol cuts the list of the job's CPUs short, and the site does not confine the job to them"}
+	}
+	if len(facts.Nodes) == 1 || !c.ordersBySwitch(site.Release, config, partition) {
+		return nil
+	}
+	network := c.showTopology(partition["Topology"])
+	if network.err != nil {
+		return network.err
+	}
+	if network.text == "" && config.has("TopologyPlugin", "flat") {
+		return nil
+	}
+	var err error
+	site.Placement.BySwitch, err = addSwitches(facts.Nodes, network.text)
+	return err
+}
+
+func (e Env) run(id string) Run { return Run{Leader: id, Restarts: e.Number("SLURM_RESTART_COUNT")} }
 
 // addCounts takes each node's number of CPUs from the environment, since the job's record has only their sum.
 func addCounts(nodes, told []NodeAllocation) {
@@ -87,35 +175,33 @@ func addCounts(nodes, told []NodeAllocation) {
 }
 
 // defaultBinding is the nodes' CpuBind if they agree, and else the partition's.
-func defaultBinding(nodes []NodeAllocation, partition string) engine.CPUBindMode {
+func defaultBinding(nodes []NodeAllocation, partition fields) engine.CPUBindMode {
 	common := nodes[0].Binding
 	if slices.ContainsFunc(nodes, func(node NodeAllocation) bool { return node.Binding != common }) {
 		common = engine.BindUnnamed
 	}
-	return cmp.Or(common, bindingOf(fields{}.add(partition)))
+	return cmp.Or(common, bindingOf(partition))
 }
 
-func (c Client) job(id string) Facts {
-	shown := c.show("--details", "show", "job", id)
-	facts := Facts{Run: Run{Leader: id, Restarts: c.Env.Number("SLURM_RESTART_COUNT")}}
-	for _, record := range jobRecords(shown) {
-		if field := record.fields; field["JobId"] == id {
-			facts.Run = Run{
-				Leader: cmp.Or(field["HetJobId"], id), Restarts: count(field["Restarts"]), Submitted: field["SubmitTime"],
-				Over:      !slices.Contains([]string{"RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING"}, field["JobState"]),
-				Suspended: field["JobState"] == "SUSPENDED" || field["JobState"] == "STOPPED",
-			}
-			facts.EnforceBinding = field["GresEnforceBind"] == "Yes"
-			if array := field["ArrayJobId"]; array != "" {
-				facts.ArrayTask = array + "_" + field["ArrayTaskId"]
-			}
-			if count(field["BatchFlag"]) > 0 {
-				facts.BatchHost = field["BatchHost"]
-			}
-		}
+// factsOf reads the records of a job's components, of which the job's own is the first.
+func factsOf(records []jobRecord, id string) (facts Facts) {
+	field := records[0].fields
+	facts.Run = Run{
+		Leader: cmp.Or(field["HetJobId"], id), Restarts: count(field["Restarts"]), Submitted: field["SubmitTime"], Over: !records[0].isRunning(),
+		Suspended: field["JobState"] == "SUSPENDED" || field["JobState"] == "STOPPED",
 	}
-	facts.Nodes, facts.ThreadsPerCore = parseJob(shown, id)
-	facts.Confirmed = len(facts.Nodes) > 0
+	if array := field["ArrayJobId"]; array != "" {
+		facts.ArrayTask = array + "_" + field["ArrayTaskId"]
+	}
+	if count(field["BatchFlag"]) > 0 {
+		facts.BatchHost = field["BatchHost"]
+	}
+	for _, record := range records {
+		facts.Nodes = append(facts.Nodes, record.nodes...)
+	}
+	limits := field["ReqB:S:C:T"]
+	facts.ThreadsPerCore = count(limits[strings.LastIndex(limits, ":")+1:])
+	facts.EnforceBinding, facts.Confirmed = field["GresEnforceBind"] == "Yes", len(facts.Nodes) > 0
 	return facts
 }
 
@@ -127,56 +213,10 @@ func (f Facts) Node(node string) (NodeAllocation, bool) {
 	return NodeAllocation{}, false
 }
 
-func (c Client) describe(nodes []NodeAllocation) string {
-	if len(nodes) == 0 {
-		return ""
-	}
-	return c.show("--oneliner", "show", "node", nodeList(nodes))
-}
-
-func (c Client) partition() string {
-	name := c.Env.Get("SLURM_JOB_PARTITION")
-	if name == "" {
-		return ""
-	}
-	return c.show("show", "partition", name)
-}
-
 func nodeList(nodes []NodeAllocation) string {
 	names := make([]string, len(nodes))
 	for index, node := range nodes {
 		names[index] = node.Node
 	}
 	return hostlist.Compress(names)
-}
-
-// show returns nothing on failure: a container often has the job's variables but not Slurm's commands.
-func (c Client) show(args ...string) string {
-	env := process.NewEnvironment(os.Environ()).With([]string{"SLURM_TIME_FORMAT=%s"})
-	path := process.Look("scontrol", env, "/")
-	if named := c.Env.Get(srunVariable); !filepath.IsAbs(path) && named != "" {
-		path = filepath.Join(filepath.Dir(named), "scontrol")
-	}
-	output, err := c.Supervisor.Output(process.Command{Path: path, Args: append([]string{"scontrol"}, args...), Env: env}, controllerPatience)
-	if err != nil {
-		return ""
-	}
-	return string(output)
-}
-
-// JobEnd returns the end of the job's time, or the zero time if it has no limit or nobody can say. The controller
-// is asked only with a supervisor, and only where the job's environment lacks the end, as it does before Slurm 23.02.
-func JobEnd(env Env, supervisor *process.Supervisor, id string) time.Time {
-	end := env.Get("SLURM_JOB_END_TIME")
-	if end == "" && supervisor != nil {
-		for _, record := range jobRecords(Client{env, supervisor}.show("show", "job", id)) {
-			if record.fields["JobId"] == id && record.fields["TimeLimit"] != "UNLIMITED" {
-				end = record.fields["EndTime"]
-			}
-		}
-	}
-	if seconds, err := strconv.ParseInt(end, 10, 64); err == nil && seconds > 0 {
-		return time.Unix(seconds, 0)
-	}
-	return time.Time{}
 }

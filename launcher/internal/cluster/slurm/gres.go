@@ -5,6 +5,7 @@ package slurm
 import (
 	"strings"
 
+	"glaunch/engine"
 	"glaunch/engine/idset"
 )
 
@@ -96,4 +97,14 @@ func countGPUs(items []GRES) (total int) {
 		}
 	}
 	return total
+}
+
+// amountsOf leaves out GPUs, which are booked by their ids. What steps do not consume has the count 0 in a job's record.
+func amountsOf(items []GRES) (amounts engine.GRES) {
+	for _, item := range items {
+		if !item.isGPU() {
+			amounts = amounts.Plus(engine.GRES{{Name: item.Name, Count: engine.ParseGRESCount(item.Amount)}})
+		}
+	}
+	return amounts
 }

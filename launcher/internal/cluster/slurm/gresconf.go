@@ -4,19 +4,11 @@ package slurm
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"glaunch/engine/hostlist"
 	"glaunch/engine/idset"
-	"glaunch/launcher/internal/sys/text"
-)
-
-const (
-	maxConfMiB      = 16
-	maxIncludeDepth = 4
 )
 
 // GRESConf is gres.conf's GPUs. A file that is missing or cannot be read has none, and their places stay unknown.
@@ -29,48 +21,17 @@ type gpuLine struct {
 	cores   idset.Set
 }
 
-// ReadGRESConf looks beside slurm.conf, whose path Slurm gives to every job and step.
+// ReadGRESConf looks beside slurm.conf.
 func ReadGRESConf(env Env) GRESConf {
 	var conf GRESConf
-	folder := filepath.Dir(cmp.Or(env.Get("SLURM_CONF"), "/etc/slurm/slurm.conf"))
-	if conf.read(folder, "gres.conf", 0) != nil {
+	if readConf(env.BesideConf("gres.conf"), conf.add) != nil {
 		return GRESConf{}
 	}
 	return conf
 }
 
-func (c *GRESConf) read(folder, name string, depth int) error {
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(folder, name)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	var words []string
-	return text.EachLine(file, maxConfMiB, func(line string) error {
-		line, _, _ = strings.Cut(line, "#")
-		line, continues := strings.CutSuffix(strings.TrimSpace(line), `\`)
-		words = append(words, strings.Fields(line)...)
-		if continues {
-			return nil
-		}
-		defer func() { words = nil }()
-		if len(words) == 2 && strings.EqualFold(words[0], "include") && depth < maxIncludeDepth {
-			return c.read(folder, words[1], depth+1)
-		}
-		return c.add(words)
-	})
-}
-
 // add takes a line such as "NodeName=n[1-8] Name=gpu Type=a100 File=/dev/nvidia[0-1] Cores=0-31".
-func (c *GRESConf) add(words []string) error {
-	values := fields{}
-	for _, word := range words {
-		key, value, _ := strings.Cut(word, "=")
-		values[strings.ToLower(key)] = strings.Trim(value, `"`)
-	}
+func (c *GRESConf) add(values fields) error {
 	if !strings.EqualFold(values["name"], "gpu") {
 		return nil
 	}

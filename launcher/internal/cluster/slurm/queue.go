@@ -77,10 +77,8 @@ func (c Client) Queue(fields []string, options ...string) ([][]string, error) {
 		return nil, err
 	}
 	squeue := process.Command{Path: path, Args: append([]string{"squeue", "--noheader", "--all", FieldsOption(fields)}, options...)}
-	squeue.Env = append(slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		return hasAnyPrefix(setting, "SQUEUE_", "SLURM_CLUSTERS=", "SLURM_TIME_FORMAT=")
-	}), "SLURM_TIME_FORMAT=%s")
-	output, err := c.Supervisor.Output(squeue, 3*controllerPatience)
+	squeue.Env = append(withoutPrefixes(os.Environ(), "SQUEUE_", "SLURM_CLUSTERS=", "SLURM_TIME_FORMAT="), "SLURM_TIME_FORMAT=%s")
+	output, err := c.Supervisor.Output(squeue, 3*c.patience())
 	if failure, failed := errors.AsType[*process.Failure](err); failed && strings.Contains(failure.Said, "Invalid job id") {
 		return nil, nil
 	} else if err != nil {

@@ -3,6 +3,8 @@ package slurm
 // This file reads scontrol's records of jobs and nodes.
 
 import (
+	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,58 +32,94 @@ type jobRecord struct {
 	nodes  []NodeAllocation
 }
 
-// parseJob picks a job's records out of those shown, which for an array's last task include its siblings.
-func parseJob(text, id string) (nodes []NodeAllocation, threadsPerCore int) {
-	records := slices.DeleteFunc(jobRecords(text), func(r jobRecord) bool {
-		return r.fields["JobId"] != id && r.fields["HetJobId"] != id
-	})
-	for _, record := range records {
-		nodes = append(nodes, record.nodes...)
+// afterName starts the first line of a job's record that is sure to be Slurm's own, since the name before it may have any lines.
+const afterName = "\n   UserId="
+
+// parseJob picks a job's records out of those shown, which for an array's last task include its siblings. The job's own comes first.
+func parseJob(text, id string) (records []jobRecord, err error) {
+	mistakable := &NeedsSrunError{"the name, comment or arguments of job " + id + " look like scontrol's own lines, so its record cannot be read"}
+	before, rest, _ := strings.Cut(text, afterName)
+	seen := map[string]bool{}
+	bodies := strings.Split(rest, afterName)
+	for index, body := range bodies {
+		ids, _, _ := strings.Cut(before, " JobName=")
+		record := jobRecord{fields: fields{}.add(ids)}
+		own := record.fields["JobId"]
+		isOurs := own == id || record.fields["HetJobId"] == id
+		if seen[own] || !isOurs && record.fields["ArrayJobId"] != id {
+			return nil, mistakable
+		}
+		seen[own], before = true, ""
+		if next := strings.LastIndex(body, "\n\nJobId="); next >= 0 && index < len(bodies)-1 {
+			body, before = body[:next], body[next:]
+		}
+		if isOurs {
+			record.read(body)
+			records = append(records, record)
+		}
 	}
-	slices.SortStableFunc(nodes, func(a, b NodeAllocation) int { return a.HetGroup - b.HetGroup })
-	if len(records) > 0 {
-		limits := records[0].fields["ReqB:S:C:T"]
-		threadsPerCore = count(limits[strings.LastIndex(limits, ":")+1:])
+	slices.SortStableFunc(records, func(a, b jobRecord) int { return count(a.fields["HetJobOffset"]) - count(b.fields["HetJobOffset"]) })
+	if len(records) == 0 || records[0].fields["JobId"] != id || slices.ContainsFunc(records, jobRecord.lacksNodes) || len(records) < records[0].components() {
+		return nil, errors.New("scontrol does not show job " + id + ": its answer is incomplete")
 	}
-	return nodes, threadsPerCore
+	return records, nil
 }
 
-func jobRecords(text string) (records []jobRecord) {
-	for line := range strings.Lines(text) {
-		if strings.HasPrefix(line, "JobId=") {
-			records = append(records, jobRecord{fields: fields{}})
-		}
-		if len(records) > 0 {
-			records[len(records)-1].read(strings.TrimSpace(line))
-		}
-	}
-	for _, record := range records {
-		asked, total := parseGRES(record.fields["TresPerNode"]), count(record.fields["NumCPUs"])
-		gpuType := record.gpuType()
-		for index := range record.nodes {
-			node := &record.nodes[index]
-			node.HetGroup, node.Asked, node.SpareThreads = count(record.fields["HetJobOffset"]), asked, count(record.fields["ThreadSpec"])
-			node.ImpliedGPUType = gpuType
-			if node.CutShort {
-				node.CPUs = total / len(record.nodes)
-			}
-		}
-		record.implyGPUs()
-	}
-	return records
+func (r jobRecord) isRunning() bool {
+	return slices.Contains([]string{"RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING"}, r.fields["JobState"])
 }
 
-func (r *jobRecord) read(line string) {
-	switch key, _, _ := strings.Cut(line, "="); key {
-	case "Nodes":
-		r.nodes = append(r.nodes, parseNodes(fields{}.add(line))...)
-	case "JobId": // the rest of the line is the user's text
-		line, _, _ = strings.Cut(line, " JobName=")
-		r.fields.add(line)
-	case "Command", "Comment", "WorkDir", "StdIn", "StdOut", "StdErr", "SubmitLine", "Extra":
-	default:
-		r.fields.add(line)
+func (r jobRecord) lacksNodes() bool {
+	return r.fields["JobState"] == "" || r.isRunning() && (len(r.nodes) == 0 || slices.ContainsFunc(r.nodes, func(node NodeAllocation) bool { return node.CPUIDs.Empty() }))
+}
+
+// components counts those that scontrol shows with this record.
+func (r jobRecord) components() (total int) {
+	if r.fields["HetJobId"] != r.fields["JobId"] {
+		return 1
 	}
+	for run := range strings.SplitSeq(r.fields["HetJobIdSet"], ",") {
+		first, last, _ := strings.Cut(run, "-")
+		total += max(count(last)-count(first), 0) + 1
+	}
+	return total
+}
+
+// read knows a line by its first key and its place. Slurm's own fields come first, then the user's texts, and then the requests for GRES.
+func (r *jobRecord) read(body string) {
+	head, tail, _ := strings.Cut(body, "\n   MinCPUsNode=")
+	for line := range strings.Lines(head) {
+		switch key, _, _ := strings.Cut(line, "="); key {
+		case "     Nodes":
+			r.nodes = append(r.nodes, parseNodes(fields{}.add(line))...)
+		case "   HetJobIdSet", "   JobState", "   Requeue", "   RunTime", "   SubmitTime", "   StartTime", "   Partition", "   BatchHost", "   NumNodes", "   Socks/Node":
+			r.fields.add(line)
+		}
+	}
+	requests := fields{}
+	for line := range strings.Lines(tail) {
+		switch key, _, _ := strings.Cut(line, "="); key {
+		case "   Command", "   SubmitLine", "   WorkDir", "   Comment", "   Extra", "   StdErr", "   StdIn", "   StdOut", "   Power":
+			clear(requests) // so far they were lines of a text
+		case "   GresEnforceBind", "   TresPerJob", "   TresPerNode", "   TresPerSocket", "   TresPerTask":
+			requests.add(line)
+		}
+	}
+	maps.Copy(r.fields, requests)
+	r.describeNodes()
+}
+
+func (r *jobRecord) describeNodes() {
+	asked, gpuType := parseGRES(r.fields["TresPerNode"]), r.gpuType()
+	for index := range r.nodes {
+		node := &r.nodes[index]
+		node.HetGroup, node.SpareThreads = count(r.fields["HetJobOffset"]), count(r.fields["ThreadSpec"])
+		node.Asked, node.ImpliedGPUType = asked, gpuType
+		if node.CutShort {
+			node.CPUs = count(r.fields["NumCPUs"]) / len(r.nodes)
+		}
+	}
+	r.implyGPUs()
 }
 
 // cutLength is where releases up to 24.11 cut CPU_IDs, even in the middle of a number.
@@ -143,12 +181,21 @@ func (r jobRecord) implyGPUs() {
 	}
 }
 
-func addNodeDetails(nodes []NodeAllocation, text string) {
+// nodeRecords reads one record a line, up to the administrator's texts.
+func nodeRecords(text string) map[string]fields {
 	records := map[string]fields{}
 	for line := range strings.Lines(text) {
+		for _, key := range []string{" Reason=", " Comment=", " Extra="} {
+			line, _, _ = strings.Cut(line, key)
+		}
 		record := fields{}.add(line)
 		records[record["NodeName"]] = record
 	}
+	return records
+}
+
+func addNodeDetails(nodes []NodeAllocation, text string) {
+	records := nodeRecords(text)
 	for index := range nodes {
 		if record, found := records[nodes[index].Node]; found {
 			nodes[index].readNode(record)

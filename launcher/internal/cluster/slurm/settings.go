@@ -42,19 +42,24 @@ func appliedSettings() []setting {
 		row("TaskPluginParam", "The default binding, `Autobind` and `Verbose`. `OOMKillStep` ends the one step and spares the agents"),
 		row("SlurmdParameters GresTypes AllowSpecResourcesUsage CoreSpecPlugin", "Sockets, usable cores and GRES are read from Slurm's records of the job and its nodes"),
 		row("DefMemPerCPU DefMemPerNode MaxMemPerCPU MaxMemPerNode JobDefaults", "They size the job, whose record is read"),
-		row("SLURM_VERSION", "Under 22.05, `--gpus-per-task` hands GPUs out in rank order"),
+		row("SLURM_VERSION", "Before 22.05, every step is handed over. Under 22.05, `--gpus-per-task` hands GPUs out in rank order"),
 		row("ConstrainCores", "A step's tasks are bound to its cores. A task that widens its own affinity can reach all the job's"),
 		row("ConstrainDevices", "A step's GPUs are chosen by variables. Its tasks could open the job's other GPUs, but no other job's"),
-		row("ConstrainRAMSpace AllowedRAMSpace MinRAMSpace", "A step that outgrows the memory on its command line is ended. Its use is sampled"),
+		row("ConstrainRAMSpace AllowedRAMSpace MinRAMSpace", "A step that outgrows [its memory](many-nodes.md#memory) is ended"),
 		row("JobAcctGatherParams", "`OverMemoryKill` has the same effect"),
 		row("KillOnBadExit WaitTime", "The defaults of `-K` and `-W`"),
 		row("KillWait", "The time between SIGTERM and SIGKILL"),
 		row("SlurmdTimeout", "The default of `--node-timeout`"),
 		row("JobFileAppend", "The default of `--open-mode`"),
 		row("SrunProlog SrunEpilog", "The defaults of `--prolog` and `--epilog`"),
-		row("TaskProlog TaskEpilog", "Run for each task, with its variables. Slurm also runs them once for each agent"),
+		row("TaskProlog TaskEpilog", "Run for each task, with its variables. Each agent costs one more run, or two if the prolog exports something"),
 		row("PropagateResourceLimits PropagateResourceLimitsExcept", "Limits that do not propagate are the node's, unless `--propagate` names them"),
-		row("PreemptMode", "Time spent suspended does not count against `-t`"),
+		row("PreemptMode", "Suspended tasks stand still, and that time does not count against `-t`"),
+		row("TopologyPlugin", "From 26.05, a step's nodes and its blocks of ranks follow the leaf switches or blocks, unless `CR_NO_DIST_TOPO_BLOCK` is set. Other topologies hand steps over"),
+		row("MpiParams", "`SLURM_STEP_RESV_PORTS` has some of the agents' ports. Steps get different ones if they hold different CPUs of the same first node"),
+		row("MessageTimeout", "Twice this, as `slurm.conf` has it, is how long glaunch waits for the controller"),
+		row("PrivateData", "`nodes` or `partitions` hands over the steps of a user from whom it hides them"),
+		row("SlurmdSpoolDir", "Shows [the real srun's steps](from-srun.md#beside-the-real-srun), if users may list it"),
 		row("MpiDefault", "`none`, `pmi2` and `pmix` are covered by [what glaunch offers](mpi.md). Any other hands over the steps that have no `--mpi`"),
 	}
 }
@@ -62,7 +67,7 @@ func appliedSettings() []setting {
 func inheritedSettings() []setting {
 	row := func(keys, manual string) setting { return setting{treatment: inherited, keys: keys, manual: manual} }
 	return []setting{
-		row("PlugStackConfig", "Tasks get the variables and surroundings that SPANK plugins gave their node's agent. A plugin's option hands the step over"),
+		row("PlugStackConfig", "Tasks get the variables and surroundings that SPANK plugins gave their node's agent; one more Slurm step shows whether they replace the caller's. A plugin's option hands the step over"),
 		row("JobContainerType NamespaceType", "Tasks are in the job's namespaces, with its private `/tmp`"),
 		row("Prolog Epilog PrologFlags PrEpPlugins PrEpParameters X11Parameters", "They prepare the job's nodes, and X11's variables reach the tasks"),
 		row("ProctrackType UnkillableStepProgram UnkillableStepTimeout", "Slurm tracks, signals and cleans up the tasks as part of the agents' step"),
@@ -70,8 +75,8 @@ func inheritedSettings() []setting {
 			ConstrainKmemSpace AllowedKmemSpace MaxKmemPercent MinKmemSpace`, "The job's cgroup holds all its steps together"),
 		row("UsePam LaunchParameters GroupUpdateForce GroupUpdateTime", "The tasks' groups, PAM limits and user look-ups are the agent's"),
 		row("CpuFreqDef GpuFreqDef", "Set once, for all the job's CPUs and GPUs"),
-		row("ClusterName SLURM_CONF TopologyPlugin SlurmctldParameters", "Tasks get the variables that come of them, such as `SLURM_TOPOLOGY_ADDR`"),
-		row("SwitchParameters MpiParams", "All steps share the network credentials and reserved ports of the agents' step"),
+		row("ClusterName SLURM_CONF SlurmctldParameters", "Tasks get the variables that come of them"),
+		row("SwitchParameters", "All steps share the network credentials of the agents' step. Once the nodes' VNIs differ, as after an agent was replaced, steps of several nodes are handed over"),
 	}
 }
 
@@ -132,7 +137,7 @@ func irrelevantSettings() []setting {
 			AccountingStoragePort AccountingStorageTRES AccountingStorageType AccountingStorageUser AccountingStoreFlags AcctGatherEnergyType
 			AcctGatherFilesystemType AcctGatherInterconnectType AcctGatherNodeFreq ExtSensorsFreq ExtSensorsType JobAcctGatherFrequency
 			JobAcctGatherType JobCompHost JobCompLoc JobCompParams JobCompPass JobCompPort JobCompType JobCompUser MaxDBDMsgs MetricsAuthUsers
-			MetricsParameters MetricsType PrivateData TrackWCKey`),
+			MetricsParameters MetricsType TrackWCKey`),
 		row("the nodes' health and power",
 			`HealthCheckInterval HealthCheckNodeState HealthCheckProgram HealthCheckTimeout MaxNodeCount NodeFeaturesPlugins PowerParameters
 			PowerPlugin RebootProgram ResumeFailProgram ResumeProgram ResumeRate ResumeTimeout ReturnToService SuspendExcNodes SuspendExcParts
@@ -140,13 +145,13 @@ func irrelevantSettings() []setting {
 		row("how Slurm's programs reach and trust each other",
 			`AuthAltParameters AuthAltTypes AuthInfo AuthType CertgenParameters CertgenType CertmgrParameters CertmgrType CommunicationParameters
 			CredType DataParserParameters EioTimeout EpilogMsgTime HashPlugin HttpParserType JobCredentialPrivateKey JobCredentialPublicCertificate
-			MessageTimeout RoutePlugin SlurmctldAddr SlurmctldHost SlurmctldHttpAuthParameters SlurmctldPort SlurmctldTimeout
+			RoutePlugin SlurmctldAddr SlurmctldHost SlurmctldHttpAuthParameters SlurmctldPort SlurmctldTimeout
 			SlurmdHttpAuthParameters SlurmdPort SrunPortRange TCPTimeout TLSParameters TLSType TreeWidth UrlParserType`),
 		row("the daemons' own users, files, cgroups and logs",
 			`BOOT_TIME CgroupAutomount CgroupJobIdPaths CgroupMountpoint CgroupSlice DebugFlags EnableControllers EnableExtraControllers HASH_VAL
 			IgnoreSystemd IgnoreSystemdOnFailure LogTimeFormat MULTIPLE_SLURMD PluginDir ReconfigFlags SlurmSchedLogFile
 			SlurmSchedLogLevel SlurmUser SlurmctldDebug SlurmctldLogFile SlurmctldPidFile SlurmctldPlugstack SlurmctldPrimaryOffProg
-			SlurmctldPrimaryOnProg SlurmctldSyslogDebug SlurmdDebug SlurmdLogFile SlurmdPidFile SlurmdSpoolDir SlurmdSyslogDebug SlurmdUser
+			SlurmctldPrimaryOnProg SlurmctldSyslogDebug SlurmdDebug SlurmdLogFile SlurmdPidFile SlurmdSyslogDebug SlurmdUser
 			StateSaveLocation SystemdTimeout`),
 	}
 }

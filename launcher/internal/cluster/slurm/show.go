@@ -4,8 +4,6 @@ package slurm
 
 import (
 	"os"
-	"slices"
-	"strings"
 
 	"glaunch/launcher/internal/sys/process"
 )
@@ -16,10 +14,8 @@ func (c Client) Show(args ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	env := append(slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		return hasAnyPrefix(setting, "SCONTROL_", "SLURM_CLUSTERS=", "SLURM_TIME_FORMAT=")
-	}), "SLURM_TIME_FORMAT=%s")
-	output, err := c.Supervisor.Output(process.Command{Path: path, Args: append([]string{"scontrol", "show"}, args...), Env: env}, controllerPatience)
+	env := append(withoutPrefixes(os.Environ(), "SCONTROL_", "SLURM_CLUSTERS=", "SLURM_TIME_FORMAT="), "SLURM_TIME_FORMAT=%s")
+	output, err := c.Supervisor.Output(process.Command{Path: path, Args: append([]string{"scontrol", "show"}, args...), Env: env}, c.patience())
 	return string(output), err
 }
 
@@ -29,14 +25,5 @@ func (c Client) ClusterName() string {
 		return name
 	}
 	config, _ := c.Show("config")
-	return clusterIn(config)
-}
-
-func clusterIn(config string) string {
-	for line := range strings.Lines(config) {
-		if name, value, _ := strings.Cut(line, "="); strings.TrimSpace(name) == "ClusterName" {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
+	return parseConfig(config)["ClusterName"]
 }

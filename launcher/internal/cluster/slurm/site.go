@@ -23,6 +23,7 @@ const forEver = 365 * 24 * time.Hour
 
 // Site holds the cluster's settings that change a step's result.
 type Site struct {
+	Release                int // 2605 for Slurm 26.05
 	KillOnBadExit          bool
 	KillWait, WaitTime     time.Duration
 	NodeTimeout            time.Duration // how long a node may be silent
@@ -34,30 +35,34 @@ type Site struct {
 	VerboseBinding         bool   // every step reports as under --cpu-bind=verbose
 	UnpropagatedLimits     []int  // the RLIMIT_* resources that tasks take from their node, unless --propagate is given
 	PropagatesPriority     bool
-	AgentsNice             int // with that, the nice value of whoever read these settings to start the agents
+	AgentsNice             int  // with that, the nice value of whoever read these settings to start the agents
+	Slingshot              bool // the nodes of a step can reach each other only if they have the same VNI
 	OOMKillStep            bool
-	OverMemoryKill         bool     // a step is ended for its memory even where no cgroup confines it
-	MemoryPercent          int      // how much of its memory a confined step may use; 0 where cgroups confine none
-	LeastMemoryMB          int64    // what a confined step may use, however little it asked for
+	OverMemoryKill         bool  // a step is ended for its memory even where no cgroup confines it
+	MemoryPercent          int   // how much of its memory a confined step may use; 0 where cgroups confine none
+	LeastMemoryMB          int64 // what a confined step may use, however little it asked for
+	End                    End   // of the job, as the agents started
+	PluginVariables        []PluginVariable
+	SpoolDir               string   // of the nodes' daemons
 	HandOver               []string // why only the real srun can run a step here
 	Placement              engine.SiteDefaults
 }
 
-func parseSite(output string) Site {
-	c := parseConfig(output)
+func (c config) site() Site {
 	site := Site{
 		KillOnBadExit: c.isOn("KillOnBadExit"), KillWait: DefaultKillWait, NodeTimeout: DefaultNodeTimeout, WaitTime: seconds(c.number("WaitTime")),
 		MpiDefault: strings.ToLower(c["MpiDefault"]),
-		TaskProlog: c["TaskProlog"], TaskEpilog: c["TaskEpilog"],
+		Release:    c.release(), TaskProlog: c["TaskProlog"], TaskEpilog: c["TaskEpilog"],
 		SrunProlog: c["SrunProlog"], SrunEpilog: c["SrunEpilog"],
 		AppendOutput:       c.isOn("JobFileAppend"),
 		VerboseBinding:     c.has("TaskPluginParam", "verbose"),
 		UnpropagatedLimits: unpropagatedLimits(c),
 		PropagatesPriority: c.isOn("PropagatePrioProcess"),
-		OOMKillStep:        c.has("TaskPluginParam", "oomkillstep"),
-		OverMemoryKill:     c.has("JobAcctGatherParams", "overmemorykill"),
-		HandOver:           reasonsToHandOver(c),
-		Placement:          placementDefaults(c),
+		SpoolDir:           c["SlurmdSpoolDir"], Slingshot: c.has("SwitchType", "hpe_slingshot"),
+		OOMKillStep:    c.has("TaskPluginParam", "oomkillstep"),
+		OverMemoryKill: c.has("JobAcctGatherParams", "overmemorykill"),
+		HandOver:       reasonsToHandOver(c),
+		Placement:      placementDefaults(c),
 	}
 	if site.PropagatesPriority {
 		site.AgentsNice = process.Nice()
@@ -116,6 +121,7 @@ func placementDefaults(c config) (site engine.SiteDefaults) {
 	site.PackNodes = c.has("SelectTypeParameters", "cr_pack_nodes")
 	site.OneTaskPerCore = c.has("SelectTypeParameters", "cr_one_task_per_core")
 	site.GPUsInRankOrder = c.number("SLURM_VERSION") == 22
+	site.ConfinesDevices = c.has("TaskPlugin", "cgroup") && c.isOn("ConstrainDevices")
 	for _, flag := range c.flags("TaskPluginParam") {
 		if unit, found := strings.CutPrefix(flag, "autobind="); found {
 			site.Fallback = binding(unit)
@@ -154,6 +160,6 @@ type Survey struct {
 
 // SurveySite returns false if scontrol does not answer.
 func SurveySite(env Env, supervisor *process.Supervisor) (Survey, bool) {
-	c := parseConfig(Client{env, supervisor}.show("show", "config"))
+	c := parseConfig(Client{env, supervisor}.showConfig().text)
 	return Survey{c["SLURM_VERSION"], unknownKeys(c)}, len(c) > 0
 }

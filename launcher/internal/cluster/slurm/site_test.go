@@ -31,7 +31,7 @@ func TestEachReleasesSettingsReadAlike(t *testing.T) {
 			t.Errorf("%s: %+v", release, got.Placement)
 		}
 		want := Site{
-			KillWait: DefaultKillWait, NodeTimeout: DefaultNodeTimeout, TaskProlog: "/bin/true", AppendOutput: true, VerboseBinding: true, PropagatesPriority: true, AgentsNice: process.Nice(), OverMemoryKill: true,
+			Release: count(strings.Replace(release, ".", "", 1)), SpoolDir: "/tmp/slurmd", KillWait: DefaultKillWait, NodeTimeout: DefaultNodeTimeout, TaskProlog: "/bin/true", AppendOutput: true, VerboseBinding: true, PropagatesPriority: true, AgentsNice: process.Nice(), OverMemoryKill: true,
 			UnpropagatedLimits: []int{unix.RLIMIT_CORE, unix.RLIMIT_MEMLOCK}, Placement: got.Placement, MpiDefault: got.MpiDefault,
 			HandOver: []string{"the site's VSizeFactor (110 percent) limits each step's address space"},
 		}
@@ -106,3 +106,5 @@ func TestOnlySomeValuesHandOver(t *testing.T) {
 	}
 	expect(1, "CliFilterPlugins = user_defaults")
 }
+
+func parseSite(output string) Site { return parseConfig(output).site() }

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"glaunch/engine/idset"
-	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/cluster/gpu"
 )
 
 func envOf(settings ...string) Env {
@@ -25,22 +25,37 @@ func envOf(settings ...string) Env {
 }
 
 const twoComponents = `JobId=8 HetJobId=7 HetJobOffset=1 JobName=x TresPerNode=gres:gpu:9
+   HetJobIdSet=7-8
+   UserId=u(1) GroupId=g(1)
+   JobState=RUNNING
    NumNodes=1 NumCPUs=4 NumTasks=1 CPUs/Task=1 ReqB:S:C:T=0:0:*:1
      Nodes=c1 CPU_IDs=4-7 Mem=50 GRES=gpu:4(IDX:0-3)
+   MinCPUsNode=1
    Comment=TresPerNode=gres:gpu:9
 
 JobId=7 HetJobId=7 HetJobOffset=0 JobName=x
+   HetJobIdSet=7-8
+   UserId=u(1) GroupId=g(1)
+   JobState=RUNNING
    NumNodes=3 NumCPUs=5 NumTasks=3 CPUs/Task=1 ReqB:S:C:T=0:0:*:1
      Nodes=n[1-2] CPU_IDs=0-1 Mem=200 GRES=gpu:a100:4(IDX:0-2,5),nic:1(IDX:0)
      Nodes=n3 CPU_IDs=3 Mem=100 GRES=gpu(CNT:2)
+   MinCPUsNode=1
    TresPerJob=gres/gpu:7
 
-JobId=9 JobName=other
+JobId=9 ArrayJobId=7 JobName=other
+   UserId=u(1) GroupId=g(1)
      Nodes=z1 CPU_IDs=0 Mem=1 GRES=
+
 `
 
 func TestJobRecord(t *testing.T) {
-	shares, threads := parseJob(twoComponents, "7")
+	records, err := parseJob(twoComponents, "7")
+	if err != nil {
+		t.Fatal(err)
+	}
+	facts := factsOf(records, "7")
+	shares, threads := facts.Nodes, facts.ThreadsPerCore
 	want := []NodeAllocation{
 		{Node: "n1", CPUIDs: idset.Of(0, 1), GPUs: 4, ImpliedGPUs: 4, MemoryMB: 200},
 		{Node: "n2", CPUIDs: idset.Of(0, 1), GPUs: 4, ImpliedGPUs: 2, MemoryMB: 200},
@@ -76,7 +91,11 @@ func TestGPUCountsOfEveryRelease(t *testing.T) {
 func FuzzControllerOutput(f *testing.F) {
 	f.Add(twoComponents)
 	f.Fuzz(func(t *testing.T, text string) {
-		shares, _ := parseJob(text, "7")
+		records, err := parseJob(text, "7")
+		if err != nil {
+			return
+		}
+		shares := factsOf(records, "7").Nodes
 		addNodeDetails(shares, text)
 		for _, share := range shares {
 			if share.ImpliedGPUs > share.GPUs && share.ImpliedGPUs != allGPUs || parseSite(text).MPI == "none" {
@@ -88,7 +107,7 @@ func FuzzControllerOutput(f *testing.F) {
 
 func TestEnvironmentStandsInForTheController(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	facts, err := Ask(envOf("SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[1-3]", "SLURM_JOB_CPUS_PER_NODE=4(x2),1", "SLURM_MEM_PER_CPU=10"), process.NewSupervisor(), "7")
+	facts, err := Ask(envOf("SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[1-3]", "SLURM_JOB_CPUS_PER_NODE=4(x2),1", "SLURM_MEM_PER_CPU=10"), supervisor(), "7")
 	if err != nil || facts.Confirmed || len(facts.Nodes) != 3 || facts.Nodes[1].MemoryMB != 40 || facts.Nodes[2].CPUs != 1 {
 		t.Errorf("%+v, %v", facts, err)
 	}
@@ -121,8 +140,8 @@ func TestFindSrunSkipsGlaunch(t *testing.T) {
 
 func TestAgentsInheritNoRequest(t *testing.T) {
 	kept := []string{"PATH=/bin", "SLURM_JOB_ID=7", "SLURM_CONF=/x"}
-	dropped := []string{"SLURM_CPUS_PER_TASK=4", "SRUN_CPUS_PER_TASK=4", "SLURM_MEM_PER_GPU=1", "CUDA_VISIBLE_DEVICES=3", "_SLURM_SPANK_OPTION_a_b=c"}
-	if got := AgentEnvironment(slices.Concat(dropped, kept), "7"); !slices.Equal(got, append(kept, "SLURM_JOBID=7", "SLURM_OOM_KILL_STEP=0")) {
+	dropped := []string{"SLURM_CPUS_PER_TASK=4", "SRUN_CPUS_PER_TASK=4", "SLURM_MEM_PER_GPU=1", "CUDA_VISIBLE_DEVICES=3", "_SLURM_SPANK_OPTION_a_b=c", "TOKEN=secret"}
+	if got := AgentEnvironment(slices.Concat(dropped, kept), "7"); !slices.Equal(got, slices.Concat(kept, gpu.Placeholders(), []string{"SLURM_JOBID=7", "SLURM_OOM_KILL_STEP=0"})) {
 		t.Error(got)
 	}
 }

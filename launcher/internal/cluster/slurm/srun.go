@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/engine/hostlist"
+	"glaunch/launcher/internal/cluster/gpu"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -55,24 +56,35 @@ func isRealSrun(path string) bool {
 	return err == nil && info.Mode().IsRegular() && unix.Access(path, unix.X_OK) == nil && !isGlaunch(path)
 }
 
-// AgentEnvironment drops the script's requests, which could shrink the agents' step, and its view of the first node.
-// It also keeps one task that runs out of memory from taking the step with it.
+// AgentEnvironment keeps only what srun and the agents need. The script's requests could shrink the agents' step, and its
+// secrets would sit on every node. It also keeps one task that runs out of memory from taking the step with it.
 func AgentEnvironment(environ []string, leader string) []string {
 	kept := slices.DeleteFunc(slices.Clone(environ), func(setting string) bool {
 		name, _, _ := strings.Cut(setting, "=")
-		return shapesAStep(name) && !identifiesTheJob(name)
+		return !identifiesTheJob(name) && !isNeededByAgents(name)
 	})
-	return process.NewEnvironment(kept).With([]string{"SLURM_JOB_ID=" + leader, "SLURM_JOBID=" + leader, "SLURM_OOM_KILL_STEP=0"})
+	return process.NewEnvironment(kept, gpu.Placeholders()).With([]string{"SLURM_JOB_ID=" + leader, "SLURM_JOBID=" + leader, "SLURM_OOM_KILL_STEP=0"})
+}
+
+// isNeededByAgents includes what srun itself, a site's wrapper of it, and the libraries that glaunch loads rely on.
+func isNeededByAgents(name string) bool {
+	return strings.HasPrefix(name, "GLAUNCH_") || slices.Contains([]string{
+		"PATH", "LD_LIBRARY_PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "KRB5CCNAME", "XDG_STATE_HOME",
+		"CUDA_DEVICE_ORDER", "ZE_FLAT_DEVICE_HIERARCHY",
+	}, name)
 }
 
 func shapesAStep(name string) bool {
-	return hasAnyPrefix(name, "SLURM", "_SLURM", "SRUN_", "PMI_", "PMIX_") ||
-		strings.HasSuffix(name, "_VISIBLE_DEVICES") || name == "GPU_DEVICE_ORDINAL" || name == "ZE_AFFINITY_MASK"
+	return hasAnyPrefix(name, "SLURM", "_SLURM", "SRUN_", "PMI_", "PMIX_")
 }
 
 func identifiesTheJob(name string) bool {
 	return hasAnyPrefix(name, "SLURM_JOB_ID", "SLURM_JOBID", "SLURM_JOB_NODELIST", "SLURM_HET_SIZE", "SLURM_NODE_ALIASES",
 		"SLURM_CONF", "SLURM_CLUSTER_NAME", "SLURM_WORKING_CLUSTER", "SLURM_STEPMGR", "SLURM_JWT", "SLURM_SACK")
+}
+
+func withoutPrefixes(environ []string, prefixes ...string) []string {
+	return slices.DeleteFunc(environ, func(setting string) bool { return hasAnyPrefix(setting, prefixes...) })
 }
 
 func hasAnyPrefix(name string, prefixes ...string) bool {
@@ -143,7 +155,7 @@ func DescribesAStep(name string) bool {
 			"JOB_NODELIST", "JOB_NUM_NODES", "JOB_CPUS_PER_NODE", "JOB_ID", "RLIMIT_", "DIST", "STEP_") || slices.Contains([]string{
 			"STEPID", "PROCID", "LOCALID", "NODEID", "NODELIST", "NNODES", "NPROCS", "GTIDS", "TASK_PID", "TASKS_PER_NODE", "THREADS_PER_CORE",
 			"JOBID", "JOB_NAME", "JOB_GPUS", "LAUNCH_NODE_IPADDR", "UMASK", "OVERLAP", "WHOLE", "EXACT", "NO_KILL", "OOM_KILL_STEP", "KILL_BAD_EXIT",
-			"EXPORT_ENV", "SCRIPT_CONTEXT", "PROPAGATE", "SUBMIT_DIR", "SUBMIT_HOST", "WAIT", "GRES", "PRIO_PROCESS",
+			"EXPORT_ENV", "SCRIPT_CONTEXT", "PROPAGATE", "SUBMIT_DIR", "SUBMIT_HOST", "WAIT", "GRES", "PRIO_PROCESS", "JOB_END_TIME",
 		}, rest)
 	}
 	return shapesAStep(name) || slices.Contains([]string{"PWD", "OLDPWD", "SHLVL", "_"}, name)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"glaunch/launcher/internal/cluster/gpu"
 	"glaunch/launcher/internal/sys/process"
 )
 
@@ -70,5 +71,6 @@ func describesAnotherJob(setting string) bool {
 	if strings.HasPrefix(name, "GLAUNCH_") {
 		return name != srunVariable && name != "GLAUNCH_STATE_DIR"
 	}
-	return shapesAStep(name) && !hasAnyPrefix(name, "SLURM_CONF", "SLURM_JWT", "SLURM_SACK")
+	return shapesAStep(name) && !hasAnyPrefix(name, "SLURM_CONF", "SLURM_JWT", "SLURM_SACK") ||
+		name == "HIP_VISIBLE_DEVICES" || slices.Contains(gpu.SlurmsVariables(), name)
 }

@@ -4,6 +4,7 @@ package memory
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"glaunch/engine"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
@@ -23,6 +25,8 @@ const (
 	sampleShare = 100
 	// countDelay puts the first count of kills off, since it costs more than a short step's whole launch.
 	countDelay = 10 * time.Millisecond
+	// nearPercent of the job's memory is where several steps together must give way, before Slurm or the kernel picks a victim.
+	nearPercent = 95
 )
 
 // Node is the whole plugin: the launcher needs only the mark on a task's exit.
@@ -35,7 +39,7 @@ func Node(host *node.Host) node.Plugin {
 }
 
 func (w *watcher) prepare(t *node.Tasks) (*node.Hooks, error) {
-	s := w.watch(t.Tracker, t.Part.Plan.MemoryMB)
+	s := w.watch(t)
 	return &node.Hooks{
 		BeforeFork: func(fork *node.Fork) error {
 			fork.Command.OOMScore = w.control.taskScore()
@@ -63,14 +67,38 @@ type watchedStep struct {
 	*watcher
 	tracker process.Tracker
 	limitKB int64
+	shareKB int64 // of jobKB, which all steps on the node have together
+	jobKB   int64
+	end     func(usedKB int64)
 	counter *time.Timer
 
 	killsBefore int // -1 until counted
 	victims     map[int]bool
 }
 
-func (w *watcher) watch(tracker process.Tracker, limitMB int64) *watchedStep {
-	s := &watchedStep{watcher: w, tracker: tracker, limitKB: max(limitMB*int64(cmp.Or(w.control.Percent, 100))/100, w.control.LeastMB) << 10, killsBefore: -1}
+func (c control) allowedKB(askedMB int64) int64 {
+	return max(askedMB*int64(cmp.Or(c.Percent, 100))/100, c.LeastMB) << 10
+}
+
+// shareMB is what a step asked for, or if that is all that the job has, a part in proportion to its CPUs.
+func shareMB(plan *engine.NodePlan, job *engine.Node) int64 {
+	if plan.MemoryMB > 0 || 0 < plan.MemoryLimitMB && plan.MemoryLimitMB < job.MemoryMB {
+		return plan.MemoryLimitMB
+	}
+	return job.MemoryMB * int64(plan.CPUs.Len()) / int64(max(job.CPUs.Len(), 1))
+}
+
+func (w *watcher) watch(t *node.Tasks) *watchedStep {
+	plan, jobMB := &t.Part.Plan, t.Hardware.MemoryMB
+	limitMB := cmp.Or(plan.MemoryLimitMB, jobMB)
+	s := &watchedStep{
+		watcher: w, tracker: t.Tracker, killsBefore: -1,
+		limitKB: w.control.allowedKB(limitMB), shareKB: w.control.allowedKB(shareMB(plan, t.Hardware)), jobKB: w.control.allowedKB(jobMB),
+	}
+	s.end = func(usedKB int64) {
+		t.Fail(1, fmt.Sprintf("the job is running out of its %d MB, and step %d (%s) is the most over its share, with %d of %d MB; give steps their own --mem, or the job more",
+			jobMB, t.Step.ID, t.Step.Name, usedKB>>10, s.shareKB>>10))
+	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if w.control.Kills != nil {
@@ -83,7 +111,7 @@ func (w *watcher) watch(tracker process.Tracker, limitMB int64) *watchedStep {
 		w.sampling, w.limited = true, map[process.StepKey]*watchedStep{}
 		go w.sampleWhileNeeded()
 	}
-	s.victims, w.limited[tracker.Key] = map[int]bool{}, s
+	s.victims, w.limited[t.Tracker.Key] = map[int]bool{}, s
 	return s
 }
 
@@ -144,38 +172,73 @@ func (w *watcher) sample() (needed bool) {
 	found, _ := process.Census(func(key process.StepKey, rank int) bool {
 		return limited[key] != nil && limited[key].tracker.Tracks(key, rank)
 	})
-	byStep := map[process.StepKey][]process.Process{}
+	byStep := map[*watchedStep][]process.Process{}
+	var residentKB, jobKB int64
 	for _, member := range found {
-		byStep[member.Step] = append(byStep[member.Step], member)
+		step := limited[member.Step]
+		byStep[step], residentKB, jobKB = append(byStep[step], member), residentKB+member.ResidentKB, step.jobKB
 	}
-	for key, members := range byStep {
-		limited[key].enforce(members)
+	nearKB := jobKB * nearPercent / 100
+	crowded := len(byStep) > 1 && 0 < nearKB && nearKB < residentKB
+	usedKB := map[*watchedStep]int64{}
+	for step, members := range byStep {
+		if crowded || sumResident(members) > step.limitKB {
+			usedKB[step] = step.enforce(members)
+		}
+	}
+	if victim := mostOverItsShare(usedKB, nearKB); crowded && victim != nil {
+		victim.blame(byStep[victim])
+		victim.end(usedKB[victim])
 	}
 	return true
 }
 
-// enforce kills the largest process, as the kernel would in a cgroup of the step's own.
-func (s *watchedStep) enforce(members []process.Process) {
-	var resident, charged, most int64
+func sumResident(members []process.Process) (totalKB int64) {
 	for _, member := range members {
-		resident += member.ResidentKB
+		totalKB += member.ResidentKB
 	}
-	if resident <= s.limitKB {
-		return
+	return totalKB
+}
+
+// mostOverItsShare returns nil if the steps together stay below nearKB, or each within its share.
+func mostOverItsShare(usedKB map[*watchedStep]int64, nearKB int64) (victim *watchedStep) {
+	var total, most int64
+	for step, used := range usedKB {
+		total += used
+		if used-step.shareKB > most {
+			victim, most = step, used-step.shareKB
+		}
 	}
+	if total <= nearKB {
+		return nil
+	}
+	return victim
+}
+
+// enforce kills the largest process of a step beyond its limit, as the kernel would in a cgroup of the step's own. It returns what the step still uses.
+func (s *watchedStep) enforce(members []process.Process) (usedKB int64) {
+	var most int64
 	var largest process.Process
 	for _, member := range members {
 		size := chargedKB(member.PID)
-		charged += size
+		usedKB += size
 		if size > most {
 			largest, most = member, size
 		}
 	}
-	if charged > s.limitKB {
-		s.mutex.Lock()
-		s.victims[largest.Rank] = true
-		s.mutex.Unlock()
-		largest.Signal(unix.SIGKILL)
+	if usedKB <= s.limitKB {
+		return usedKB
+	}
+	s.blame([]process.Process{largest})
+	largest.Signal(unix.SIGKILL)
+	return usedKB - most
+}
+
+func (s *watchedStep) blame(killed []process.Process) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, member := range killed {
+		s.victims[member.Rank] = true
 	}
 }
 

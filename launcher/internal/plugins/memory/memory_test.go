@@ -4,6 +4,8 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"glaunch/engine"
+	"glaunch/engine/idset"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/sys/process"
 )
@@ -71,5 +73,26 @@ func TestAKilledChildIsPutDownToATaskThatWasLargeEnough(t *testing.T) {
 	step.control.Exclusive = false
 	if step.lostChild(900, living) {
 		t.Error("a kill among others' processes was claimed")
+	}
+}
+
+func TestNearTheJobsLimitTheStepMostOverItsShareEnds(t *testing.T) {
+	job := &engine.Node{CPUs: idset.Range(0, 3), MemoryMB: 1000}
+	onOneCPU := func(booked, limit int64) *watchedStep {
+		return &watchedStep{shareKB: shareMB(&engine.NodePlan{Holding: engine.Holding{CPUs: idset.Of(0), MemoryMB: booked}, MemoryLimitMB: limit}, job)}
+	}
+	sharing, other, asking := onOneCPU(0, 1000), onOneCPU(0, 0), onOneCPU(700, 700)
+	for _, c := range []struct {
+		used map[*watchedStep]int64
+		want *watchedStep
+	}{
+		{map[*watchedStep]int64{sharing: 700, other: 200}, nil},
+		{map[*watchedStep]int64{sharing: 400, other: 560}, other},
+		{map[*watchedStep]int64{sharing: 300, asking: 660}, sharing},
+		{map[*watchedStep]int64{sharing: 250, other: 10, asking: 700}, nil},
+	} {
+		if got := mostOverItsShare(c.used, 950); got != c.want {
+			t.Errorf("of %v, got %p, want %p", c.used, got, c.want)
+		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/node"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
@@ -41,6 +42,10 @@ func Node() node.Plugin {
 		if !t.Settings(name, &given) {
 			return nil, nil
 		}
+		for index := range given.Prologs {
+			besideConf(&given.Prologs[index][0])
+			besideConf(&given.Epilogs[index][0])
+		}
 		return &node.Hooks{
 			BeforeFork: func(fork *node.Fork) error {
 				wrap(&fork.Command, given.Prologs[fork.Task.Component])
@@ -53,6 +58,12 @@ func Node() node.Plugin {
 			},
 		}, nil
 	}}
+}
+
+func besideConf(sitesScript *string) {
+	if *sitesScript != "" {
+		*sitesScript = slurm.Env(os.LookupEnv).BesideConf(*sitesScript)
+	}
 }
 
 // wrap runs the prologs inside the task, so that they have the task's pid and binding and hold up no other.

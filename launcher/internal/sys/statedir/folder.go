@@ -27,6 +27,7 @@ const (
 	Submitted      Name = "submitted"        // a link that tells the job from an earlier one with its id
 	AgentLog       Name = "agents.log"       // what the coordinator and its srun have to say
 	Launchers      Name = "launchers.lock"   // shared by the launchers of a job over ssh, which ends with the last
+	End            Name = "end"              // the job's, as a launcher last heard it
 	Direct         Name = "direct"           // what a job without agents has
 	ThreadsPerCore Name = "threads-per-core" // a link that keeps a rehearsed script's limit for nested steps
 

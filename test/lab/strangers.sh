@@ -20,7 +20,7 @@ link.connect("\0" + address[1:] if kind == "local" else ("127.0.0.1", int(addres
 try:
     if kind == "tls":
         link = ssl._create_unverified_context().wrap_socket(link)
-    link.sendall(b"\xff" * 100000 if kind == "garbage" else b"\0\0\0\3\0\0\0")
+    link.sendall(b"\xff" * 100000 if kind == "garbage" else b"\0\0\0\3\2\0\0")
     print("answered" if b"version" in link.recv(999) else "dropped")
 except OSError:
     print("dropped")'

@@ -46,7 +46,7 @@ func Call(link *wire.Link, node string, service protocol.Service, request, reply
 func Accept(link *wire.Link, node string) (service protocol.Service, ok bool) {
 	var hello protocol.Hello
 	switch err := link.Receive(&hello); {
-	case err != nil:
+	case err != nil && hello.Version == 0: // another version's greeting may have other fields
 		link.Close()
 	case hello.Version != protocol.Version:
 		Refuse(link, protocol.OtherVersion())

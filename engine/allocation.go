@@ -81,4 +81,5 @@ type Usage struct {
 	Held     []Holding // closed to a new step, unless it overlaps
 	Shared   []Holding // used by overlapping steps: open, but counted when looking for the least used
 	NextNode int       // where the search for nodes starts, so that steps rotate through the job
+	Avoided  []string  // nodes that steps have found bad; Place leaves that to its caller
 }

@@ -90,7 +90,8 @@ func appendThreads(threads []thread, cpus idset.Set, c *core) []thread {
 
 // threadOrder is the order of the sockets. A plane goes straight through the cores, however they were picked.
 func (d *demand) threadOrder() Order {
-	if d.Distribution.Nodes == Plane || d.Distribution.Sockets == DefaultOrder && d.job.Defaults.BlockAcrossSockets {
+	isPlane := d.Distribution.Nodes == Plane || d.Distribution.Nodes == Arbitrary && d.Distribution.PlaneSize > 0
+	if isPlane || d.Distribution.Sockets == DefaultOrder && d.job.Defaults.BlockAcrossSockets {
 		return Block
 	}
 	return d.Distribution.Sockets

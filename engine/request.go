@@ -106,7 +106,7 @@ const (
 type Distribution struct {
 	Nodes     Order
 	Sockets   Order
-	PlaneSize int
+	PlaneSize int // with Arbitrary, it says that the list spells out a plane
 	Packing   Packing
 }
 

@@ -15,18 +15,18 @@ import (
 	"glaunch/launcher/internal/step"
 )
 
-func (l *launcher) dryRun() error {
+func (l *launcher) dryRun(request *step.Request) error {
 	if l.Executor == route.Srun {
 		l.console.Notice("the real srun would start this step on these nodes, and may bind it otherwise: " + l.Why)
 	}
 	if l.invocation.Step.Farm.List != "" {
 		return l.previewFarm()
 	}
-	return l.showPlan()
+	return l.showPlan(request)
 }
 
-func (l *launcher) showPlan() error {
-	scene, err := l.scene()
+func (l *launcher) showPlan(request *step.Request) error {
+	scene, err := l.scene(request)
 	if err != nil {
 		return err
 	}
@@ -38,14 +38,13 @@ func (l *launcher) showPlan() error {
 }
 
 // scene places the step among those that run now, or if it would have to wait, on the idle job.
-func (l *launcher) scene() (scene picture.Scene, err error) {
+func (l *launcher) scene(request *step.Request) (scene picture.Scene, err error) {
 	scene.Allocation = l.item.Of(l.Job.Allocation)
 	if !l.item.IsSet() { // in the job's ledger, the item itself holds all of that
 		if scene.Usage, err = l.Job.Usage(); err != nil {
 			return scene, err
 		}
 	}
-	request := step.NewRequest(l.invocation)
 	wanted := request.Resources()
 	var notes []string
 	scene.Plan, err = engine.Place(scene.Allocation, wanted, scene.Usage)

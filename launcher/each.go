@@ -69,7 +69,7 @@ func (l *launcher) previewFarm() error {
 		out = l.stderr
 	}
 	l.invocation, l.console.Quiet = first, len(lines) > 0 || l.console.Quiet // the plan's warnings were among the farm's
-	if err := l.showPlan(); err != nil || len(lines) == 0 {
+	if err := l.showPlan(step.NewRequest(l.invocation)); err != nil || len(lines) == 0 {
 		return err
 	}
 	_, err = fmt.Fprintln(out, strings.Join(lines, "\n"))

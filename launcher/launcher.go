@@ -111,8 +111,11 @@ func (l *launcher) run(args []string) (status int, err error) {
 	if err := step.Check(l.plugins, request, os.LookupEnv); err != nil {
 		return 0, err
 	}
+	if err := step.Fit(l.plugins, request, &l.Job.Allocation); err != nil {
+		return 0, err
+	}
 	if l.isDryRun() {
-		return 0, l.dryRun()
+		return 0, l.dryRun(request)
 	}
 	l.Job.UpdateEnd(args)
 	return l.launch(request)
@@ -160,7 +163,8 @@ func (l *launcher) findJob(reach job.Reach) (*job.Job, error) {
 
 func (l *launcher) launch(request *step.Request) (status int, err error) {
 	if agents := l.Job.Agents; agents != nil {
-		agents.Patience, agents.Say = l.nodeTimeout(), l.console.Notice
+		request.NodeTimeout = l.nodeTimeout()
+		agents.Patience, agents.Say = request.NodeTimeout, l.console.Notice
 	}
 	books, err := l.Job.OpenLedger()
 	if err != nil {

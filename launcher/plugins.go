@@ -14,9 +14,11 @@ import (
 	"glaunch/launcher/internal/plugins/prolog"
 	"glaunch/launcher/internal/plugins/realsrun"
 	"glaunch/launcher/internal/plugins/report"
+	"glaunch/launcher/internal/plugins/retries"
 	"glaunch/launcher/internal/plugins/stall"
 	"glaunch/launcher/internal/plugins/suspend"
 	"glaunch/launcher/internal/plugins/timelimit"
+	"glaunch/launcher/internal/plugins/torch"
 	"glaunch/launcher/internal/route"
 	"glaunch/launcher/internal/step"
 )
@@ -24,11 +26,13 @@ import (
 func stepPlugins() []step.Plugin {
 	return []step.Plugin{
 		mpi.Launcher(),
+		torch.Launcher(),
 		timelimit.Launcher(),
 		stall.Launcher(),
 		report.Launcher(),
-		cause.Launcher(),  // after those that end a step, and before any that acts on its verdict
-		prolog.Launcher(), // last, so that the epilog follows all that is said about the step
+		cause.Launcher(),   // after those that end a step, and before any that acts on its verdict
+		prolog.Launcher(),  // so that the epilog follows all that is said about a try
+		retries.Launcher(), // last, since it may wait long for the next
 	}
 }
 
@@ -44,6 +48,7 @@ func nodePlugins(host *node.Host) []node.Plugin {
 		report.Node(),
 		prolog.Node(),
 		mpi.Node(),
+		torch.Node(),
 		probe.Node(),
 		lease.Node(stepPlugins),
 	}

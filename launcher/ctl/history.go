@@ -122,6 +122,7 @@ type historyPage struct {
 
 	rows    [][]string
 	summary history.Summary
+	tries []*history.Record
 }
 
 func (p *historyPage) write(records iter.Seq[*history.Record]) error {
@@ -130,6 +131,9 @@ func (p *historyPage) write(records iter.Seq[*history.Record]) error {
 			p.endJob()
 		}
 		p.summary.Add(record)
+		if retry := record.Retry; retry != nil && (retry.Try > 1 || record.Status != 0 || len(retry.BadNodes) > 0) {
+			p.tries = append(p.tries, new(*record))
+		}
 		if p.hasSteps {
 			p.rows = append(p.rows, p.row(record))
 		}
@@ -147,8 +151,8 @@ func (p *historyPage) write(records iter.Seq[*history.Record]) error {
 
 func (p *historyPage) endJob() {
 	p.writeRows()
-	_, _ = p.out.WriteString(summaryText(&p.summary))
-	p.summary = history.Summary{}
+	_, _ = p.out.WriteString(summaryText(&p.summary) + triesText(p.tries))
+	p.summary, p.tries = history.Summary{}, nil
 }
 
 // writeRows prints the titles only before a job's first rows.

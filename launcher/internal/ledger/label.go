@@ -75,7 +75,7 @@ func (l *Label) Record(id int, holdings []engine.Holding, outcome protocol.Outco
 		Started:     time.Unix(0, l.Started),
 		WaitSeconds: max(0, time.Duration(l.Started-l.Submitted).Seconds()),
 		RunSeconds:  max(0, time.Duration(time.Now().UnixNano()-l.Started).Seconds()),
-		Status:      outcome.Status, Ending: outcome.Ending, Failure: outcome.Failure, HandedOver: l.HandedOver, TimeLimitSeconds: l.TimeLimit.Seconds(),
+		Status:      outcome.Status, Ending: outcome.Ending, Failure: outcome.Failure, Retry: outcome.Retry, HandedOver: l.HandedOver, TimeLimitSeconds: l.TimeLimit.Seconds(),
 	}
 	r.SetUsage(outcome.Usage)
 	r.CPUs, r.GPUs, r.MemoryMB = Totals(holdings)

@@ -76,7 +76,7 @@ func (r *reader) readFarm(farm *Farm) {
 			r.check(s, errors.New("give a file's name"))
 		}
 	}
-	for _, id := range [...]id{optRetries, optJobLog, optResume, optHalt, optDrain, optShard, optLiteral, optAsJob} {
+	for _, id := range [...]id{optJobLog, optResume, optHalt, optDrain, optShard, optLiteral, optAsJob} {
 		if r.has(id) && farm.List == "" {
 			r.fail(usageErrorf("%s works on a list of steps; add --each FILE or --table FILE", r.get(id).name()))
 		}

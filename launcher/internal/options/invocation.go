@@ -53,7 +53,6 @@ type Step struct {
 	Terminal        *int // --pty: the caller's descriptor
 	Unbuffered      bool
 	DryRun          DryRun
-	MasterAddress   bool // --master-addr
 	Plugins         PluginOptions
 	Farm            Farm
 	ForSrun         []SrunPart

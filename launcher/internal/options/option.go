@@ -113,7 +113,6 @@ const (
 	optJobName
 	optKillOnBadExit
 	optLabel
-	optMasterAddr
 	optMem
 	optMemBind
 	optMemPerCPU

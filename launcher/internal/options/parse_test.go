@@ -38,7 +38,7 @@ func TestStepSettings(t *testing.T) {
 		"SLURM_STDOUTMODE=f --pty=3":               {Terminal: new(3), Unbuffered: true},
 		"SLURM_PROLOG=p --prolog=none":             {},
 		"--ignore-signals=int,SIGUSR1,15":          {IgnoredSignals: []syscall.Signal{unix.SIGINT, unix.SIGUSR1, unix.SIGTERM}},
-		"--dry-run --master-addr":                  {DryRun: DryRunPicture, MasterAddress: true},
+		"--dry-run":                                {DryRun: DryRunPicture},
 		"--dry-run=json --oom-kill-step":           {DryRun: DryRunJSON, OOMKillStep: true},
 		"--each - --retries 2 --joblog=l --resume": {Farm: Farm{List: "-", Retries: 2, JobLog: "l", Resume: true}},
 	} {
@@ -222,7 +222,7 @@ func TestUsageErrors(t *testing.T) {
 		"--ignore-signals=KILL app":          "not one of INT",
 		"--propagate=STAK app":               "did you mean STACK?",
 		"--dry-run=jsno":                     "did you mean json?",
-		"--retries=1 app":                    "add --each",
+		"--halt=1 app":                    "add --each",
 		"--each f --resume app":              "add --joblog",
 		"-n \x1b[2J app":                     `"\x1b[2J"`,
 		strings.Repeat("app : ", 200):        "at most 128",

@@ -26,7 +26,6 @@ func (r *reader) readStep() {
 	step.Terminal = pointerTo(r, optPty, parseDescriptor)
 	step.Unbuffered = r.on(optUnbuffered) || step.Terminal != nil
 	step.DryRun = r.dryRun()
-	step.MasterAddress = r.has(optMasterAddr)
 	step.Plugins = r.pluginOptions()
 	r.noteChosen()
 	r.readEnding(step)

@@ -28,6 +28,9 @@ type BookingRequest struct {
 	HandedOver bool
 	// Lease marks resources in which the caller runs steps of its own. It leaves no record in the history.
 	Lease bool
+	// Ahead puts a step's next try at the front of the queue, and has it say at once that it waits there.
+	Ahead    bool
+	Verdicts Verdicts
 }
 
 // HistoryVariable names a file of the user's for the records of steps.
@@ -50,6 +53,8 @@ type Outcome struct {
 	Ending  Ending
 	Failure *Failure // nil unless the step failed by itself
 	Usage
+	Retry    *Retry // nil without --retries, --spare and --node-check
+	Verdicts Verdicts
 }
 
 // Ending is what ended a step, as the history spells it. It is empty if the tasks exited by themselves.

@@ -9,3 +9,11 @@ type Failure struct {
 	Cause string   `json:"cause"`
 	Lines []string `json:"lines"` // the rank's last error
 }
+
+// NodeToBlame is empty unless the failure sets one of a step's nodes apart. f may be nil.
+func (f *Failure) NodeToBlame(nodes int) string {
+	if f == nil || nodes == 1 && f.Rank == nil {
+		return ""
+	}
+	return f.Node
+}

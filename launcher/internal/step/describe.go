@@ -47,6 +47,9 @@ func (t *Try) programs() []protocol.Program {
 			Input: routed.input, Output: routed.output, Error: routed.error, Append: component.Append, Label: component.Label,
 		}
 		programs[index].Env = append(programs[index].Env, t.Variables...)
+		if len(t.Exports) > 0 {
+			programs[index].Env = process.NewEnvironment(programs[index].Env).With(t.Exports)
+		}
 	}
 	return programs
 }

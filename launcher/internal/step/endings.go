@@ -75,17 +75,25 @@ func (t *Try) judge(exit protocol.TaskExit) {
 		return
 	}
 	if status != 0 && chosen(t.Request.KillOnBadExit, t.Site.KillOnBadExit) || exit.OutOfMemory && t.Request.OOMKillStep {
-		t.exits.settle(t.exits.status())
-		t.noteEnding(t.exits.ending())
-		if t.exits.running > 0 {
-			t.reportFailures()
-			t.Console.Notice("Terminating StepId=" + t.Name())
-		}
-		t.end(protocol.Termination())
+		t.EndAfterFailure()
 	} else if wait := chosen(t.Request.Wait, t.Site.WaitTime); wait > 0 && !t.waiting {
 		t.waiting = true
 		t.After(wait, func() { t.onWaitOver(wait) })
 	}
+}
+
+// EndAfterFailure ends the other tasks as -K does, with the status of those that have failed.
+func (t *Try) EndAfterFailure() {
+	if t.IsEnding() {
+		return
+	}
+	t.exits.settle(t.exits.status())
+	t.noteEnding(t.exits.ending())
+	if t.exits.running > 0 {
+		t.reportFailures()
+		t.Console.Notice("Terminating StepId=" + t.Name())
+	}
+	t.end(protocol.Termination())
 }
 
 // chosen prefers the user's setting to the site's.
@@ -172,6 +180,9 @@ func (t *Try) Cancel(ending protocol.Ending, signal protocol.Signal) {
 	limit := lastWords
 	if signal.Intent != protocol.Kill {
 		limit += t.Site.KillWait
+	}
+	if t.OutlastsSilence && !t.Stopped && ending != protocol.TimedOut {
+		limit += t.Request.NodeTimeout + cleanUpLimit
 	}
 	t.After(limit, func() { t.abandoned = true })
 }

@@ -64,6 +64,12 @@ func Await[T any](ctx context.Context, t *Try, work func() (T, error)) (none T, 
 				return none, Interruption{signal.Number}
 			}
 			t.early = append(t.early, signal)
+		case <-t.lingers:
+			stopped := t.Stopped
+			t.events.Run()
+			if t.Stopped && !stopped {
+				return none, Interruption{unix.SIGTERM}
+			}
 		}
 	}
 }

@@ -7,25 +7,31 @@ import (
 	"io"
 	"strings"
 
+	"glaunch/engine"
 	"glaunch/launcher/internal/cluster/slurm"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/streams"
 )
 
-// Plugin is a feature's half in the launcher. Check may be nil.
+// Plugin is a feature's half in the launcher. Check and Fit may be nil.
 type Plugin struct {
 	Name string
 	// Check refuses bad options and variables, before anything is booked.
 	Check func(*Request, slurm.Env) error
+	// Fit adapts a command line's request to the job, for a dry run too.
+	Fit func(*Request, *engine.Allocation) error
 	// Begin is called once for each step, and returns nil to leave the step alone.
 	Begin      func(*Step) *Hooks
 	NativeOnly bool // the real srun does this for its own steps
 }
 
 // Hooks are called in the order of the plugins, all in the step's own goroutine. Any may be nil.
-// Only BeforeTry and AfterTry may block, which they do through Await.
+// Only those with a context, and AfterTry, may block, which they do through Await.
 type Hooks struct {
-	BeforeTry func(context.Context, *Try) error // when it is booked and its files are open
+	// BeforeBooking and AfterBooking are called each time that a try is placed.
+	BeforeBooking func(context.Context, *Try, *protocol.BookingRequest) error
+	AfterBooking  func(context.Context, *Try) error
+	BeforeTry     func(context.Context, *Try) error // when it is booked and its files are open
 	// Settings returns a pointer to plain data for the node half, or nil. It is called each time that the try is placed.
 	Settings  func(*Try) any
 	OnStart   func(*Try) // when all nodes are ready
@@ -56,6 +62,39 @@ func Check(plugins []Plugin, request *Request, env slurm.Env) error {
 		}
 	}
 	return nil
+}
+
+// Fit runs the plugins' functions of that name.
+func Fit(plugins []Plugin, request *Request, job *engine.Allocation) error {
+	for _, plugin := range plugins {
+		if plugin.Fit == nil {
+			continue
+		}
+		if err := plugin.Fit(request, job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Try) beforeBooking(ctx context.Context, wanted *protocol.BookingRequest) (err error) {
+	for _, hooks := range t.hooks {
+		if hooks.BeforeBooking != nil && err == nil {
+			err = hooks.BeforeBooking(ctx, t, wanted)
+		}
+	}
+	return err
+}
+
+func (t *Try) afterBooking(ctx context.Context) (err error) {
+	t.Exports = nil
+	for _, hooks := range t.hooks {
+		if hooks.AfterBooking != nil && err == nil {
+			err = hooks.AfterBooking(ctx, t)
+		}
+	}
+	t.noteBooking()
+	return err
 }
 
 func (s *Step) beginPlugins() {

@@ -28,6 +28,9 @@ type Component struct {
 	RequireDir            bool // a node that lacks Dir fails the step, instead of using /tmp
 }
 
+// ReadsInput tells whether any of its tasks get the launcher's standard input.
+func (c Component) ReadsInput() bool { return c.Stdin.File == nil && c.Stdin.Rank != streams.NoRank }
+
 // NewRequest reads a command line's streams.
 func NewRequest(invocation *options.Invocation) *Request {
 	request := &Request{Step: invocation.Step, Components: make([]Component, len(invocation.Components))}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
+	"sync"
 
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/mailbox"
@@ -28,6 +29,8 @@ type Step struct {
 	Streams
 	Request *Request
 	hooks   []*Hooks
+	// previous releases the try before. That waits until the next is in the queue, so that no other step takes its place.
+	previous func()
 }
 
 // Run returns the last try's result. Its error says that the step could not start, or that its processes could not be ended.
@@ -35,17 +38,33 @@ type Step struct {
 func (r *Runner) Run(ctx context.Context, request *Request, streams Streams) (Result, error) {
 	s := &Step{Runner: r, Streams: streams, Request: request}
 	s.beginPlugins()
-	for number := 1; ; number++ {
+	for number, moves := 1, 0; ; {
 		t := &Try{Step: s, Number: number, Key: r.newKey(), events: mailbox.New()}
-		err := t.book(ctx, func(signal protocol.Signal) bool { return signal.Intent != protocol.Resize }, r.Ledger.Book)
+		err := t.book(ctx, func(signal protocol.Signal) bool {
+			return signal.Intent != protocol.Resize && (number == 1 || signal.Ends())
+		}, r.Ledger.Book)
+		s.releasePrevious()
 		if err == nil {
 			err = t.run(ctx)
 		}
 		err = t.conclude(err)
-		t.release(err)
-		if err != nil || !t.again {
+		switch {
+		case err == nil && t.again:
+			s.previous = sync.OnceFunc(func() { _ = r.Ledger.Release(t.Booking.StepID, t.Result.Outcome) }) // else the launcher's end frees it
+			number, moves = number+1, 0
+		case t.Movable && errors.Is(err, protocol.ErrNodesDown) && moves < mostPlacements:
+			t.release(err)
+			moves++
+		default:
+			t.release(err)
 			return t.Result, err
 		}
+	}
+}
+
+func (s *Step) releasePrevious() {
+	if s.previous != nil {
+		s.previous()
 	}
 }
 
@@ -54,8 +73,11 @@ func (r *Runner) RunBooked(ctx context.Context, request *Request, booking protoc
 	t := &Try{Step: &Step{Runner: r, Streams: streams, Request: request}, Number: 1, Key: key, Booking: booking, events: mailbox.New()}
 	t.beginPlugins()
 	t.allocation, _ = r.Nodes.Allocation()
-	t.noteBooking()
-	err := t.conclude(t.run(ctx))
+	err := t.afterBooking(ctx)
+	if err == nil {
+		err = t.run(ctx)
+	}
+	err = t.conclude(err)
 	return t.Result, err
 }
 
@@ -99,18 +121,28 @@ type bookFunc func(context.Context, protocol.BookingRequest, func(reason string)
 func (t *Try) book(ctx context.Context, endsWait func(protocol.Signal) bool, book bookFunc) (err error) {
 	wanted := t.BookingRequest(t.Request, t.Key)
 	wanted.Allocation, wanted.Health = t.Nodes.Allocation()
+	if err := t.beforeBooking(ctx, &wanted); err != nil {
+		return err
+	}
+	wanted.Allocation, wanted.Health = t.Nodes.Allocation()
 	wanted.Allocation.Foreign = t.foreign
-	t.allocation = wanted.Allocation
+	t.allocation, wanted.Ahead = wanted.Allocation, t.Number > 1
 	waiting := t.OnWaiting
-	if waiting == nil {
+	if wanted.Ahead {
+		waiting = func(string) { go t.releasePrevious() }
+	} else if waiting == nil {
 		waiting = t.Console.Notice
 	}
-	ctx, stop := t.untilSignal(ctx, endsWait)
-	t.Booking, err = book(ctx, wanted, waiting)
+	waitCtx, stop := t.untilSignal(ctx, endsWait)
+	t.Booking, err = book(waitCtx, wanted, waiting)
 	if cause := stop(); cause != nil {
 		return cause
 	}
-	t.noteBooking()
+	if err == nil {
+		err = t.afterBooking(ctx)
+	} else {
+		t.noteBooking()
+	}
 	if err == nil && t.OnBooked != nil {
 		err = t.OnBooked(&t.Booking.Plan)
 	}
@@ -159,6 +191,9 @@ func (t *Try) run(ctx context.Context) (err error) {
 	}
 	err = t.supervise()
 	t.dropSignals()
+	t.Stopped = t.Stopped || err != nil // its tasks may remain
+	t.lingers = t.events.Ready
+	defer func() { t.lingers = nil }()
 	for _, hooks := range t.hooks {
 		if hooks.AfterTry != nil {
 			t.again = hooks.AfterTry(t) || t.again

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/protocol"
 )
@@ -19,6 +21,9 @@ func (t *Try) onSignal(signal protocol.Signal) {
 	slog.Debug("signal for the step", "step", t.Booking.StepID, "signal", signal)
 	if signal.Warns() {
 		t.Result.Warned = signal.Number
+	}
+	if signal.Intent != protocol.Ignore && signal.Intent != protocol.Resize && signal.Number != unix.SIGTSTP && signal.Number != unix.SIGCONT {
+		t.Signalled = time.Now()
 	}
 	switch {
 	case signal.IsJobs():

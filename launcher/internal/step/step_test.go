@@ -74,6 +74,9 @@ func (r *rig) Book(ctx context.Context, wanted protocol.BookingRequest, _ func(s
 		return protocol.Booking{}, context.Cause(ctx)
 	}
 	plan, err := engine.Place(wanted.Allocation, wanted.Requests, engine.Usage{})
+	if wanted.Ahead { // the try before is not released yet
+		return protocol.Booking{StepID: 4 + len(r.released), Plan: plan}, err
+	}
 	return protocol.Booking{StepID: 3 + len(r.released), Plan: plan}, err
 }
 

@@ -33,7 +33,13 @@ type Try struct {
 	Description *protocol.Step // as the nodes were told
 	Result      Result
 	// Stopped tells that a signal from outside has asked for an end: to the launcher, from a user or from the job.
-	Stopped bool
+	Stopped   bool
+	Signalled time.Time // when the tasks were last sent any signal from outside
+
+	// These are for plugins to set.
+	Exports         []string // NAME=value for every task, in AfterBooking
+	Movable         bool     // nodes that are down before the start lead to another booking, and not to an error
+	OutlastsSilence bool     // an ending of glaunch's own waits until a silent node is given up, and so has no tasks
 
 	allocation engine.Allocation
 	foreign    []engine.Holding // see makeWay
@@ -41,6 +47,7 @@ type Try struct {
 	wiring     wiring
 	early      []protocol.Signal // came before the tasks
 	again      bool
+	lingers    <-chan struct{} // of events, while AfterTry may wait and the step can still be cancelled
 
 	handles []protocol.Handle
 	broken  []atomic.Bool // destinations that could not be written
@@ -182,6 +189,16 @@ func (t *Try) write(destination int, data []byte) {
 			t.Fail(1, err.Error())
 		})
 	}
+}
+
+// HasLostOutput tells whether some could not be written.
+func (t *Try) HasLostOutput() bool {
+	for index := range t.broken {
+		if t.broken[index].Load() {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Try) onEvent(part int, event protocol.Event) {

@@ -2,7 +2,6 @@ package taskenv
 
 import (
 	"cmp"
-	"hash/fnv"
 	"path"
 	"slices"
 	"strconv"
@@ -204,14 +203,4 @@ func (s *Placed) addressOf(node string) string {
 		return loopback
 	}
 	return node
-}
-
-// describeMaster gives torch.distributed a meeting point. Steps of one job take consecutive ports, from
-// a start that the job's id scatters, in a range below both PyTorch's default and the ephemeral ports.
-func (s *Placed) describeMaster(own *variables) {
-	const firstPort, ports = 10000, 19000
-	scatter := fnv.New32a()
-	_, _ = scatter.Write([]byte(s.JobID + "."))
-	own.set("MASTER_ADDR", s.addressOf(s.Plan.Nodes[0].Node))
-	own.setNumber("MASTER_PORT", firstPort+(int(scatter.Sum32())+s.StepID)%ports)
 }

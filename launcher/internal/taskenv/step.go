@@ -29,9 +29,6 @@ func (s Placed) Common(component int) []string {
 	s.describeStep(&own)
 	s.describePorts(&own)
 	s.describeComponent(&own, component)
-	if s.Invocation.Step.MasterAddress {
-		s.describeMaster(&own)
-	}
 	if s.Invocation.Components[component].PreserveEnv {
 		s.preserveCounts(&own)
 	}

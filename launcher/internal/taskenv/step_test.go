@@ -182,23 +182,6 @@ func TestOpenMP(t *testing.T) {
 	expect(t, "nested", lastTask(t, place(t, twoNodes(), outer, "-N1 -n4 --cpu-bind=auto")), "OMP_NUM_THREADS=1")
 }
 
-func TestMasterAddress(t *testing.T) {
-	check(t, twoNodes(), []example{
-		{"MASTER_ADDR=old", "-N2 --master-addr", "MASTER_ADDR=n1"},
-		{"", "-N1 -w n2 --master-addr", "MASTER_ADDR=127.0.0.1"},
-		{"GLAUNCH_CLUSTER=c.json", "-N2 --master-addr", "MASTER_ADDR=127.0.0.1"},
-	})
-	step, taken := place(t, twoNodes(), nil, "--master-addr"), map[int]bool{}
-	for step.StepID = range 19000 {
-		text, _ := process.Getenv(step.Common(0), "MASTER_PORT")
-		port, _ := strconv.Atoi(text)
-		if port < 1024 || port >= 32768 || taken[port] {
-			t.Fatalf("step %d has port %q", step.StepID, text)
-		}
-		taken[port] = true
-	}
-}
-
 func TestNestedStepsInheritOnlyWhatTheUserExported(t *testing.T) {
 	allocation := twoNodes(renumbered(topology.NVIDIA)...)
 	const exported = "SLURM_CPU_BIND=sockets SLURM_MEM_BIND=local SLURM_TRES_BIND=gres/gpu:closest SLURM_DISTRIBUTION=cyclic"

@@ -205,16 +205,16 @@ func (c *Client) follow(r *remoteTasks, key process.StepKey, part *protocol.Part
 	r.finishLine()
 	if err != nil {
 		reason := c.explainLoss(r.member, process.Tracker{Key: key, Ranks: protocol.Ranks(&part.Plan)}, err)
-		event = &protocol.Event{Kind: protocol.Lost, Error: &protocol.Error{Text: reason}}
+		event = &protocol.Event{Kind: protocol.Lost, Error: protocol.ErrorOf(reason)}
 	}
 	r.onEvent(*event)
 }
 
 // explainLoss has a dead agent's successor end what is left, so that the step's cores pass on empty.
-func (c *Client) explainLoss(lost *protocol.Member, tasks process.Tracker, cause error) string {
+func (c *Client) explainLoss(lost *protocol.Member, tasks process.Tracker, cause error) error {
 	loss := protocol.Loss{Node: lost.Name, Socket: lost.Socket, Silent: wire.IsSilence(cause)}
 	if reported := c.report(loss); loss.Silent {
-		return c.gaveUp(lost.Name)
+		return errors.New(c.gaveUp(lost.Name))
 	} else if !errors.Is(cause, errLeft) {
 		cleaned := make(chan struct{})
 		go func() {
@@ -226,9 +226,9 @@ func (c *Client) explainLoss(lost *protocol.Member, tasks process.Tracker, cause
 	}
 	switch now := c.view().member(lost.Name); {
 	case now == nil || now.Status == protocol.Left:
-		return lost.Name + " is no longer in the job"
+		return errors.New(lost.Name + " is no longer in the job")
 	case now.CancelledSocket == lost.Socket:
-		return "someone cancelled the Slurm step that holds glaunch's agents and so all of its steps; to end one step, use glaunchctl cancel STEP"
+		return protocol.Errorf(protocol.ErrCancelled, "someone cancelled the Slurm step that holds glaunch's agents and so all of its steps; to end one step, use glaunchctl cancel STEP")
 	}
-	return loss.String()
+	return errors.New(loss.String())
 }

@@ -47,7 +47,9 @@ func (f *Ledger) newBooking(ticket ledger.Ticket, id int, step protocol.BookingR
 	if step.Patience != nil {
 		b.Deadline = b.Submitted.Add(*step.Patience)
 	}
-	if waiting != nil {
+	if waiting != nil && step.Ahead {
+		b.noticeAt = b.Submitted
+	} else if waiting != nil {
 		b.noticeAt = b.Submitted.Add(noticeAfter)
 	}
 	return b
@@ -159,7 +161,7 @@ func (f *Ledger) Release(stepID int, outcome protocol.Outcome) error {
 	if !f.owns(stepID) {
 		return ledger.NotBooked(stepID)
 	}
-	ended, err := f.release(stepID)
+	ended, err := f.release(stepID, outcome.Verdicts)
 	if err != nil || ended == nil {
 		return err
 	}
@@ -167,13 +169,16 @@ func (f *Ledger) Release(stepID int, outcome protocol.Outcome) error {
 }
 
 // release leaves a step that it cannot remove to the next release, or else to be reaped when the token goes.
-func (f *Ledger) release(stepID int) (ended *queue.Entry, err error) {
+func (f *Ledger) release(stepID int, verdicts protocol.Verdicts) (ended *queue.Entry, err error) {
 	f.mutex.Lock()
 	f.booked[stepID].stop()
 	ids := append(f.unreleased, stepID)
 	f.unreleased = nil
 	f.mutex.Unlock()
 	err = f.update(func(q *queue.Queue) error {
+		if err := q.Judge(verdicts); err != nil {
+			return err
+		}
 		for _, id := range ids {
 			ended = q.Release(f.token, id)
 		}

@@ -24,7 +24,7 @@ func (f *Ledger) RebookFor(ctx context.Context, ticket ledger.Ticket, stepID int
 	records, historyFile := f.startRecords(stepID)
 	booking, err := f.newBooking(ticket, stepID, step, waiting).run(ctx)
 	if err != nil && !errors.Is(err, ledger.ErrDetached) && f.owns(stepID) {
-		_, _ = f.release(stepID) // it may have failed before it gave anything up
+		_, _ = f.release(stepID, protocol.Verdicts{}) // it may have failed before it gave anything up
 		for index := range records {
 			records[index].Running, records[index].Status, records[index].RunSeconds = false, 1, time.Since(records[index].Started).Seconds()
 		}

@@ -2,6 +2,7 @@
 package history
 
 import (
+	"encoding/json"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -42,6 +43,7 @@ type Record struct {
 	Ending           protocol.Ending   `json:"ending,omitempty"`
 	TimeLimitSeconds float64           `json:"time_limit_seconds,omitempty"`
 	Failure          *protocol.Failure `json:"failure,omitempty"`
+	Retry            *protocol.Retry   `json:"retry,omitempty"`
 	// These are missing where no rank was measured, and from older records. The largest rank's peak is PeakMemoryKB.
 	SummedPeakKB int64  `json:"summed_peak_memory_kb,omitempty"`
 	LargestRank  *int   `json:"largest_rank,omitempty"`
@@ -111,6 +113,10 @@ func (r *Record) line() []byte {
 	}
 	if r.Ending != "" {
 		text = appendString(key(text, "ending"), string(r.Ending))
+	}
+	if r.Retry != nil { // such a step is long
+		retry, _ := json.Marshal(r.Retry)
+		text = append(key(text, "retry"), retry...)
 	}
 	if r.Failure != nil {
 		text = appendFailure(key(text, "failure"), r.Failure)

@@ -52,7 +52,10 @@ func (q *Queue) Submit(s *Submission, id int) (Progress, error) {
 	if err := q.SetHealth(s.Step.Health); err != nil {
 		return Progress{}, err
 	}
-	e := &Entry{ID: q.NextID, Owner: s.Owner, Key: s.Step.Key, Parent: s.Step.ParentKey.Holder()}
+	if err := q.Judge(s.Step.Verdicts); err != nil {
+		return Progress{}, err
+	}
+	e := &Entry{ID: q.NextID, Owner: s.Owner, Key: s.Step.Key, Parent: s.Step.ParentKey.Holder(), Ahead: s.Step.Ahead}
 	if id == NoID {
 		return q.admit(s, e, newLabel(s))
 	}

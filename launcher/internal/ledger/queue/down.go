@@ -1,6 +1,6 @@
 package queue
 
-// This file keeps steps off the nodes that are down, and off the silent ones where they fit elsewhere.
+// This file keeps steps off the nodes that are down, and off the silent and the bad ones where they fit elsewhere.
 
 import (
 	"cmp"
@@ -23,6 +23,22 @@ func (q *Queue) SetHealth(health protocol.Health) error {
 	if slices.Equal(before.Down, health.Down) && slices.Equal(before.Silent, health.Silent) {
 		return nil
 	}
+	return q.placeWaitersAgain()
+}
+
+// Judge takes a step's word on which nodes are bad.
+func (q *Queue) Judge(verdicts protocol.Verdicts) error {
+	bad := slices.DeleteFunc(slices.Concat(q.Bad, verdicts.Bad), func(node string) bool { return slices.Contains(verdicts.Cleared, node) })
+	slices.Sort(bad)
+	bad = slices.Compact(bad)
+	if slices.Equal(bad, q.Bad) {
+		return nil
+	}
+	q.Bad = bad
+	return q.placeWaitersAgain()
+}
+
+func (q *Queue) placeWaitersAgain() error {
 	for d := range q.demands() {
 		misfit := q.findClaim(d, q.allocationOf(d), q.requestsOf(d))
 		if misfit == nil {
@@ -50,17 +66,28 @@ func (q *Queue) downIn(job *engine.Allocation) (down []engine.Holding) {
 	return down
 }
 
-// avoided adds the silent nodes to downIn, if the step fits the rest. Otherwise it is placed there, and its launcher waits for them.
-func (q *Queue) avoided(job *engine.Allocation, requests []engine.Request) (out []engine.Holding) {
-	for index := 0; len(q.Health.Silent) > 0 && index < len(job.Nodes); index++ {
-		if q.Health.IsOut(job.Nodes[index].Name) {
-			out = append(out, ledger.AllOf(&job.Nodes[index]))
+// avoided adds to downIn the silent and the bad nodes, or else the silent ones, if the step fits the rest.
+// Otherwise it is placed on any, and its launcher waits for those that are silent.
+func (q *Queue) avoided(job *engine.Allocation, requests []engine.Request) []engine.Holding {
+	for _, shunned := range [][]string{slices.Concat(q.Health.Silent, q.Bad), q.Health.Silent} {
+		var out []engine.Holding
+		for index := 0; len(shunned) > 0 && index < len(job.Nodes); index++ {
+			if name := job.Nodes[index].Name; q.Health.IsDown(name) || slices.Contains(shunned, name) {
+				out = append(out, ledger.AllOf(&job.Nodes[index]))
+			}
+		}
+		if len(out) > 0 && keepsSize(job, requests, out) {
+			return out
 		}
 	}
-	if len(out) > 0 && fits(job, excluding(requests, out), out) {
-		return out
-	}
 	return q.downIn(job)
+}
+
+// keepsSize tells whether a step fits beside some nodes, and is no smaller for it.
+func keepsSize(job *engine.Allocation, requests []engine.Request, out []engine.Holding) bool {
+	whole, _ := engine.Place(*job, requests, engine.Usage{})
+	plan, err := engine.Place(*job, excluding(requests, out), engine.Usage{Held: out})
+	return err == nil && plan.Tasks == whole.Tasks
 }
 
 // excluding leaves the requests of a step that books as they are.
@@ -100,11 +127,10 @@ func (q *Queue) place(job *engine.Allocation, requests []engine.Request, usage e
 		usage.Held = append(slices.Clip(usage.Held), down...)
 		return engine.Place(*job, requests, usage)
 	}
-	plan, err := engine.Place(*job, excluding(requests, down), usage)
-	if err == nil {
-		return plan, nil
+	if keepsSize(job, requests, down) {
+		return engine.Place(*job, excluding(requests, down), usage)
 	}
-	_, err = engine.Place(*job, requests, usage)
+	_, err := engine.Place(*job, requests, usage)
 	if err == nil {
 		err = q.needsDown(down)
 	}

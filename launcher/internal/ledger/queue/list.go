@@ -13,7 +13,7 @@ import (
 
 // Usage tells what is booked now. It leaves out dead holders, which keep no step waiting for long.
 func (q *Queue) Usage() engine.Usage {
-	usage := engine.Usage{Held: q.downAsHeld(), NextNode: q.NextNode}
+	usage := engine.Usage{Held: q.downAsHeld(), NextNode: q.NextNode, Avoided: q.Bad}
 	for h := range q.holders() {
 		switch {
 		case h.IsDead(q.launchers):

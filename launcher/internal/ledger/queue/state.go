@@ -103,6 +103,7 @@ type summary struct {
 	Shared           layers
 	UnseenGPUs       ledger.Tally // of Held, those that Slurm does not know to be in use
 	Health           protocol.Health
+	Bad              []string // nodes that steps have found bad
 
 	Holders       int
 	NestedDemands int

@@ -18,8 +18,8 @@ const name = "timelimit"
 func Launcher() step.Plugin { return step.Plugin{Name: name, NativeOnly: true, Begin: begin} }
 
 func begin(s *step.Step) *step.Hooks {
-	limit := s.Request.TimeLimit
-	if limit == 0 {
+	limit := &s.Request.TimeLimit // a later try has what is left
+	if *limit == 0 {
 		return nil
 	}
 	expired, stopWaking := false, func() {}
@@ -31,10 +31,10 @@ func begin(s *step.Step) *step.Hooks {
 		}
 	}
 	return &step.Hooks{
-		Settings: func(*step.Try) any { return &limit },
+		Settings: func(*step.Try) any { return limit },
 		OnStart: func(t *step.Try) {
-			stopWaking = process.ContinueAfter(limit)
-			t.After(limit, func() { whenCutOff(t, expire) })
+			stopWaking = process.ContinueAfter(*limit)
+			t.After(*limit, func() { whenCutOff(t, expire) })
 		},
 		OnMessage: func(t *step.Try, _ int, _ protocol.PluginMessage) { expire(t) },
 		AfterTry: func(*step.Try) bool {

@@ -5,13 +5,14 @@ BUILD = $(GO) build -trimpath -buildvcs=false -ldflags='-s -w'
 # go-nvml wraps all of NVML, the deprecated calls too.
 export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 
-.PHONY: build programs helpers test lint bench soak fuzz install package clean
+.PHONY: build programs helpers test lint bench soak fuzz install uninstall package clean
 
 build: programs helpers
 
 programs:
 	CGO_ENABLED=0 $(BUILD) -tags urfave_cli_no_docs -o $(BIN)/ ./cmd/glaunch ./cmd/glaunchctl ./cmd/glaunch-mpiexec
 	ln -sfn glaunchctl $(BIN)/scancel
+	GO='$(GO)' scripts/notices >$(BIN)/NOTICES
 
 helpers:
 ifeq ($(shell command -v $(firstword $(CC))),)
@@ -42,6 +43,9 @@ fuzz:
 
 install: build
 	scripts/install $(BIN) '$(DESTDIR)' '$(PREFIX)'
+
+uninstall:
+	scripts/uninstall '$(DESTDIR)' '$(PREFIX)'
 
 package: build
 	scripts/package $(BIN) dist

@@ -2,10 +2,9 @@ package launcher
 
 import (
 	"glaunch/launcher/internal/handover"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/pmi/node"
 )
-
-const version = "0.1.0"
 
 // reply is the answer to a command line that only asks a question.
 func (l *launcher) reply(call handover.Call) string {
@@ -13,7 +12,7 @@ func (l *launcher) reply(call handover.Call) string {
 	case l.invocation.Version && l.name == "srun":
 		return call.SrunVersion() + "\n"
 	case l.invocation.Version:
-		return "glaunch " + version + "\n"
+		return "glaunch " + protocol.Release + "\n"
 	case l.invocation.Step.MPI == "list":
 		return node.Offers
 	}

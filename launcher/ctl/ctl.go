@@ -18,6 +18,7 @@ import (
 	"glaunch/launcher/internal/inspect/standin"
 	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/ledger/history"
+	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -110,7 +111,7 @@ func run(ctx context.Context, args []string, commands []*cli.Command, stdout, st
 		command.Flags = append(command.Flags, common...)
 	}
 	app := &cli.App{
-		Name: "glaunchctl", Usage: "show and steer the steps that glaunch runs in a job", Flags: common,
+		Name: "glaunchctl", Usage: "show and steer the steps that glaunch runs in a job", Flags: common, Version: protocol.Release,
 		Commands: commands, Action: noCommand, Writer: stdout, ErrWriter: stderr,
 		OnUsageError: usageError, ExitErrHandler: func(*cli.Context, error) {},
 	}

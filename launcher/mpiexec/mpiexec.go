@@ -37,6 +37,10 @@ func Main(args []string) (status int) {
 }
 
 func run(args []string) error {
+	if slices.Equal(args, []string{"--glaunch-man-page"}) {
+		fmt.Print(manPage())
+		return nil
+	}
 	line, err := parse(args, os.LookupEnv)
 	if err != nil {
 		return err

@@ -127,3 +127,25 @@ func describe(table []option) string {
 	}
 	return help.String()
 }
+
+// manPage returns glaunch-mpiexec(1) in troff.
+func manPage() string {
+	var page strings.Builder
+	page.WriteString(`.TH GLAUNCH-MPIEXEC 1 "" glaunch "User Commands"
+.SH NAME
+glaunch-mpiexec \- run an mpiexec command line as a step of glaunch
+.SH SYNOPSIS
+\fBglaunch-mpiexec\fR [OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM [ARGUMENT]...]...
+.SH DESCRIPTION
+It takes the usual options of MPICH's and Open MPI's mpiexec, with one dash or two, and has glaunch start the ranks.
+`)
+	section := func(title string, options []option) {
+		page.WriteString(".SH " + title + "\n")
+		for _, o := range options {
+			fmt.Fprintf(&page, ".TP\n\\fB\\-%s\\fR %s\n%s\n", strings.ReplaceAll(o.names, " ", `, \-`), o.value, o.help)
+		}
+	}
+	section("OPTIONS FOR THE PROGRAM THAT FOLLOWS", programOptions())
+	section("OPTIONS FOR ALL PROGRAMS", jobOptions())
+	return page.String() + ".SH SEE ALSO\n\\fBglaunch\\fR(1), and mpi.md in the manual\n"
+}

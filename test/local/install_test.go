@@ -19,9 +19,12 @@ func TestAnInstallationWorksWhereverItIsMoved(t *testing.T) {
 		srun --version | cut -d' ' -f1
 		readlink moved/libexec/glaunch/srun/s{queue,cancel,acct,stat,control,wait} | uniq
 		glaunch-mpiexec -n 1 echo wrapped
-		grep -l '^\.TH' moved/share/man/man1/glaunch{,ctl}.1 | wc -l
-		source moved/share/bash-completion/completions/glaunch; complete -p glaunch >/dev/null`)
-	if want := "0\nhelper found\nslurm\n../../../bin/glaunchctl\nwrapped\n2\n"; got.Stdout != want || got.Status != 0 {
+		grep -l '^\.TH' moved/share/man/man1/glaunch{,ctl,-mpiexec}.1 | wc -l
+		source moved/share/bash-completion/completions/glaunch; complete -p glaunch >/dev/null
+		for program in glaunch{,ctl,-mpiexec}; do $program --version | grep -o '[0-9.]*$'; done | uniq | wc -l
+		grep -cE '^==== (Go|github.com/NVIDIA/go-nvml|github.com/urfave/cli/v2) ' moved/share/doc/glaunch/NOTICES
+		touch moved/bin/other; "$ROOT/scripts/uninstall" '' moved; find moved ! -type d`)
+	if want := "0\nhelper found\nslurm\n../../../bin/glaunchctl\nwrapped\n3\n1\n3\nmoved/bin/other\n"; got.Stdout != want || got.Status != 0 {
 		t.Errorf("got %+v, want %q", got, want)
 	}
 }

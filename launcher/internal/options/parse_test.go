@@ -222,7 +222,7 @@ func TestUsageErrors(t *testing.T) {
 		"--ignore-signals=KILL app":          "not one of INT",
 		"--propagate=STAK app":               "did you mean STACK?",
 		"--dry-run=jsno":                     "did you mean json?",
-		"--halt=1 app":                    "add --each",
+		"--halt=1 app":                       "add --each",
 		"--each f --resume app":              "add --joblog",
 		"-n \x1b[2J app":                     `"\x1b[2J"`,
 		strings.Repeat("app : ", 200):        "at most 128",

@@ -29,3 +29,6 @@ const (
 	Control     Service = "control"   // an Enrolment; Enrolled; then ControlRequests and ControlEvents
 	CallingBack Service = "call-back" // nothing; then the agent is the caller, and opens a service of the coordinator
 )
+
+// Release is what all the programs give as their version.
+const Release = "0.2.0"

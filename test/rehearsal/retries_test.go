@@ -67,6 +67,15 @@ func TestSparesAndChecks(t *testing.T) {
 	})
 }
 
+func TestRetriesOfAnItem(t *testing.T) {
+	harness.RunCases(t, fourNodes, []harness.Case{
+		{"the failed attempt's output stays", `
+			echo old >1.out; echo a | glaunch -n1 --each - --retries 1 -o '{#}.out' sh -c 'echo $GLAUNCH_ITEM_TRY; [ $GLAUNCH_ITEM_TRY = 2 ]' 2>err; cat 1.out`, "1\n2"},
+		{"the node that failed first is left out", `
+			echo a | glaunch -N3 -n3 -K --each - --retries 1 sh -c '[ $SLURMD_NODENAME != n2 ] || exit 1; [ $GLAUNCH_ITEM_TRY = 2 ] || sleep 600' 2>err; echo $?`, "0"},
+	})
+}
+
 func TestPyTorchsVariables(t *testing.T) {
 	harness.RunCases(t, fourNodes, []harness.Case{
 		{"--torch", `RANK=9 glaunch -N2 -n3 --torch sh -c 'echo $RANK $LOCAL_RANK $WORLD_SIZE $LOCAL_WORLD_SIZE $PET_NODE_RANK $PET_NNODES $PET_MASTER_ADDR' | sort`,

@@ -183,10 +183,10 @@ func (s *scheduler) settle(r *run) {
 	case failed:
 		r.charged, r.status = r.charged+1, r.Status
 		s.tally.fail(r.failure())
-		s.health.noteFailure(r.task, on)
+		s.health.noteFailure(r.task, r.suspects(on))
 	case retried:
 		r.charged++
-		s.health.noteFailure(r.task, on)
+		s.health.noteFailure(r.task, r.suspects(on))
 		s.backlog.add(r.task)
 	case excused:
 		s.noteLoss(r, on)
@@ -204,6 +204,15 @@ func (s *scheduler) settle(r *run) {
 		s.halted = true
 		s.stopStarting()
 	}
+}
+
+// suspects is the node that failed first, or all of an attempt's if none stands out.
+func (r *run) suspects(on []*node) []*node {
+	first := r.Failure.NodeToBlame(len(on))
+	if at := slices.IndexFunc(on, func(n *node) bool { return n.name == first }); at >= 0 {
+		return on[at : at+1]
+	}
+	return on
 }
 
 func (s *scheduler) vacate(r *run) {

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/protocol"
 )
@@ -22,7 +20,7 @@ func (t *Try) onSignal(signal protocol.Signal) {
 	if signal.Warns() {
 		t.Result.Warned = signal.Number
 	}
-	if signal.Intent != protocol.Ignore && signal.Intent != protocol.Resize && signal.Number != unix.SIGTSTP && signal.Number != unix.SIGCONT {
+	if signal.Warns() || signal.Ends() {
 		t.Signalled = time.Now()
 	}
 	switch {

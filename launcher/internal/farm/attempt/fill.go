@@ -56,6 +56,7 @@ func (f *Filler) Request(a *Attempt) *step.Request {
 	for index := range request.Components {
 		c := &request.Components[index]
 		c.Command, c.Variables = f.Command(c.Command, item), slices.Concat(c.Variables, own)
+		c.Append = c.Append || a.Try > 1 // the file may be the only record of why the attempt before failed
 		c.Stdin.File, c.Stdout.File, c.Stderr.File = c.Stdin.File.MapText(put), c.Stdout.File.MapText(put), c.Stderr.File.MapText(put)
 		if f.TypedDir {
 			dir := put(c.Dir)

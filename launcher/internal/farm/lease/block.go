@@ -183,7 +183,7 @@ func (b *block) write(item *leased, got *piece) {
 func (b *block) writeFile(item *leased, name streams.Pattern, got *piece) {
 	if item.fileErr == nil {
 		path := b.pool.Filler.Path(&b.pool.Setting, item.Request, name, item.Item, got.StepID)
-		item.fileErr = streams.WriteFile(streams.Target{Path: path, Append: item.Request.Components[0].Append || len(got.Data) > 0}, got.Data)
+		item.fileErr = streams.WriteFile(streams.Target{Path: path, Append: item.Request.Components[0].Append || item.Try > 1 || len(got.Data) > 0}, got.Data)
 	}
 }
 

@@ -4,6 +4,7 @@ package lease
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"glaunch/engine"
@@ -64,6 +65,9 @@ func (r *rounds) round() error {
 	if err != nil {
 		return err
 	}
+	if len(usage.Avoided) > 0 && r.fitsBeside(usage) {
+		candidates = slices.DeleteFunc(candidates, func(index int) bool { return slices.Contains(usage.Avoided, r.Allocation.Nodes[index].Name) })
+	}
 	held := map[string][]engine.Holding{}
 	for _, holding := range usage.Held {
 		held[holding.Node] = append(held[holding.Node], holding)
@@ -75,6 +79,17 @@ func (r *rounds) round() error {
 		}
 	}
 	return nil
+}
+
+// fitsBeside tells whether an item fits a node that is neither bad nor down, of which the ledger holds more memory than it has.
+func (r *rounds) fitsBeside(usage engine.Usage) bool {
+	for index, node := range r.Allocation.Nodes {
+		isDown := func(held engine.Holding) bool { return held.Node == node.Name && held.MemoryMB > node.MemoryMB }
+		if !slices.Contains(usage.Avoided, node.Name) && !slices.ContainsFunc(usage.Held, isDown) && len(r.packer.pack(oneNode(r.Allocation, index), nil)) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // review recalls blocks, and returns the nodes on which the farm could use more slots, and how many on each.

@@ -30,7 +30,7 @@ func issued(coordinator Credential) Credential {
 }
 
 // echoServer answers each text with itself.
-func echoServer(t *testing.T, server Credential, network, address string) string {
+func echoServer(t testing.TB, server Credential, network, address string) string {
 	listener := must(net.Listen(network, address))
 	t.Cleanup(func() { _ = listener.Close() })
 	go server.Serve(listener, func(link *Link) {

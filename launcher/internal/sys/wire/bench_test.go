@@ -1,0 +1,24 @@
+package wire
+
+import (
+	"testing"
+)
+
+// BenchmarkOpen opens a link, and makes one round trip on it.
+func BenchmarkOpen(b *testing.B) {
+	own := must(NewCredential())
+	socket := SocketOf(own.Issuer)
+	for network, address := range map[string]string{"tcp": "127.0.0.1:0", "unix": socket} {
+		address = echoServer(b, own, network, address)
+		if network == "unix" {
+			address = ""
+		}
+		b.Run(network, func(b *testing.B) {
+			for b.Loop() {
+				if err := echo(own, socket, address); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

@@ -51,7 +51,7 @@ func buildPrograms() (err error) {
 	if err != nil {
 		return err
 	}
-	build := exec.Command("flock", "Makefile", "sh", "-c", `make build BIN=bin && cp bin/glaunch* "$0"`, binDir)
+	build := exec.Command("flock", "Makefile", "sh", "-c", `make build BIN=bin && cp bin/glaunch* bin/NOTICES "$0"`, binDir)
 	build.Dir = Project()
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, output)

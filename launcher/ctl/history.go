@@ -122,7 +122,7 @@ type historyPage struct {
 
 	rows    [][]string
 	summary history.Summary
-	tries []*history.Record
+	tries   []*history.Record
 }
 
 func (p *historyPage) write(records iter.Seq[*history.Record]) error {

@@ -30,6 +30,11 @@ wait $!
 check 'without a spare it waits' '0 0:n1:0: 1:n2:1: 2:n3:2: 3:n4:3:' "$? $(words <try-2)"
 
 rm try-*
+GLAUNCH_HANDOVER=always glaunch --retries 1 --spare 1 --torch -o out --node-check '! grep -sx $SLURMD_NODENAME bad' sh -c \
+  'echo $GLAUNCH_TRY:$RANK/$WORLD_SIZE:$LOCAL_WORLD_SIZE:$SLURMD_NODENAME:$MASTER_ADDR; echo >>try; echo n1 >bad
+  [ $GLAUNCH_TRY = 2 ] || { until [ $(wc -l <try) = 3 ]; do sleep 0.1; done; [ $RANK = 0 ] || sleep 7777; exit 1; }' 2>err
+check 'the same through the real srun' '0 1:0/3:1:n1:n1 1:1/3:1:n2:n1 1:2/3:1:n3:n1 2:0/3:1:n4:n4 2:1/3:1:n2:n4 2:2/3:1:n3:n4' "$? $(grep '^[12]:' out | words)"
+
 glaunch --retries 1 sh -c "$task" 2>err &
 await has_lines 4 try-1
 scancel --signal=TERM "$SLURM_JOB_ID"

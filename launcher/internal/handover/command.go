@@ -21,7 +21,7 @@ func commandLine(request *step.Request, amend func(component int, part options.S
 	args := []string{"srun"}
 	for at, part := range request.ForSrun {
 		index := slices.IndexFunc(request.Components, func(c step.Component) bool { return c.Part == at })
-		command := request.Components[index].Command
+		command := slices.Concat(request.Wrapper, request.Components[index].Command)
 		if part.Roles != "" {
 			command = append([]string{part.Roles}, command...)
 		}
@@ -43,9 +43,21 @@ func (c *child) amend(index int, part options.SrunPart) []string {
 	nodes := nodesOf(&c.try.Booking.Plan, index)
 	named := slices.Compact(slices.Sorted(slices.Values(component.Request.Hosts)))
 	var added []string
-	if len(nodes) < len(c.Job.Allocation.Nodes) && len(nodes) != len(named) && len(component.Request.HetGroups) < 2 {
+	if ranks := outOfOrder(&c.try.Booking.Plan, index); ranks != nil {
+		part = part.Without("-r", "--rel", "-N", "--nodes")
+		added = []string{"--distribution=arbitrary", "--nodelist=" + strings.Join(ranks, ",")}
+	} else if len(nodes) < len(c.Job.Allocation.Nodes) && (len(nodes) != len(named) || c.try.Movable) && len(component.Request.HetGroups) < 2 {
 		part = part.Without("-r", "--rel")
 		added = []string{"--nodelist=" + hostlist.Compress(nodes), "--nodes=" + strconv.Itoa(len(nodes))}
+	}
+	if c.try.Movable { // spares have shrunk what it inherits
+		added = append(added, "--ntasks="+strconv.Itoa(c.try.Booking.Plan.Components[index].Tasks))
+	}
+	if request.Farm.Retries > 0 && request.Farm.List == "" {
+		added = append(added, "--kill-on-bad-exit=1")
+	}
+	if component.Append {
+		added = append(added, "--open-mode=append")
 	}
 	if steering := c.steering(); steering != nil {
 		part, added = part.Without("--exa", "--exclus"), append(added, steering...)
@@ -91,6 +103,24 @@ func (c *child) itemOptions(index, nodes int) []string {
 	return added
 }
 
+// outOfOrder lists each rank's node if a spare stands among the others, where srun would not put it by itself.
+func outOfOrder(plan *engine.Plan, component int) (ranks []string) {
+	parts := slices.DeleteFunc(slices.Clone(plan.Nodes), func(part engine.NodePlan) bool { return part.Tasks[0].Component != component })
+	if slices.IsSortedFunc(parts, func(a, b engine.NodePlan) int { return a.Index - b.Index }) {
+		return nil
+	}
+	summary := plan.Components[component]
+	ranks = make([]string, summary.Tasks)
+	for _, part := range parts {
+		for _, task := range part.Tasks {
+			if task.Component == component {
+				ranks[task.Rank-summary.FirstRank] = part.Node
+			}
+		}
+	}
+	return ranks
+}
+
 func nodesOf(plan *engine.Plan, component int) (names []string) {
 	for index := range plan.Nodes {
 		if plan.Nodes[index].Tasks[0].Component == component {
@@ -118,13 +148,7 @@ func (c *child) variables(index int) []string {
 	own := slices.DeleteFunc(slices.Clone(c.try.Request.Components[index].Variables), func(setting string) bool {
 		return strings.HasPrefix(setting, "SLURM") || strings.HasPrefix(setting, "SRUN_")
 	})
-	if c.try.Request.MasterAddress {
-		for _, name := range [...]string{"MASTER_ADDR", "MASTER_PORT"} {
-			value, _ := process.Getenv(c.try.Description.Programs[index].Env, name)
-			own = append(own, name+"="+value)
-		}
-	}
-	return own
+	return append(own, c.try.Exports...)
 }
 
 func (c *child) environment() []string {

@@ -65,8 +65,8 @@ func (c *Call) follow(chosen *Route, find func() (*job.Job, error)) error {
 	switch settings := &c.Invocation.Step; {
 	case settings.Farm.List != "":
 		return errors.New("--each and --table cannot work, since " + why)
-	case settings.MasterAddress:
-		return errors.New("--master-addr cannot work, since " + why)
+	case settings.Farm.Retries > 0:
+		return errors.New("--retries cannot work, since " + why)
 	}
 	return c.refuse(chosen, why, func(options.PluginOption) bool { return true })
 }

@@ -18,6 +18,7 @@ import (
 type Request struct {
 	options.Step
 	Components []Component
+	Wrapper    []string // goes before the command where a Delegate starts it, and so no node can add to a task's variables
 }
 
 // Component is one program of a step.

@@ -66,7 +66,7 @@ func begin(s *step.Step) *step.Hooks {
 	r.reserved = excluded[len(excluded)-given.spares:]
 	hooks := &step.Hooks{BeforeBooking: r.beforeBooking, AfterBooking: r.afterBooking, OnStart: r.onStart, OnNodeFault: r.onNodeFault, AfterTry: r.afterTry}
 	if given.retries > 0 {
-		s.Request.KillOnBadExit, hooks.AfterExit = new(false), r.afterExit
+		s.Request.KillOnBadExit, hooks.AfterExit = new(s.Delegate != nil), r.afterExit
 		if s.Input != nil && slices.ContainsFunc(s.Request.Components, step.Component.ReadsInput) {
 			r.input = newReplay(s.Input)
 		}
@@ -137,9 +137,11 @@ func (r *run) noteFault() {
 }
 
 func (r *run) afterExit(t *step.Try, _, status int) {
-	if status != 0 && r.noticed.IsZero() {
-		r.noteFault()
+	if status != 0 && r.noticed.IsZero() && t.Delegate == nil { // srun ends its own
 		t.After(moment, t.EndAfterFailure)
+	}
+	if status != 0 {
+		r.noteFault()
 	}
 }
 

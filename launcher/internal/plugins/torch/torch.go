@@ -3,6 +3,7 @@ package torch
 
 import (
 	"context"
+	"errors"
 	"hash/fnv"
 	"net"
 	"slices"
@@ -22,6 +23,9 @@ const (
 	firstPort, ports = 10000, 19000
 	// stride leads from a taken port to one that the job's next steps do not ask for.
 	stride = 1009
+	// fromSlurm sets each task's own variables where the real srun starts it.
+	fromSlurm = `export RANK=$SLURM_PROCID PET_NODE_RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID LOCAL_WORLD_SIZE=$(IFS=,; set -- $SLURM_GTIDS; echo $#)
+		[ -z "$CUDA_VISIBLE_DEVICES" ] || export PET_NPROC_PER_NODE=${PET_NPROC_PER_NODE:-gpu}; exec "$@"`
 )
 
 // Launcher sets what all tasks share.
@@ -29,6 +33,9 @@ func Launcher() step.Plugin { return step.Plugin{Name: name, Begin: begin} }
 
 func begin(s *step.Step) *step.Hooks {
 	switch {
+	case s.Request.Plugins.Find("torch") != nil && s.Delegate != nil:
+		s.Request.Wrapper = []string{"/bin/sh", "-c", fromSlurm, "sh"}
+		return &step.Hooks{AfterBooking: describeWorld}
 	case s.Request.Plugins.Find("torch") != nil:
 		return &step.Hooks{AfterBooking: describeWorld, Settings: func(*step.Try) any { return &struct{}{} }}
 	case s.Request.Plugins.Find("master-addr") != nil:
@@ -39,6 +46,9 @@ func begin(s *step.Step) *step.Hooks {
 
 // describeWorld presents each task to torchrun as a node.
 func describeWorld(ctx context.Context, t *step.Try) error {
+	if t.Delegate != nil && t.Request.Components[0].MultiProg != nil {
+		return errors.New("--torch cannot work with --multi-prog where the real srun starts the tasks; use --master-addr")
+	}
 	size := strconv.Itoa(t.Booking.Plan.Tasks)
 	t.Exports = append(t.Exports, "WORLD_SIZE="+size, "PET_NNODES="+size)
 	return describeMaster(ctx, t, "", "PET_")

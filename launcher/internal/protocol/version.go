@@ -2,4 +2,4 @@ package protocol
 
 // Version is a fingerprint of every message's layout. Working it out would cost each step 0.2 ms,
 // so a test does: go test ./launcher -run Version -update
-const Version uint64 = 0xc2ea06617b8d98a4
+const Version uint64 = 0x8d09747f7b18d1f3

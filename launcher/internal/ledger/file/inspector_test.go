@@ -107,7 +107,7 @@ func TestPeekCreatesNothing(t *testing.T) {
 }
 
 func TestAHandedOverStepTakesSlurmsFigures(t *testing.T) {
-	f := newFixture(t, cluster(1, 1, 0))
+	f := newFixture(t, cluster(1, 2, 0))
 	f.run(1)
 	step := f.run(1, func(r *protocol.BookingRequest) { r.HandedOver = true })
 	must(t, f.Identify(step.StepID, ledger.SlurmStep{ID: 8, Tasks: 2, CPUs: 3, Nodes: "n1"}))

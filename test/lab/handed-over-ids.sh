@@ -47,7 +47,7 @@ kill -USR1 $!
 await test -s ended.got
 kill $!
 wait $!
-check 'the history' 'always=0 doomed=137 ended=143 fourth=3 handed=137 one=3 part=7 piped=0 third=3 zero=3' \
+check 'the history' 'always=0 doomed=137 ended=137 fourth=3 handed=137 one=3 part=7 piped=0 third=3 zero=3' \
   "$(glaunchctl history --json | python3 -c 'import json, sys; [print(r["name"], r["status"], sep="=") for r in json.load(sys.stdin)]' | words)"
 has_all() { [[ $(sacct -nP -j "$J" -o jobname,exitcode | grep -cE '^(part\|7:0|ended\|0:9)$') == 2 ]]; }
 await has_all

@@ -33,8 +33,9 @@ expect() {
 # Its task leaves a mark, which a second run would find. Status 0 must go with the mark.
 one_cpu() {
   local mark=ran/$seed.$count said
-  said=$(glaunch -Q -n1 -c1 bash -c "$holding mkdir $mark || echo '$mark twice' >>faults; echo ran" 2>&1)
-  (($?)) || [[ -d $mark ]] || echo "status 0 without $mark" >>faults
+  if said=$(glaunch -Q -n1 -c1 bash -c "$holding mkdir $mark || echo '$mark twice' >>faults; echo ran" 2>&1) && [[ ! -d $mark ]]; then
+    echo "status 0 without $mark" >>faults
+  fi
   expect 'one CPU' ran "$said"
 }
 

@@ -12,8 +12,10 @@ import (
 
 const gpuFour = "STANDIN_GPUS=3:16-31 2:16-31 1:0-15 0:0-15"
 
-// gpuNoController keeps a made-up job from asking a real Slurm.
-const gpuNoController = "ln -s /bin/false scontrol; PATH=$PWD:$PATH\n"
+// gpuWithoutSlurm leaves a made-up job none of Slurm's commands, as in a container, so that it calls no real controller.
+const gpuWithoutSlurm = `mkdir tools; ln -s $(command -v sh sed sort cut paste grep) tools
+	export SLURM_JOB_CPUS_PER_NODE=$(nproc); PATH=${PATH%%:*}:$PWD/tools
+`
 
 // gpuStandIn compiles the stand-in NVML, and returns the variables that make glaunch-nvml load it.
 func gpuStandIn(t *testing.T) []string {
@@ -35,8 +37,7 @@ func gpuExpect(t *testing.T, got harness.Result, want string) {
 
 // A job holds GPUs 2 and 3 of four, and 13 tasks bind with map:0,1.
 func TestGPUMapCountsWithinTheJobsGPUs(t *testing.T) {
-	job := append(gpuStandIn(t), "SLURM_JOB_ID=987654", "SLURMD_NODENAME=n1", "SLURM_JOB_NODELIST=n1", "SLURM_JOB_NUM_NODES=1",
-		"SLURM_JOB_CPUS_PER_NODE=1", "SLURM_JOB_GPUS=2,3")
+	job := append(gpuStandIn(t), "SLURM_JOB_ID=987654", "SLURMD_NODENAME=n1", "SLURM_JOB_NODELIST=n1", "SLURM_JOB_NUM_NODES=1", "SLURM_JOB_GPUS=2,3")
 	for name, site := range map[string]struct{ tokens, nvml string }{
 		"no device cgroup":         {"2,3", gpuFour},
 		"renumbered":               {"0,1", "STANDIN_GPUS=1:0-15 0:0-15"},
@@ -49,7 +50,7 @@ func TestGPUMapCountsWithinTheJobsGPUs(t *testing.T) {
 				fmt.Fprintf(&want, "%d 0xC %d %s %[3]s 2,3\n", rank, 2+rank%2, strings.Split(site.tokens, ",")[rank%2])
 			}
 			env := append([]string{"CUDA_VISIBLE_DEVICES=" + site.tokens, site.nvml}, job...)
-			gpuExpect(t, harness.Run(t, env, gpuNoController+harness.ReadFile(t, "../gpus/map.sh")), want.String())
+			gpuExpect(t, harness.Run(t, env, gpuWithoutSlurm+harness.ReadFile(t, "../gpus/map.sh")), want.String())
 		})
 	}
 }

@@ -151,9 +151,9 @@ func nodeList(holdings []engine.Holding) string {
 func capacity(allocation *engine.Allocation, steps []ledger.Step) string {
 	running, waiting := 0, 0
 	for index := range steps {
-		switch step := &steps[index]; {
-		case step.State == ledger.Pending: // no step itself
-		case step.State == ledger.Waiting:
+		switch steps[index].State {
+		case ledger.Pending: // no step itself
+		case ledger.Waiting:
 			waiting++
 		default:
 			running++

@@ -25,7 +25,7 @@ func TestSrunGetsTheLineWithoutGlaunchsOptions(t *testing.T) {
 		"--container-writable --master-addr app":                 "srun --container-writable app",
 		"--report --ntasks-per-n 2 -K --container-image=x -- -a": "srun --ntasks-per-n=2 -K --container-image=x -- -a",
 		"--report -n1 : --container-image=x -n2 app":             "srun -n1 app : --container-image=x -n2 app",
-		"--stall=5 --contianer-image=x app":                      "unknown option --contianer-image; did you mean --container-image?",
+		"--stall=5 --container-imaje=x app":                      "unknown option --container-imaje; did you mean --container-image?",
 	} {
 		site := pyxis{"container-image": true, "container-writable": false}
 		invocation, err := options.ParseAtSite(strings.Fields(line), func(string) (string, bool) { return "", false }, site)

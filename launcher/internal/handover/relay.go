@@ -102,7 +102,8 @@ func (c *child) noteFailures(line string) {
 	if nodes == nil || len(fields) < 5 {
 		return
 	}
-	ranks, _ := idset.Parse(strings.TrimLeft(fields[3], "tasks ")) // anything else names none
+	_, list, _ := strings.Cut(fields[3], " ")
+	ranks, _ := idset.Parse(list) // anything else names none
 	exit, layout := exitOf(fields[4]), c.try.Description.Layout.NodeOfRank()
 	for exit.Rank = range ranks.All() {
 		if exit.Rank >= len(layout) || c.reported[exit.Rank] || exit.Failure() == "" {

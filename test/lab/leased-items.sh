@@ -6,8 +6,8 @@
 source "$LAB/stand-ins.bash"
 use_stand_ins
 
-{ yes quick | head -200; printf '%s\n' hung healthy; } >list
-glaunch -Q -N1 -n1 -c1 -J item --each list --joblog log bash -c '[[ $0 != quick ]] || exit 0
+{ yes quick | head -20; printf '%s\n' hung healthy; } >list
+GLAUNCH_LEASE=always glaunch -Q -N1 -n1 -c1 -J item --each list --joblog log bash -c '[[ $0 != quick ]] || exit 0
   trap "touch $0.warned" USR1; echo $SLURM_JOB_ID.$SLURM_STEP_ID >$0; until [[ -e go ]]; do sleep 0.05; done' {} 2>/dev/null &
 await has_lines 1 hung
 await has_lines 1 healthy

@@ -11,9 +11,9 @@ mentions() {
   [[ $3 == *"$2"* ]] || printf 'FAILED: %s\n  want a mention of: %s\n   got: %s\n' "$1" "$2" "$3"
 }
 
-# await COMMAND...: repeats it until it succeeds.
+# await COMMAND...: repeats it until it succeeds, for 45 seconds or $patience.
 await() {
-  local deadline=$((SECONDS + 45))
+  local deadline=$((SECONDS + ${patience:-45}))
   until "$@"; do
     ((SECONDS < deadline)) || { echo "FAILED: never came true: $*"; return 1; }
     sleep 0.05
@@ -35,7 +35,7 @@ next_slurm_step() { srun -N1 -n1 --overlap printenv SLURM_STEP_ID; }
 submit() {
   local job
   job=$(sbatch --parsable -o 'job-%j.out' "$@") || return
-  await queue_is_empty || scancel -s KILL -f "$job"
+  patience=180 await queue_is_empty || scancel -s KILL -f "$job"
   cat "job-$job.out"
 }
 

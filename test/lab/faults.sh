@@ -62,12 +62,12 @@ start --node-timeout=8
 nsenter --net=/proc/self/fd/3 ip link set eth0 down
 fails_naming 'agent on n3 has not answered' 'a cut link'
 await none_named '^sleep 7777'
-await sh -c 'glaunch -N3 --dry-run true 2>&1 | grep -q "without n3"'
+await sh -c 'glaunchctl steps | grep -q "without n3"'
 kill -CONT $stopped
 wait $stopped
 check 'the stopped launcher' '0 30000000' "$? $(wc -c <flood.out)"
 check 'steps avoid the node' 'n1 n2' "$(glaunch -N2 -n2 hostname | words)"
 nsenter --net=/proc/self/fd/3 ip link set eth0 up
-await sh -c 'glaunch -N3 --dry-run true >/dev/null 2>&1'
+await sh -c '! glaunchctl steps | grep -q "without n3"'
 recovered 'a mended link'
 finish

@@ -47,7 +47,7 @@ func TestGPUMapCountsWithinTheJobsGPUs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var want strings.Builder
 			for rank := range 13 {
-				fmt.Fprintf(&want, "%d 0xC %d %s %[3]s 2,3\n", rank, 2+rank%2, strings.Split(site.tokens, ",")[rank%2])
+				fmt.Fprintf(&want, "%d 0xC %d %s %[3]s %[2]d\n", rank, 2+rank%2, strings.Split(site.tokens, ",")[rank%2])
 			}
 			env := append([]string{"CUDA_VISIBLE_DEVICES=" + site.tokens, site.nvml}, job...)
 			gpuExpect(t, harness.Run(t, env, gpuWithoutSlurm+harness.ReadFile(t, "../gpus/map.sh")), want.String())

@@ -112,7 +112,7 @@ type AttemptObject struct {
 	Nodes   string    `json:"nodes"`
 	Started time.Time `json:"started"`
 	Seconds float64   `json:"seconds"`
-	PeakKB  int64     `json:"peak_kb"`
+	PeakKB  int64     `json:"peak_kb,omitempty"`
 }
 
 func itemObjects(entries iter.Seq[study.Entry]) (objects []itemObject) {
@@ -157,7 +157,7 @@ func writeItemsCSV(out io.Writer, columns []string, entries iter.Seq[study.Entry
 		figures[1] = string(e.State)
 		if r := e.Last; r != nil {
 			figures = append(figures[:2], strconv.Itoa(r.Status), r.Reason, strconv.Itoa(r.Try), r.Nodes[0],
-				r.Start.Format(time.RFC3339), strconv.FormatFloat(r.Took.Seconds(), 'f', 3, 64), strconv.FormatInt(r.PeakMemoryKB, 10))
+				r.Start.Format(time.RFC3339), strconv.FormatFloat(r.Took.Seconds(), 'f', 3, 64), r.Peak())
 		}
 		write(slices.Concat(cells, figures))
 	}

@@ -23,7 +23,7 @@ func logAfter(t *testing.T, list string) string {
 func TestLogFormat(t *testing.T) {
 	const times = `\t\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z\t\d+\.\d{3}\t`
 	want := regexp.MustCompile(`^# glaunch job log, version 3 {"command":"app",.*}\nitem\ttry\tstart\tseconds\tstatus\tline\tnode\tstep\treason\tpeak_kb\tid\toutcome\toutput\n` +
-		`1\t1` + times + `0\t"a\\t\\"é\\xff"\tn1\t0\texited\t0\t\w+\tdone\t""\n2\t1` + times + `3\t"3"\tn1\t1\texited\t0\t4e07408562bedb8b\tfailed\t""\n$`)
+		`1\t1` + times + `0\t"a\\t\\"é\\xff"\tn1\t0\texited\t-\t\w+\tdone\t""\n2\t1` + times + `3\t"3"\tn1\t1\texited\t-\t4e07408562bedb8b\tfailed\t""\n$`)
 	if got := contents(logAfter(t, "a\t\"é\xff\n3\n")); !want.MatchString(got) {
 		t.Errorf("the log is\n%s", got)
 	}

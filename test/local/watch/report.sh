@@ -27,5 +27,5 @@ export GLAUNCH_CLUSTER=nodes=2,cores=2
 large='((SLURM_PROCID != 3)) || dd if=/dev/zero of=/dev/null bs=200M count=1 status=none'
 mentions 'the largest rank' 'M (rank 3 on n2)' "$(report -n4 bash -c "$large" | grep 'peak memory')"
 check 'the history' '3 n2 true' \
-  "$(glaunchctl history --json | jq -r 'last | .largest_rank, .largest_rank_node, .summed_peak_memory_kb > .peak_memory_kb and .peak_memory_kb > 200000' | xargs)"
+  "$(glaunchctl history --json | jq -r 'last | .largest_rank, .largest_rank_node, .summed_peak_memory_kb >= .peak_memory_kb and .peak_memory_kb > 200000' | xargs)"
 finish

@@ -57,7 +57,7 @@ func (r *Row) AppendTo(row []byte) []byte {
 	row = append(append(row, cmp.Or(hostlist.Compress(r.Nodes), "-")...), '\t')
 	row = append(strconv.AppendInt(row, int64(r.StepID), 10), '\t')
 	row = append(append(row, r.Reason...), '\t')
-	row = append(strconv.AppendInt(row, r.PeakMemoryKB, 10), '\t')
+	row = append(append(row, cmp.Or(r.Peak(), "-")...), '\t')
 	return r.appendIdentity(row)
 }
 
@@ -113,4 +113,12 @@ func (done Upgrader) Upgrade(line string) string {
 		done[first]++
 	}
 	return strings.TrimSuffix(string(row.appendIdentity([]byte(line+strings.Repeat("\t-", 10-len(cells))+"\t"))), "\n")
+}
+
+// Peak is PeakMemoryKB in digits, or empty if that is not known.
+func (r *Row) Peak() string {
+	if r.PeakMemoryKB == 0 {
+		return ""
+	}
+	return strconv.FormatInt(r.PeakMemoryKB, 10)
 }

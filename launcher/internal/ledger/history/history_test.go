@@ -212,7 +212,7 @@ func TestTheExtremeRanksAreNamedWithTheirNodes(t *testing.T) {
 	}
 	usage.Add("n2", protocol.TaskExit{Rank: 3})
 	partly.SetUsage(usage)
-	want.SummedPeakKB, want.LeastMemory, want.LeastCPU = 0, nil, &Extreme{0, 3, "n2"}
+	want.LeastMemory, want.LeastCPU = nil, &Extreme{0, 3, "n2"}
 	if !cmp.Equal(want, partly) {
 		t.Error("with a rank that was not measured:", cmp.Diff(want, partly))
 	}

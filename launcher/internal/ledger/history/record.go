@@ -218,10 +218,7 @@ func (r *Record) SetUsage(usage protocol.Usage) {
 	}
 	r.CPUSeconds, r.SystemSeconds = usage.CPUTime.Seconds(), new(usage.SystemTime.Seconds())
 	if largest := usage.Largest; largest.Value > 0 {
-		r.PeakMemoryKB, r.LargestRank, r.LargestNode = largest.Value, &largest.Rank, largest.Node
-	}
-	if usage.Smallest.Value > 0 {
-		r.SummedPeakKB = usage.SummedPeakKB
+		r.PeakMemoryKB, r.LargestRank, r.LargestNode, r.SummedPeakKB = largest.Value, &largest.Rank, largest.Node, usage.SummedPeakKB
 	}
 	if usage.Ranks > 1 {
 		r.MostCPU, r.LeastCPU = newExtreme(usage.MostCPU, 1e9), newExtreme(usage.LeastCPU, 1e9)

@@ -16,9 +16,10 @@ import (
 
 const (
 	// The pause between samples is a quarter of the youngest step's age, within these bounds.
-	shortestPause, longestPause = 100 * time.Millisecond, 5 * time.Second
+	shortestPause, longestPause = 20 * time.Millisecond, 5 * time.Second
 	// sampleShare keeps the sampling to that part of one core, however many processes the node has.
 	sampleShare = 100
+	longestRest = time.Second // on a crowded node a sample takes long, though it costs little
 	// parentSlackKB allows for the kernel's counts of pages, which are not exact.
 	parentSlackKB = 1024
 )
@@ -117,7 +118,7 @@ func (s *sampler) sample() {
 			}
 		}
 	}
-	s.due, s.rest = time.Time{}, time.Now().Add(min(sampleShare*time.Since(began), longestPause))
+	s.due, s.rest = time.Time{}, time.Now().Add(min(sampleShare*time.Since(began), longestRest))
 	for watched := range s.steps {
 		s.plan(min(max(time.Since(watched.started)/4, shortestPause), longestPause))
 	}

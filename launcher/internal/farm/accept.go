@@ -11,6 +11,7 @@ import (
 	"io"
 	"iter"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -20,7 +21,10 @@ import (
 	"glaunch/launcher/internal/sys/text"
 )
 
-const feedLength = 64 // items between the reader and the backlog
+const (
+	feedLength = 64      // items between the reader and the backlog
+	largeList  = 1 << 20 // bytes
+)
 
 // source is an accepted list, and the items of it that are to run.
 type source struct {
@@ -97,6 +101,10 @@ func (f *farm) survey() (*source, error) {
 	l, err := items.OpenList(f.options, &f.filler.Marks, f.Stdin)
 	if err != nil {
 		return nil, err
+	}
+	if l.Info().Size() > largeList {
+		// The checks keep up to three maps of all items. Those have no pointers, so collecting often costs little.
+		defer debug.SetGCPercent(debug.SetGCPercent(25))
 	}
 	s := &source{list: l, outputs: newOutputFiles(f, l), log: f.describeStudy(l)}
 	err = f.checkOptions(s)

@@ -12,8 +12,9 @@ import (
 const (
 	// readAhead bounds the backlog in bytes. It is large so that small rows are found far down a table,
 	// and so that most piped lists are read to their end at once, which gives the progress bar its total.
-	readAhead    = 4 << 20
-	itemOverhead = 128
+	readAhead       = 4 << 20
+	itemOverhead    = 192
+	variantOverhead = 4 << 10
 )
 
 // task is an item with the story of its attempts.
@@ -27,6 +28,15 @@ type task struct {
 	verdict  study.Verdict
 	stale    bool // it was waiting at the last look
 	status   int  // not 0 once it has failed for good
+}
+
+// size is the memory that a waiting task holds.
+func (t *task) size() int {
+	size := len(t.Line) + len(t.Named) + itemOverhead
+	if t.Number == t.firstItem {
+		size += variantOverhead
+	}
+	return size
 }
 
 // backlog keeps each shape's items in the order of the list, and the shapes in the order of their first items.
@@ -45,7 +55,7 @@ func (b *backlog) add(t *task) {
 		defer b.list(s)
 	}
 	s.waiting = slices.Insert(s.waiting, at, t)
-	b.items, b.bytes = b.items+1, b.bytes+len(t.Line)+itemOverhead
+	b.items, b.bytes = b.items+1, b.bytes+t.size()
 }
 
 // take removes a shape's item at a position near the front.
@@ -55,7 +65,7 @@ func (b *backlog) take(s *shape, at int) *task {
 	copy(s.waiting[1:], s.waiting[:at])
 	s.waiting[0], s.waiting = nil, s.waiting[1:]
 	b.list(s)
-	b.items, b.bytes = b.items-1, b.bytes-len(t.Line)-itemOverhead
+	b.items, b.bytes = b.items-1, b.bytes-t.size()
 	return t
 }
 

@@ -21,9 +21,10 @@ const mostVariants = 1024 // kept for the items to come
 
 // variant is the step of all items that have the same open values, with marks still in its texts.
 type variant struct {
-	request step.Request
-	retries int
-	shape   *shape
+	request   step.Request
+	retries   int
+	firstItem int // the number of that for which it was made
+	shape     *shape
 }
 
 // shape is a demand for resources. Its items can take each other's places.
@@ -78,7 +79,7 @@ func (c *catalog) of(item items.Item) (*variant, error) {
 	if len(c.variants) == mostVariants {
 		clear(c.variants)
 	}
-	c.variants[key] = found
+	c.variants[key], found.firstItem = found, item.Number
 	return found, nil
 }
 

@@ -46,7 +46,7 @@ study='glaunch --each list --as-job -N2 --exact --joblog study --resume --drain=
 first=$(sbatch --parsable -N2 --ntasks-per-node=1 --wrap "$study")
 await has_lines 2 solving
 scancel -s USR1 "$first"
-drained() { ! glaunchctl --job "$first" steps | grep -q pending; }
+drained() { ! glaunchctl --job "$first" steps 2>&1 | grep -q pending; }
 await drained
 touch "go.$first"
 await test -s "status.$first"

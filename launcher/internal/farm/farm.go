@@ -126,7 +126,7 @@ func (f *farm) loop(done <-chan error) error {
 			f.takeItems(t, more)
 		case signal := <-f.Signals:
 			s.onSignal(signal)
-			s.pendingLog.note(signal, f.options.Withheld)
+			s.pendingLog.note(signal)
 		case <-logDue:
 			logDue = nil
 			s.logUpTo(time.Now().Add(-f.SignalLag))

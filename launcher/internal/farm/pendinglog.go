@@ -23,8 +23,8 @@ type pendingLog struct {
 	warning syscall.Signal
 }
 
-func (p *pendingLog) note(signal protocol.Signal, withheld syscall.Signal) {
-	if signal.IsJobs() && signal.Warns() && signal.Number != withheld {
+func (p *pendingLog) note(signal protocol.Signal) {
+	if signal.IsJobs() && signal.Warns() {
 		p.warned, p.warning = time.Now(), signal.Number
 	}
 }

@@ -158,7 +158,7 @@ func (s *starter) newFork(local int, program *readyProgram, ends *taskEnds) *For
 	task := &s.Part.Plan.Tasks[local]
 	command := process.Command{
 		Args: program.Command, Dir: program.dir, Files: ends.files, Terminal: s.hasTerminal(task), Traceable: true, PIDVariable: PIDVariable,
-		Umask: &s.Step.Umask, Nice: s.Step.Nice, Limits: s.Step.Limits, IgnoresHangup: s.Step.IgnoresHangup, Mark: s.Step.Key.Mark(task.Rank),
+		Umask: &s.Step.Umask, Nice: s.Step.Nice, Limits: s.Step.Limits, IgnoresHangup: s.Step.IgnoresHangup, Ignores: s.Step.Withheld, Mark: s.Step.Key.Mark(task.Rank),
 	}
 	var input unix.Stat_t
 	if len(ends.files) > 0 && unix.Fstat(ends.files[0], &input) == nil {

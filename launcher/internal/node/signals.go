@@ -7,14 +7,17 @@ package node
 // it as well, and the launcher's is passed on unless it is an echo of the job's.
 
 import (
+	"os"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
 
-	"glaunch/launcher/internal/protocol"
-
 	"golang.org/x/sys/unix"
+
+	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/sys/process"
 )
 
 const (
@@ -43,7 +46,8 @@ type signalRule struct {
 	target   signalTarget
 	killWait time.Duration
 	echo     time.Duration  // 0 outside Slurm
-	withheld syscall.Signal // is not passed on from the shim
+	withheld syscall.Signal // a signal of the job's that the tasks start with ignored, since Slurm may send it to every process
+	key      process.StepKey
 
 	mutex  sync.Mutex
 	states map[syscall.Signal]*signalState
@@ -77,7 +81,7 @@ func (r *signalRule) hear(signal protocol.Signal) {
 		r.target.kill()
 		return
 	}
-	if signal.Source == protocol.FromShim && signal.Number == r.withheld {
+	if signal.Number == r.withheld && (signal.Source == protocol.FromShim || signal.Source == protocol.FromAgent && r.allIgnore(signal.Number)) {
 		return
 	}
 	r.mutex.Lock()
@@ -108,6 +112,16 @@ func (r *signalRule) hear(signal protocol.Signal) {
 	default:
 		r.pass(signal, state)
 	}
+}
+
+// allIgnore reports whether no process of the step has put a handler in place, and so might stop early. A launcher among them only passes it on.
+func (r *signalRule) allIgnore(number syscall.Signal) bool {
+	own, _ := os.Stat(process.Self)
+	found, err := process.Census(func(step process.StepKey, _ int) bool { return step == r.key })
+	return err == nil && !slices.ContainsFunc(found, func(p process.Process) bool {
+		program, _ := os.Stat("/proc/" + strconv.Itoa(p.PID) + "/exe")
+		return !os.SameFile(program, own) && process.Catches(p.PID, number)
+	})
 }
 
 func (r *signalRule) noteJobSignal(signal protocol.Signal, state *signalState) {

@@ -70,7 +70,7 @@ func newTasks(runner *Runner, step *protocol.Step, part *protocol.Part, hardware
 		runner:  runner, prepared: time.Now(), onEvent: onEvent, pids: map[int]bool{},
 		hooked: make(chan struct{}), launched: make(chan struct{}), stopping: make(chan struct{}), killed: make(chan struct{}), gone: make(chan struct{}),
 	}
-	t.signals = signalRule{target: t, killWait: step.KillWait, withheld: step.Withheld, echo: runner.Host.Echo}
+	t.signals = signalRule{target: t, killWait: step.KillWait, withheld: step.Withheld, key: step.Key, echo: runner.Host.Echo}
 	return t
 }
 

@@ -29,12 +29,13 @@ type Command struct {
 	Nice          *int
 	Limits        []Limit
 	Mark          Mark
-	OOMScore      int  // above 0, makes it a likelier victim than this process when memory runs out
-	Traceable     bool // lets the other children of this process attach, where Yama allows only ancestors
-	Terminal      bool // descriptor 0 becomes the controlling terminal
-	IgnoresHangup bool // starts as under nohup
-	Outlives      bool // is not killed when this process dies
-	KeepsSession  bool // stays in the caller's session and process group
+	OOMScore      int            // above 0, makes it a likelier victim than this process when memory runs out
+	Traceable     bool           // lets the other children of this process attach, where Yama allows only ancestors
+	Terminal      bool           // descriptor 0 becomes the controlling terminal
+	IgnoresHangup bool           // starts as under nohup
+	Ignores       syscall.Signal // starts with this one ignored too, unless it is 0
+	Outlives      bool           // is not killed when this process dies
+	KeepsSession  bool           // stays in the caller's session and process group
 }
 
 // Null stands for /dev/null among a command's files.

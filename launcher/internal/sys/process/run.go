@@ -110,7 +110,7 @@ func (s *Supervisor) StartDaemon(mode string, input []byte, files ...*os.File) e
 	}
 	steps := s.prepare(&command, s.highest, 0)
 	steps.must(unix.SYS_CLONE, uintptr(unix.SIGCHLD))
-	steps.resetSignals(false)
+	steps.resetSignals(&Command{})
 	steps.exec(&command)
 	if _, err := s.create(steps, (*script).spawn, func(Exit) {}); err != nil {
 		return err

@@ -190,14 +190,17 @@ func (s *script) limit(limit Limit) {
 }
 
 // resetSignals drops Go's handlers, which must never run in the child, and whatever the caller ignored.
-func (s *script) resetSignals(ignoresHangup bool) {
+func (s *script) resetSignals(command *Command) {
 	zeros := address(s, new([4]uint64)) // both the default action and the empty set
 	for number := syscall.Signal(1); number <= unix.SIGSYS; number++ {
 		if number != unix.SIGKILL && number != unix.SIGSTOP {
 			s.must(unix.SYS_RT_SIGACTION, uintptr(number), zeros, 0, signalSetBytes)
 		}
 	}
-	if ignoresHangup {
+	if command.Ignores != 0 {
+		s.must(unix.SYS_RT_SIGACTION, uintptr(command.Ignores), address(s, &action{handler: ignored}), 0, signalSetBytes)
+	}
+	if command.IgnoresHangup {
 		s.must(unix.SYS_RT_SIGACTION, uintptr(unix.SIGHUP), address(s, &action{handler: ignored}), 0, signalSetBytes)
 	}
 	s.must(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, zeros, 0, signalSetBytes)

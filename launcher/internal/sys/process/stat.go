@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -66,6 +67,15 @@ func parseStat(line []byte) (found Stat, alive bool) {
 func PeakKB(pid int) int64 {
 	table, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
 	return NumberAfter("VmHWM:", table)
+}
+
+// Catches reports whether a process has a handler for a signal.
+func Catches(pid int, number syscall.Signal) bool {
+	table, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	_, rest, _ := strings.Cut(string(table), "\nSigCgt:\t")
+	line, _, _ := strings.Cut(rest, "\n")
+	mask, _ := strconv.ParseUint(line, 16, 64)
+	return mask>>(number-1)&1 != 0
 }
 
 // NumberAfter reads the line of a kernel's table that begins with label.

@@ -49,7 +49,7 @@ func (s *Supervisor) Start(command Command, onExit func(Exit)) (int, error) {
 	end, releasePool := s.moveToPool(&command)
 	defer releasePool()
 	steps := s.prepare(&command, s.highest, end)
-	steps.resetSignals(command.IgnoresHangup)
+	steps.resetSignals(&command)
 	steps.exec(&command)
 	pid, err := s.create(steps, (*script).spawn, onExit)
 	if err != nil {

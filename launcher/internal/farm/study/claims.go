@@ -317,7 +317,7 @@ func (p *pass) choose(ctx context.Context, state *share.State, free float64, emp
 			held[items.ID(claim.ID)] = member.Name != p.membership.Name
 		}
 	}
-	numbering := p.known.numbering(state, p.Total)
+	numbering := p.known.numbering(state, p.membership.Name, p.Total)
 	p.pending, p.full = slices.DeleteFunc(p.pending, p.settle), false
 	for at := 0; !p.stopped && ctx.Err() == nil; at++ {
 		for at == len(p.pending) {

@@ -113,13 +113,16 @@ type numbering struct {
 	total int              // of the list, if known
 }
 
-func (k *knowledge) numbering(state *share.State, total int) *numbering {
+func (k *knowledge) numbering(state *share.State, self string, total int) *numbering {
 	n := &numbering{knowledge: k, lost: map[items.ID]int{}, total: total}
 	for _, claim := range state.Lost {
 		n.lost[items.ID(claim.ID)] = int(claim.Number)
 		n.inUse.add(int(claim.Number))
 	}
 	for _, member := range state.Members {
+		if member.Name == self { // whose numbers are known, and may include those just handed back
+			continue
+		}
 		for _, claim := range member.Claims {
 			n.inUse.add(int(claim.Number))
 		}

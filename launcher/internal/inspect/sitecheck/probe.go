@@ -39,7 +39,7 @@ func Probe(supervisor *process.Supervisor, out io.Writer) error {
 		name, value, _ := strings.Cut(entry, "=")
 		own["$"+name] = value
 	}
-	if sbatch := os.Getenv("GLAUNCH_SBATCH"); sbatch != "" { // glaunch puts that first, to keep its offer of PMI out of the next job
+	if sbatch := os.Getenv("GLAUNCH_SBATCH"); sbatch != "" && own["$PATH"] != "" { // glaunch puts that first, to keep its offer of PMI out of the next job
 		own["$PATH"] = strings.Replace(own["$PATH"], filepath.Dir(sbatch)+":", "", 1)
 	}
 	return own.write(out, os.Getenv("SLURM_PROCID"))

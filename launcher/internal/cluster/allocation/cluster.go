@@ -37,6 +37,7 @@ func (s siteEntry) defaults() (engine.SiteDefaults, error) {
 	return engine.SiteDefaults{
 		BlockAcrossSockets: s.BlockAcrossSockets, PackNodes: s.PackNodes, OneTaskPerCore: s.OneTaskPerCore,
 		WholeStepsTakeGPUs: s.WholeStepsTakeGPUs, Unconfined: s.Unconfined, GPUsInRankOrder: s.GPUsInRankOrder, Binding: binding, Fallback: fallback,
+		BySwitch: s.BySwitch, ConfinesDevices: s.ConfinesDevices,
 	}, cmp.Or(bindingErr, fallbackErr)
 }
 
@@ -113,6 +114,7 @@ func (n nodeEntry) node(machine *topology.Machine, all idset.Set) (engine.Node, 
 	gpus, gpusErr := partOf("gpus", n.Job.GPUs, idset.Range(0, len(n.GPUs)-1))
 	node := engine.Node{
 		Machine: machine, CPUs: cpus, GPUs: gpus, Features: n.Features, HetGroup: n.Job.HetGroup,
+		Switch: n.Job.Switch, GRES: gresOf(n.Job.GRES), ImpliedGRES: gresOf(n.Job.ImpliedGRES),
 		ImpliedGPUs: valueOr(n.Job.ImpliedGPUs, gpus.Len()), MemoryMB: valueOr(n.Job.MemoryMB, defaultMemoryMB),
 		ImpliedGPUType: n.Job.ImpliedGPUType, CPULimit: n.Job.CPULimit,
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,14 +18,14 @@ import (
 // fullCluster has every field.
 const fullCluster = `{"threads_per_core": 1, "enforce_binding": true,
  "site": {"block_across_sockets": true, "pack_nodes": true, "one_task_per_core": true,
-  "whole_steps_take_gpus": true, "unconfined": true, "gpus_in_rank_order": true, "binding": "cores", "fallback_binding": "threads"},
+  "whole_steps_take_gpus": true, "unconfined": true, "gpus_in_rank_order": true, "by_switch": true, "confines_devices": true, "binding": "cores", "fallback_binding": "threads"},
  "nodes": [
   {"name": "gpu[08-09]", "cores": ["0,4", "1,5", "2,6", "3,7"], "sockets": ["0-1,4-5", "2-3,6-7"],
    "numa": ["2-3,6-7", "", "0-1,4-5"], "caches": ["0,4", "1,5", "2-3,6-7"], "features": ["ib"], "cores_are_cpus": true,
    "gpus": [{"cpus": "0-1,4-5", "links": [0, 4]},
             {"cpus": "2-3,6-7", "vendor": "amd", "model": "MI250", "type": "mi", "uuid": "GPU-7", "pci": "0000:c1:00.0", "minor": 0,
              "token": "0", "slurm_id": 5, "links": [4, 0]}],
-   "job": {"cpus": "2-3,6-7", "gpus": "1", "memory_mb": 400, "implied_gpus": 0, "implied_gpu_type": "mi", "cpu_limit": 1, "het_group": 1}},
+   "job": {"cpus": "2-3,6-7", "gpus": "1", "memory_mb": 400, "implied_gpus": 0, "implied_gpu_type": "mi", "cpu_limit": 1, "het_group": 1, "switch": 2, "gres": [{"name": "nic", "count": 2}], "implied_gres": [{"name": "nic", "count": 1}]}},
   {"name": "plain", "cores": ["0", "1"], "gpus": [{}]}
 ]}`
 
@@ -47,6 +48,7 @@ func TestEveryFieldOfAClusterFile(t *testing.T) {
 	expect(t, fmt.Sprint(cluster.Nodes[0].Machine.GPUs[1]), "{0 5 amd MI250 mi GPU-7 0000:c1:00.0 0 2-3,6-7 [4 0]}")
 	expect(t, fmt.Sprint(cluster.ThreadsPerCore, cluster.Defaults), fmt.Sprint(1, engine.SiteDefaults{
 		BlockAcrossSockets: true, PackNodes: true, OneTaskPerCore: true, WholeStepsTakeGPUs: true, Unconfined: true, GPUsInRankOrder: true,
+		BySwitch: true, ConfinesDevices: true,
 		Binding: engine.BindCores, Fallback: engine.BindThreads}))
 }
 
@@ -56,10 +58,11 @@ func TestAClusterFileCanSetAllThatTheEngineReads(t *testing.T) {
 	must(t, err)
 	checkRoundTrip(t, cluster)
 	node := cluster.Nodes[0]
-	node.ImpliedGPUs, node.Machine.GPUs[1].Minor = 1, 1 // the file sets these to 0
+	node.ImpliedGPUs, node.Machine.GPUs[1].Minor = 1, 1          // the file sets these to 0
+	live := []string{"Foreign", "Ports", "VNIs", "GPUVariables"} // these come of running Slurm steps
 	for _, part := range []any{cluster, cluster.Defaults, node, *node.Machine, node.Machine.GPUs[1]} {
 		for field, value := range reflect.ValueOf(part).Fields() {
-			if value.IsZero() {
+			if value.IsZero() && !slices.Contains(live, field.Name) {
 				t.Errorf("fullCluster does not set %T.%s", part, field.Name)
 			}
 		}

@@ -23,6 +23,8 @@ type siteEntry struct {
 	WholeStepsTakeGPUs bool   `json:"whole_steps_take_gpus,omitzero"`
 	Unconfined         bool   `json:"unconfined,omitzero"`
 	GPUsInRankOrder    bool   `json:"gpus_in_rank_order,omitzero"`
+	BySwitch           bool   `json:"by_switch,omitzero"`
+	ConfinesDevices    bool   `json:"confines_devices,omitzero"`
 	Binding            string `json:"binding,omitzero"`
 	Fallback           string `json:"fallback_binding,omitzero"`
 }
@@ -61,6 +63,30 @@ type jobEntry struct {
 	ImpliedGPUType string  `json:"implied_gpu_type,omitzero"`
 	CPULimit       int     `json:"cpu_limit,omitzero"`
 	HetGroup       int     `json:"het_group,omitzero"`
+	Switch         int     `json:"switch,omitzero"`
+
+	GRES        []amountEntry `json:"gres,omitzero"`
+	ImpliedGRES []amountEntry `json:"implied_gres,omitzero"`
+}
+
+type amountEntry struct {
+	Name  string `json:"name"`
+	Count uint64 `json:"count"`
+}
+
+func gresOf(entries []amountEntry) (gres engine.GRES) {
+	const most = 1 << 56
+	for _, entry := range entries {
+		gres = gres.Plus(engine.GRES{{Name: entry.Name, Count: int64(min(entry.Count, most))}})
+	}
+	return gres
+}
+
+func amountEntriesOf(gres engine.GRES) (entries []amountEntry) {
+	for _, amount := range gres {
+		entries = append(entries, amountEntry{amount.Name, uint64(amount.Count)})
+	}
+	return entries
 }
 
 func bindingNames() map[engine.CPUBindMode]string {

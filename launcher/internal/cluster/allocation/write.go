@@ -57,6 +57,7 @@ func siteEntryOf(site engine.SiteDefaults) siteEntry {
 	return siteEntry{
 		BlockAcrossSockets: site.BlockAcrossSockets, PackNodes: site.PackNodes, OneTaskPerCore: site.OneTaskPerCore,
 		WholeStepsTakeGPUs: site.WholeStepsTakeGPUs, Unconfined: site.Unconfined, GPUsInRankOrder: site.GPUsInRankOrder,
+		BySwitch: site.BySwitch, ConfinesDevices: site.ConfinesDevices,
 		Binding: bindingNames()[site.Binding], Fallback: bindingNames()[site.Fallback],
 	}
 }
@@ -89,6 +90,7 @@ func jobEntryOf(node engine.Node) jobEntry {
 	return jobEntry{
 		CPUs: new(node.CPUs.String()), GPUs: new(node.GPUs.String()), MemoryMB: unless(node.MemoryMB, 0),
 		ImpliedGPUs: unless(node.ImpliedGPUs, node.GPUs.Len()), ImpliedGPUType: node.ImpliedGPUType, CPULimit: node.CPULimit, HetGroup: node.HetGroup,
+		Switch: node.Switch, GRES: amountEntriesOf(node.GRES), ImpliedGRES: amountEntriesOf(node.ImpliedGRES),
 	}
 }
 

@@ -244,7 +244,7 @@ func (l *launcher) checkCommands(caller *step.Caller) error {
 			continue
 		}
 		name, dir := component.Command[0], process.Within(caller.Dir, component.Dir)
-		if !process.IsProgram(process.Within(dir, process.Look(name, caller.Env, dir))) {
+		if !process.IsProgram(process.Within(dir, process.LookPath(name, caller.Env, dir))) {
 			return fmt.Errorf("%q is no program that can be run on %s; if only the step's nodes have it, unset SLURM_TEST_EXEC", name, caller.Host)
 		}
 	}

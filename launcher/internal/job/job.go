@@ -121,7 +121,7 @@ func (j *Job) cleanUp(key process.StepKey, nodes []string) error {
 	if j.Agents != nil {
 		return j.Agents.CleanUp(key, nodes)
 	}
-	return process.Tracker{Key: key}.Sweep()
+	return process.Tracker{Key: key}.KillAll()
 }
 
 // Usage tells what the job's steps hold now, and changes nothing.

@@ -158,7 +158,7 @@ func (s *starter) newFork(local int, program *readyProgram, ends *taskEnds) *For
 	task := &s.Part.Plan.Tasks[local]
 	command := process.Command{
 		Args: program.Command, Dir: program.dir, Files: ends.files, Terminal: s.hasTerminal(task), Traceable: true, PIDVariable: PIDVariable,
-		Umask: &s.Step.Umask, Nice: s.Step.Nice, Limits: s.Step.Limits, IgnoresHangup: s.Step.IgnoresHangup, Ignores: s.Step.Withheld, Mark: s.Step.Key.Mark(task.Rank),
+		Umask: &s.Step.Umask, Nice: s.Step.Nice, Limits: s.Step.Limits, IgnoresHangup: s.Step.IgnoresHangup, Ignores: s.Step.Withheld, Tag: s.Step.Key.Tag(task.Rank),
 	}
 	var input unix.Stat_t
 	if len(ends.files) > 0 && unix.Fstat(ends.files[0], &input) == nil {
@@ -198,7 +198,7 @@ func (s *starter) complete(fork *Fork, program *readyProgram) error {
 	name, env := command.Args[0], command.Env
 	if _, found := program.paths[name]; !found {
 		// If the step is ended meanwhile, the task is not forked.
-		program.paths[name], _ = unlessEnded(s.Tasks, name, func() (string, error) { return process.Look(name, env, program.dir), nil }, nil)
+		program.paths[name], _ = unlessEnded(s.Tasks, name, func() (string, error) { return process.LookPath(name, env, program.dir), nil }, nil)
 	}
 	command.Path = program.paths[name]
 	return nil

@@ -183,5 +183,5 @@ func (r *Runner) CleanUp(step process.Tracker) error {
 		case <-time.After(t.Step.KillWait + time.Second): // the tracker has a limit of its own
 		}
 	}
-	return step.Sweep()
+	return step.KillAll()
 }

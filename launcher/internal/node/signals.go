@@ -117,7 +117,7 @@ func (r *signalRule) hear(signal protocol.Signal) {
 // allIgnore reports whether no process of the step has put a handler in place, and so might stop early. A launcher among them only passes it on.
 func (r *signalRule) allIgnore(number syscall.Signal) bool {
 	own, _ := os.Stat(process.Self)
-	found, err := process.Census(func(step process.StepKey, _ int) bool { return step == r.key })
+	found, err := process.Scan(func(step process.StepKey, _ int) bool { return step == r.key })
 	return err == nil && !slices.ContainsFunc(found, func(p process.Process) bool {
 		program, _ := os.Stat("/proc/" + strconv.Itoa(p.PID) + "/exe")
 		return !os.SameFile(program, own) && process.Catches(p.PID, number)

@@ -199,7 +199,7 @@ func (t *Tasks) endLeftovers() {
 	if !isClosed(t.killed) {
 		t.Tracker.Drain(t.inputPipes, t.IsWriting, t.killed)
 	}
-	if err := t.Tracker.Sweep(); err != nil {
+	if err := t.Tracker.KillAll(); err != nil {
 		t.fail(1, err)
 	}
 }

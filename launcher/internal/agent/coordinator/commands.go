@@ -162,7 +162,7 @@ func (l *launch) begin() (pid int, input, output *os.File, err error) {
 	output = os.NewFile(uintptr(out[0]), "output")
 	// With a reading end of its own, srun gets no SIGPIPE when the coordinator dies, on which it would kill the running steps.
 	pid, err = l.supervisor.Start(process.Command{
-		Path: process.Look(l.args[0], l.env, "."), Args: l.args, Env: l.env, Files: []int{in[0], out[1], out[1], out[0]}, Outlives: true,
+		Path: process.LookPath(l.args[0], l.env, "."), Args: l.args, Env: l.env, Files: []int{in[0], out[1], out[1], out[0]}, Outlives: true,
 	}, func(process.Exit) {})
 	if err != nil {
 		return 0, nil, nil, errors.Join(err, input.Close(), output.Close())

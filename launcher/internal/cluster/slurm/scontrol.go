@@ -34,7 +34,7 @@ func (c Client) patience() time.Duration {
 
 // scontrol returns that program's path, or "".
 func (c Client) scontrol() string {
-	if path := process.Look("scontrol", os.Environ(), "/"); filepath.IsAbs(path) {
+	if path := process.LookPath("scontrol", os.Environ(), "/"); filepath.IsAbs(path) {
 		return path
 	}
 	srun, err := FindSrun(c.Env)

@@ -28,7 +28,7 @@ func familiesIn(steps []process.StepKey) []family {
 		positions[key] = index + 1
 	}
 	wanted := func(key process.StepKey, _ int) bool { return positions[key] > 0 }
-	processes, _ := process.Census(wanted) // without /proc there is nothing to see
+	processes, _ := process.Scan(wanted) // without /proc there is nothing to see
 	if slices.ContainsFunc(steps, process.StepKey.IsSlurms) {
 		slurms, _ := process.SlurmCensus("", wanted)
 		processes = append(processes, slurms...)

@@ -63,10 +63,10 @@ func start(t *testing.T, script string, env ...string) task {
 	var err error
 	started.pid, err = supervisor().Start(process.Command{
 		Path: "/bin/bash", Args: []string{"bash", "-c", script}, Env: append(env, "PATH="+os.Getenv("PATH")),
-		Files: []int{0, int(writer.Fd()), 2}, Mark: started.key.Mark(0),
+		Files: []int{0, int(writer.Fd()), 2}, Tag: started.key.Tag(0),
 	}, func(process.Exit) {})
 	_ = writer.Close()
-	t.Cleanup(func() { _, _ = process.Tracker{Key: started.key}.Sweep(), reader.Close() })
+	t.Cleanup(func() { _, _ = process.Tracker{Key: started.key}.KillAll(), reader.Close() })
 	if line, _ := started.output.ReadString('\n'); err != nil || line != "ready\n" {
 		t.Fatalf("%q, %v", line, err)
 	}

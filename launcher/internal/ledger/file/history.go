@@ -107,7 +107,7 @@ func markLiveTasks(steps []history.Current) {
 		return
 	}
 	live := map[process.StepKey]bool{}
-	found, _ := process.Census(func(process.StepKey, int) bool { return true }) // without /proc there are none
+	found, _ := process.Scan(func(process.StepKey, int) bool { return true }) // without /proc there are none
 	for _, member := range found {
 		live[member.Step] = true
 	}

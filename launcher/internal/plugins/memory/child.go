@@ -22,7 +22,7 @@ func (s *watchedStep) lostChild(peakKB int64, largestLivingKB func() int64) bool
 // largestLivingKB leaves out other jobs, whose cgroups have limits of their own.
 func largestLivingKB() (largest int64) {
 	own, _ := os.ReadFile("/proc/self/cgroup")
-	living, _ := process.Census(func(process.StepKey, int) bool { return true })
+	living, _ := process.Scan(func(process.StepKey, int) bool { return true })
 	for _, member := range living {
 		if theirs, _ := os.ReadFile("/proc/" + strconv.Itoa(member.PID) + "/cgroup"); bytes.Equal(own, theirs) {
 			largest = max(largest, member.ResidentKB)

@@ -169,7 +169,7 @@ func (w *watcher) sample() (needed bool) {
 	if len(limited) == 0 {
 		return false
 	}
-	found, _ := process.Census(func(key process.StepKey, rank int) bool {
+	found, _ := process.Scan(func(key process.StepKey, rank int) bool {
 		return limited[key] != nil && limited[key].tracker.Tracks(key, rank)
 	})
 	byStep := map[*watchedStep][]process.Process{}

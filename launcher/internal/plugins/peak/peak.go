@@ -105,7 +105,7 @@ func (s *sampler) sample() {
 	s.mutex.Unlock()
 	var sums map[rank]int64
 	if len(byKey) > 0 {
-		found, _ := process.Census(func(key process.StepKey, _ int) bool { return byKey[key] != nil }) // without /proc there are no samples
+		found, _ := process.Scan(func(key process.StepKey, _ int) bool { return byKey[key] != nil }) // without /proc there are no samples
 		own, _ := process.ReadStat("/proc/self/stat")
 		sums = sumByRank(found, own.Name)
 	}

@@ -65,7 +65,7 @@ func runScript(ctx context.Context, t *step.Try, program, kind string) error {
 	stepID := strconv.Itoa(t.Booking.StepID)
 	env := process.NewEnvironment(t.Caller.Env).With([]string{"SLURM_SCRIPT_CONTEXT=" + kind + "_srun", "SLURM_STEP_ID=" + stepID, "SLURM_STEPID=" + stepID})
 	exit, err := runUntilEnded(ctx, t, process.Command{
-		Path: process.Look(program, env, "."), Args: append([]string{program}, t.Request.Components[0].Command...), Env: env,
+		Path: process.LookPath(program, env, "."), Args: append([]string{program}, t.Request.Components[0].Command...), Env: env,
 		Files: []int{process.Null, 1, 2}, KeepsSession: true, IgnoresHangup: t.Caller.IgnoresHangup,
 	})
 	if err != nil {

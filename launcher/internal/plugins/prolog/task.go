@@ -96,7 +96,7 @@ func Run(prologs, command []string) int {
 	// The parent-death signal belongs to one thread, and only the thread that calls exec survives it.
 	runtime.LockOSThread()
 	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
-	path, errno := process.Look(command[0], env, "."), unix.EINVAL
+	path, errno := process.LookPath(command[0], env, "."), unix.EINVAL
 	errors.As(supervisor.Exec(path, command, env), &errno)
 	fmt.Fprintln(os.Stderr, "glaunch: error:", text.Printable(process.NewExecError(path, "", errno).Error()))
 	return int(errno)

@@ -28,7 +28,7 @@ type Command struct {
 	Umask         *int
 	Nice          *int
 	Limits        []Limit
-	Mark          Mark
+	Tag           Tag
 	OOMScore      int            // above 0, makes it a likelier victim than this process when memory runs out
 	Traceable     bool           // lets the other children of this process attach, where Yama allows only ancestors
 	Terminal      bool           // descriptor 0 becomes the controlling terminal

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Look finds a program as srun does: through the PATH in env, then in dir, where it will run.
+// LookPath finds a program as srun does: through the PATH in env, then in dir, where it will run.
 // A program that is nowhere keeps its name, so that exec gives the reason.
-func Look(name string, env []string, dir string) string {
+func LookPath(name string, env []string, dir string) string {
 	if strings.Contains(name, "/") {
 		return name
 	}

@@ -31,7 +31,7 @@ func (s *Supervisor) HasOrphans(step Tracker) bool {
 		if s.isChild(pid) {
 			continue
 		}
-		if mark, _ := markOf(pid); step.Tracks(mark.step(), mark.rank()) {
+		if tag, _ := tagOf(pid); step.Tracks(tag.step(), tag.rank()) {
 			return true
 		}
 	}

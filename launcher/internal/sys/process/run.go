@@ -104,7 +104,7 @@ func (s *Supervisor) StartDaemon(mode string, input []byte, files ...*os.File) e
 		return err
 	}
 	defer memory.Close()
-	command := Command{Path: self, Args: []string{self, mode}, Env: os.Environ(), Files: []int{int(memory.Fd()), Null, Null}, Mark: NoMark, Outlives: true}
+	command := Command{Path: self, Args: []string{self, mode}, Env: os.Environ(), Files: []int{int(memory.Fd()), Null, Null}, Tag: NoTag, Outlives: true}
 	for _, file := range files {
 		command.Files = append(command.Files, int(file.Fd()))
 	}

@@ -70,10 +70,10 @@ func (s *script) detach(command *Command, self int) {
 	}
 }
 
-func (s *script) mark(mark Mark) {
-	if mark != 0 {
+func (s *script) tag(tag Tag) {
+	if tag != 0 {
 		for _, resource := range carriers() {
-			s.limit(Limit{resource, uint64(mark)})
+			s.limit(Limit{resource, uint64(tag)})
 		}
 	}
 }

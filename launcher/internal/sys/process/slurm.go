@@ -47,8 +47,8 @@ func givenKey(getenv func(string) string) StepKey {
 
 // slurmTask reads a process that is itself a task. node is empty for any.
 func slurmTask(pid int, node string) (task Process, found bool) {
-	mark, err := markOf(pid)
-	if mark != 0 || err != nil {
+	tag, err := tagOf(pid)
+	if tag != 0 || err != nil {
 		return task, false
 	}
 	environ, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ") // a process that has ended has none
@@ -69,7 +69,7 @@ func slurmTask(pid int, node string) (task Process, found bool) {
 	return task, found
 }
 
-// SlurmCensus is Census for steps of Slurm's: their tasks on a node, or on any, with all descendants.
+// SlurmCensus is Scan for steps of Slurm's: their tasks on a node, or on any, with all descendants.
 func SlurmCensus(node string, wanted func(step StepKey, rank int) bool) ([]Process, error) {
 	pids, err := allPIDs()
 	var tasks []Process

@@ -63,7 +63,7 @@ func (s *Supervisor) prepare(command *Command, highest, end int) *script {
 	steps := &script{calls: make([]call, 0, 56)}
 	steps.copyFilesBelow(end)
 	steps.detach(command, s.self)
-	steps.mark(command.Mark)
+	steps.tag(command.Tag)
 	steps.adjustOOMScore(command.OOMScore)
 	steps.arrangeFiles(command, highest)
 	steps.bind(command)

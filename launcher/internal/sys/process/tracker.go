@@ -41,7 +41,7 @@ func (t Tracker) Tagged() ([]Process, error) {
 	if t.Key.IsSlurms() {
 		return SlurmCensus(t.Node, Tracker{Key: t.Key}.Tracks)
 	}
-	return Census(t.Tracks)
+	return Scan(t.Tracks)
 }
 
 // Processes lists the living ones, each with its rank.
@@ -50,8 +50,8 @@ func (t Tracker) Processes() ([]Process, error) {
 	return withDescendants(tagged), err
 }
 
-// Sweep kills them all, and waits until they are gone.
-func (t Tracker) Sweep() error {
+// KillAll kills them all, and waits until they are gone.
+func (t Tracker) KillAll() error {
 	deadline := time.Now().Add(killLimit)
 	var victims []Process
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, longestPause) {
@@ -90,7 +90,7 @@ func killParentsFirst(victims []Process) {
 // Await waits until none is left, or until stop is closed.
 func (t Tracker) Await(stop <-chan struct{}) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 4*longestPause) {
-		if tagged, _ := t.Tagged(); len(tagged) == 0 { // Sweep reports a missing /proc
+		if tagged, _ := t.Tagged(); len(tagged) == 0 { // KillAll reports a missing /proc
 			return
 		}
 		select {
@@ -124,7 +124,7 @@ func (c *sharedScan) fresh() map[StepKey][]Process {
 	defer c.mutex.Unlock()
 	if !c.began.After(asked) {
 		c.began, c.byStep = time.Now(), map[StepKey][]Process{}
-		tagged, _ := Census(func(StepKey, int) bool { return true })
+		tagged, _ := Scan(func(StepKey, int) bool { return true })
 		for _, process := range tagged {
 			c.byStep[process.Step] = append(c.byStep[process.Step], process)
 		}

@@ -9,11 +9,11 @@ import (
 
 // leave runs a task that leaves a process with no session or environment of the task's.
 func leave(t *testing.T, key StepKey, rank int, before string) int {
-	_, output, ended := start(t, Command{Mark: key.Mark(rank)}, `exec bash -c '`+before+` env -i setsid sh -c "echo \$\$; exec sleep 100" &'`)
+	_, output, ended := start(t, Command{Tag: key.Tag(rank)}, `exec bash -c '`+before+` env -i setsid sh -c "echo \$\$; exec sleep 100" &'`)
 	line, _ := output.ReadString('\n')
 	<-ended
 	pid, _ := strconv.Atoi(strings.TrimSpace(line))
-	t.Cleanup(func() { _ = Tracker{Key: key}.Sweep() })
+	t.Cleanup(func() { _ = Tracker{Key: key}.KillAll() })
 	return pid
 }
 
@@ -31,7 +31,7 @@ func TestATrackerKnowsItsOwnProcessesAndTheirRanks(t *testing.T) {
 		t.Error("the orphans were miscounted")
 	}
 	for _, swept := range []Tracker{tracker, {}} {
-		if err := swept.Sweep(); err != nil {
+		if err := swept.KillAll(); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -50,11 +50,11 @@ func TestATrackerKnowsItsOwnProcessesAndTheirRanks(t *testing.T) {
 func TestAProcessThatForksAndEndsHidesNoChild(t *testing.T) {
 	for range 50 {
 		tracker := Tracker{Key: NewStepKey()}
-		_, output, ended := start(t, Command{Mark: tracker.Key.Mark(0)}, `((((sleep 100 &) &) &) &) &`)
+		_, output, ended := start(t, Command{Tag: tracker.Key.Tag(0)}, `((((sleep 100 &) &) &) &) &`)
 		if <-ended; !supervisor().HasOrphans(tracker) {
 			t.Error("no orphan was seen")
 		}
-		if err := tracker.Sweep(); err != nil {
+		if err := tracker.KillAll(); err != nil {
 			t.Fatal(err)
 		}
 		if left, _ := tracker.Processes(); len(left) > 0 {

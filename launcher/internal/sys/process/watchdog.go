@@ -23,7 +23,7 @@ func (s *Supervisor) StartWatchdog(args []string) (*Watchdog, error) {
 		return nil, fmt.Errorf("pipe: %w", err)
 	}
 	defer unix.Close(lifeline[0])
-	command := Command{Path: Self, Args: args, Env: os.Environ(), Files: []int{lifeline[0], Null, Null}, Mark: NoMark, Outlives: true}
+	command := Command{Path: Self, Args: args, Env: os.Environ(), Files: []int{lifeline[0], Null, Null}, Tag: NoTag, Outlives: true}
 	steps := s.prepare(&command, highestToClose(), 0)
 	steps.must(unix.SYS_READ, 0, address(steps, new(byte)), 1)
 	// Its signals are blocked, so that it survives whatever ends its parent. Ignoring one drops it if it is pending.

@@ -20,11 +20,11 @@ type Process struct {
 	Rank int
 }
 
-// Census lists the tagged processes that wanted accepts.
+// Scan lists the tagged processes that wanted accepts.
 //
 // A listing of /proc misses the child of a process that forks and ends meanwhile. So whenever a process
 // that might have been wanted is gone before it was read, the ids that are new since then are read too.
-func Census(wanted func(step StepKey, rank int) bool) (found []Process, err error) {
+func Scan(wanted func(step StepKey, rank int) bool) (found []Process, err error) {
 	const mostListings = 100 // short processes of others can keep coming
 	seen := map[int]bool{}
 	for listings, missed := 0, true; missed && listings < mostListings; listings++ {
@@ -38,11 +38,11 @@ func Census(wanted func(step StepKey, rank int) bool) (found []Process, err erro
 				continue
 			}
 			seen[pid] = true
-			mark, err := markOf(pid)
-			if mark == 0 || !wanted(mark.step(), mark.rank()) {
+			tag, err := tagOf(pid)
+			if tag == 0 || !wanted(tag.step(), tag.rank()) {
 				missed = missed || errors.Is(err, unix.ESRCH)
 			} else if process, alive := read(pid); alive {
-				process.Step, process.Rank = mark.step(), mark.rank()
+				process.Step, process.Rank = tag.step(), tag.rank()
 				found = append(found, process)
 			} else {
 				missed = true
@@ -128,7 +128,7 @@ func (p Process) Signal(number syscall.Signal) {
 func Unmarked() []int {
 	pids, _ := allPIDs() // without /proc, no step runs either
 	return slices.DeleteFunc(pids, func(pid int) bool {
-		mark, err := markOf(pid)
-		return mark != 0 || err != nil
+		tag, err := tagOf(pid)
+		return tag != 0 || err != nil
 	})
 }

@@ -68,6 +68,8 @@ await sh -c 'glaunch -N3 true 2>/dev/null'
 
 scontrol update JobId="$SLURM_JOB_ID" NodeList='n[1-2]' >/dev/null
 check 'a job that has shrunk' 'n1 n2' "$(for _ in 1 2 3 4 5 6; do glaunch -N1 -n1 hostname; done | sort -u | xargs)"
-mentions 'and its size' ' 2' "$(glaunch -N3 true 2>&1)"
+mentions "a step of the job's old size" 'n3 is down (no longer in the job)' "$(glaunch true 2>&1)"
+check 'a spare makes up for it' 'n1 n2' "$(glaunch --spare 1 hostname | words)"
+check 'and of its new size' 'n1 n2' "$(SLURM_JOB_NUM_NODES=2 SLURM_NTASKS=2 glaunch hostname | words)"
 check 'the history has one job through all of that' "job $SLURM_JOB_ID" "$(glaunchctl history --json | sed -n 's/^ *"job": "\(.*\)",$/\1/p' | sort -u)"
 finish

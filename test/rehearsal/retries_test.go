@@ -31,6 +31,9 @@ func TestRetriesOfAStep(t *testing.T) {
 		{"a cancel between two tries", `
 			glaunch -n1 --retries 5 --node-check '[ ! -e failed ] || { echo >up; sleep 600; }' sh -c 'sleep 0.2; touch failed; exit 1' 2>err &
 			await up; glaunchctl cancel 0; wait $!; echo $?`, "143"},
+		{"a signal between two tries", where + `
+			glaunch -n1 --retries 5 --node-check '[ ! -e try-1 ] || { echo >up; until [ -e go ]; do sleep 0.01; done; }' sh -c "$where exit 4" 2>err &
+			await up; kill -USR1 $!; touch go; wait $!; echo $? try-*`, "4 try-1"},
 		{"every try has all of the input", `
 			seq 50000 >file; count='[ $GLAUNCH_TRY = 2 ] || { head -n 9 >/dev/null; exit 1; }; wc -l'
 			glaunch -n1 --retries 1 sh -c "$count" <file 2>err; seq 50000 | glaunch -n1 --retries 1 sh -c "$count" 2>err`, "50000\n50000"},
@@ -63,6 +66,9 @@ func TestSparesAndChecks(t *testing.T) {
 			glaunch --spare 1 --node-check '[ $SLURMD_NODENAME != n2 ] || sleep 600' --node-check-time 0:05 sh -c "$where" 2>err; seen 1`, "0:n1 1:n4 2:n3"},
 		{"the step never runs smaller", `
 			glaunch --node-check '[ $SLURMD_NODENAME != n2 ]' touch ran 2>err; echo $? ran*; grep -c 'no spare can replace n2' err`, "1 ran*\n1"},
+		{"an overlapping step of the job's size keeps a bad node", `
+			glaunch --spare 1 --node-check '[ $SLURMD_NODENAME != n2 ]' true 2>err
+			SLURM_JOB_NUM_NODES=4 SLURM_NTASKS=4 glaunch --overlap printenv SLURMD_NODENAME | sort | xargs`, "n1 n2 n3 n4"},
 		{"a check that fails everywhere is at fault", `glaunch --node-check ./missing touch ran 2>err; echo $? ran*; grep -c 'itself is at fault' err`, "1 ran*\n1"},
 	})
 }

@@ -69,7 +69,7 @@ func newJob(t *testing.T) *testJob {
 		j.start(&j.roster.Members[index])
 	}
 	j.mutex.Unlock()
-	j.client = client.New(must(j.ask(protocol.TableRequest{})), j.ask, "n1", nil)
+	j.client = client.New(must(j.ask(protocol.TableRequest{})), j.ask, "n1", client.Seen{})
 	return j
 }
 
@@ -121,7 +121,7 @@ func (j *testJob) linksTo(name string) <-chan *wire.Link {
 	j.Cleanup(func() { _ = listener.Close() })
 	go a.credential.Serve(listener, func(link *wire.Link) { links <- link; a.handle(link) })
 	j.roster.Members[name[1]-'1'].Address = listener.Addr().String()
-	j.client = client.New(new(j.roster), j.ask, "n1", nil)
+	j.client = client.New(new(j.roster), j.ask, "n1", client.Seen{})
 	return links
 }
 
@@ -327,7 +327,7 @@ func TestAJobIsFoundByItsSocket(t *testing.T) {
 func TestTheLedgerIsServedAtItsHome(t *testing.T) {
 	j := newJob(t)
 	books := must(j.client.Ledger())
-	booking := must(books.Book(t.Context(), protocol.BookingRequest{Allocation: j.roster.Allocation(), Requests: []engine.Request{{}}, Key: 1}, nil))
+	booking := must(books.Book(t.Context(), protocol.BookingRequest{Allocation: j.roster.Allocation(0), Requests: []engine.Request{{}}, Key: 1}, nil))
 	if len(must(file.Peek(j.roster.Ledger.StateDir)).Held) == 0 {
 		t.Error("the booking is not in the file on n2")
 	}
@@ -397,8 +397,8 @@ func TestALedgerOutsideTheJobIsReachedThroughAnAgent(t *testing.T) {
 	j := newJob(t)
 	roster, dir := j.roster, must(statedir.Run{Base: j.config.Scope, Name: "job"}.Open("login"))
 	roster.Ledger, j.ledgerDir = protocol.LedgerHost{Name: "login"}, dir
-	books := must(client.New(&roster, j.ask, "n1", nil).Ledger())
-	booking := must(books.Book(t.Context(), protocol.BookingRequest{Allocation: roster.Allocation(), Requests: []engine.Request{{}}, Key: 1}, nil))
+	books := must(client.New(&roster, j.ask, "n1", client.Seen{}).Ledger())
+	booking := must(books.Book(t.Context(), protocol.BookingRequest{Allocation: roster.Allocation(0), Requests: []engine.Request{{}}, Key: 1}, nil))
 	if len(must(file.Peek(dir)).Held) == 0 || books.Release(booking.StepID, protocol.Outcome{}) != nil {
 		t.Error("the booking is not in the file on the login host")
 	}

@@ -74,7 +74,7 @@ func (s search) findHosts() (err error) {
 	case table == nil:
 		return s.guess(config)
 	}
-	return s.join(client.New(table, source, s.Here, names), table)
+	return s.join(client.New(table, source, s.Here, client.Seen{Hosts: names}), table)
 }
 
 // withHosts has the coordinator add those hosts that its table lacks.

@@ -59,7 +59,8 @@ func (s search) findLeader(leader string) error {
 	case err != nil:
 		return f.fallBack(err)
 	}
-	return s.join(client.New(table, client.Ensure(f.scope(), s.Here, s.supervisor, f.configureAnew), s.Here, nil), table)
+	source := client.Ensure(f.scope(), s.Here, s.supervisor, f.configureAnew)
+	return s.join(client.New(table, source, s.Here, client.Seen{Nodes: s.env.Number("SLURM_JOB_NUM_NODES")}), table)
 }
 
 func (f slurmSearch) scope() string { return "job-" + f.leader }

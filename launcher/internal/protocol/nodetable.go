@@ -102,6 +102,7 @@ type Health struct {
 	Down       []string // sorted: the nodes on which no step may be placed
 	Silent     []string // sorted: those that are better avoided
 	Trouble    string   // of one that is down
+	Left       []string // those of Down that are no longer in the job
 }
 
 // IsDown tells whether no step may be placed on a node.
@@ -125,6 +126,9 @@ func (t *NodeTable) Health() Health {
 		} else if member.Status == Silent && !t.Suspended {
 			health.Silent = append(health.Silent, member.Name)
 		}
+		if t.Members[index].Status == Left {
+			health.Left = append(health.Left, t.Members[index].Name)
+		}
 	}
 	slices.Sort(health.Down)
 	slices.Sort(health.Silent)
@@ -132,12 +136,13 @@ func (t *NodeTable) Health() Health {
 }
 
 // Allocation keeps the nodes that are down, so that a step's size does not depend on their health.
+// So it does those that have left, while the caller believes that the job has more nodes than remain.
 // One that no agent has looked at counts as being like the first that one has.
-func (t *NodeTable) Allocation() engine.Allocation {
-	job := t.Job
+func (t *NodeTable) Allocation(believed int) engine.Allocation {
+	job, keepsAll := t.Job, believed > len(t.Members)-len(t.Health().Left)
 	job.Nodes = make([]engine.Node, 0, len(t.Members))
 	for index := range t.Members {
-		if member := &t.Members[index]; member.Status != Left {
+		if member := &t.Members[index]; member.Status != Left || keepsAll {
 			job.Nodes = append(job.Nodes, t.Hardware[max(member.Hardware, 0)])
 			job.Nodes[len(job.Nodes)-1].Name = member.Name
 		}

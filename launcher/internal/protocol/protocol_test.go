@@ -60,7 +60,7 @@ func TestAJobKeepsItsNameAndSizeWhenANodeIsDown(t *testing.T) {
 	table := NodeTable{Job: engine.Allocation{Name: "job 7"}, Hardware: []engine.Node{{MemoryMB: 1}}, Members: []Member{
 		{Name: "n3", Status: Left}, {Name: "n2", Status: Down, Hardware: -1, Trouble: "off"}, {Name: "n1", Status: Up},
 	}}
-	job, health := table.Allocation(), table.Health()
+	job, health := table.Allocation(0), table.Health()
 	if job.Name != "job 7" || len(job.Nodes) != 2 || job.Nodes[0].MemoryMB != 1 || fmt.Sprint(health.Down) != "[n2 n3]" || health.Trouble != "off" {
 		t.Error(job, health)
 	}

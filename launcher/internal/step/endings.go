@@ -94,6 +94,9 @@ func (t *Try) EndAfterFailure() {
 		t.Console.Notice("Terminating StepId=" + t.Name())
 	}
 	t.end(protocol.Termination())
+	if t.MayRetry {
+		t.After(t.Site.KillWait+t.Request.NodeTimeout+2*cleanUpLimit, func() { t.abandoned = t.abandoned || t.exits.running > 0 })
+	}
 }
 
 // chosen prefers the user's setting to the site's.
@@ -181,7 +184,7 @@ func (t *Try) Cancel(ending protocol.Ending, signal protocol.Signal) {
 	if signal.Intent != protocol.Kill {
 		limit += t.Site.KillWait
 	}
-	if t.OutlastsSilence && !t.Stopped && ending != protocol.TimedOut {
+	if t.MayRetry && !t.Stopped && ending != protocol.TimedOut {
 		limit += t.Request.NodeTimeout + cleanUpLimit
 	}
 	t.After(limit, func() { t.abandoned = true })
@@ -206,6 +209,7 @@ func (t *Try) abandon() error {
 	ctx, cancel := context.WithTimeout(context.Background(), cleanUpLimit)
 	defer cancel()
 	if _, err := Await(ctx, t, func() (any, error) { return nil, t.Nodes.CleanUp(t.Key, unended) }); err != nil {
+		t.Stuck = unended
 		return errTasksRemain
 	}
 	t.Result.Status = cmp.Or(t.Result.Status, 128+int(unix.SIGKILL))

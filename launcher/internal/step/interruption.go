@@ -5,6 +5,7 @@ package step
 import (
 	"context"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -64,6 +65,9 @@ func Await[T any](ctx context.Context, t *Try, work func() (T, error)) (none T, 
 				return none, Interruption{signal.Number}
 			}
 			t.early = append(t.early, signal)
+			if signal.Warns() {
+				t.Signalled = time.Now()
+			}
 		case <-t.lingers:
 			stopped := t.Stopped
 			t.events.Run()

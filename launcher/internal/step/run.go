@@ -191,13 +191,18 @@ func (t *Try) run(ctx context.Context) (err error) {
 	}
 	err = t.supervise()
 	t.dropSignals()
-	t.Stopped = t.Stopped || err != nil // its tasks may remain
+	if t.MayRetry && t.Result.Status != 0 && !t.settled { // so that a cancel reaches it while it waits
+		t.settleIn()
+	}
 	t.lingers = t.events.Ready
 	defer func() { t.lingers = nil }()
 	for _, hooks := range t.hooks {
 		if hooks.AfterTry != nil {
 			t.again = hooks.AfterTry(t) || t.again
 		}
+	}
+	if t.again { // without the nodes whose tasks remain
+		return nil
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"time"
 
 	"glaunch/engine"
 	"glaunch/launcher/internal/cluster/slurm"
@@ -58,6 +59,8 @@ type Runner struct {
 	// OnLarge is called before a step has work to do side by side, and OnLong once it has outlasted the shortest. Either may be nil.
 	OnLarge func()
 	OnLong  func(process.StepKey)
+	// FollowJob passes on the job's signals from then on, also while no task runs. It may be nil.
+	FollowJob func(deliver func(protocol.Signal)) (lag time.Duration)
 }
 
 // Streams is a step's ties to its caller.

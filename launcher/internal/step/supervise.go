@@ -36,16 +36,19 @@ type Try struct {
 	Stopped   bool
 	Signalled time.Time // when the tasks were last sent any signal from outside
 
+	Stuck []string // the nodes whose tasks have outlived SIGKILL
+
 	// These are for plugins to set.
-	Exports         []string // NAME=value for every task, in AfterBooking
-	Movable         bool     // nodes that are down before the start lead to another booking, and not to an error
-	OutlastsSilence bool     // an ending of glaunch's own waits until a silent node is given up, and so has no tasks
+	Exports  []string // NAME=value for every task, in AfterBooking
+	Movable  bool     // nodes that are down before the start lead to another booking, and not to an error
+	MayRetry bool     // an ending of glaunch's own waits until a silent node is given up, but not for tasks that will not die
 
 	allocation engine.Allocation
 	foreign    []engine.Holding // see makeWay
 	pauses     int
 	wiring     wiring
 	early      []protocol.Signal // came before the tasks
+	settled    bool              // settleIn has been called
 	again      bool
 	lingers    <-chan struct{} // of events, while AfterTry may wait and the step can still be cancelled
 
@@ -151,6 +154,7 @@ func (t *Try) startInput() {
 }
 
 func (t *Try) settleIn() {
+	t.settled = true
 	if t.OnLong != nil {
 		t.OnLong(t.Key)
 		t.Supervisor.ReserveThreads(spareThreads)

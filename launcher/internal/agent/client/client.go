@@ -31,12 +31,18 @@ type Client struct {
 
 	source   protocol.TableSource
 	here     string
-	hosts    []string
+	seen     Seen
 	saidSlow sync.Once
 	mutex    sync.Mutex
 	latest   *view
 	losses   lossReport
 	silent   sync.Map // the nodes that have been said to be
+}
+
+// Seen is the job as the caller's variables or host file have it.
+type Seen struct {
+	Nodes int
+	Hosts []string // nil for all
 }
 
 // view is a node table with what is worked out from it.
@@ -48,9 +54,9 @@ type view struct {
 
 var errNoCoordinator = errors.New("the job has no coordinator just now")
 
-// New begins with a table that the caller has. here is this host's name. hosts, unless nil, are the job as the caller sees it.
-func New(table *protocol.NodeTable, source protocol.TableSource, here string, hosts []string) *Client {
-	c := &Client{source: source, here: here, hosts: hosts, Patience: table.Site.NodeTimeout}
+// New begins with a table that the caller has. here is this host's name.
+func New(table *protocol.NodeTable, source protocol.TableSource, here string, seen Seen) *Client {
+	c := &Client{source: source, here: here, seen: seen, Patience: table.Site.NodeTimeout}
 	c.adopt(table)
 	return c
 }
@@ -87,7 +93,9 @@ func (c *Client) adopt(table *protocol.NodeTable) {
 		}
 		return positions
 	}
-	allocation := func() (engine.Allocation, protocol.Health) { return c.narrow(table.Allocation()), table.Health() }
+	allocation := func() (engine.Allocation, protocol.Health) {
+		return c.narrow(table.Allocation(c.seen.Nodes)), table.Health()
+	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if old := c.latest; old == nil || old.Generation <= table.Generation || !old.Credential.IsOf(table.Credential) {
@@ -96,7 +104,7 @@ func (c *Client) adopt(table *protocol.NodeTable) {
 }
 
 func (c *Client) narrow(job engine.Allocation) engine.Allocation {
-	if c.hosts == nil {
+	if c.seen.Hosts == nil {
 		return job
 	}
 	byName := map[string]engine.Node{}
@@ -105,7 +113,7 @@ func (c *Client) narrow(job engine.Allocation) engine.Allocation {
 	}
 	like := job.Nodes[0] // for a host that no step has used yet
 	job.Nodes = nil
-	for _, name := range c.hosts {
+	for _, name := range c.seen.Hosts {
 		node, known := byName[name]
 		if !known {
 			node = like

@@ -150,7 +150,7 @@ func (c *Client) offer(watched context.Context, w *watch, link *wire.Link, given
 	w.link.Store(link)
 	err := rpc.Open(link, w.member.Name, protocol.RunStep, given, nil)
 	if wire.IsSilence(err) {
-		return protocol.Errorf(protocol.ErrNodesDown, "%s", c.gaveUp(w.member.Name))
+		return errors.New(c.gaveUp(w.member.Name))
 	}
 	return err
 }

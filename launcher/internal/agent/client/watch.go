@@ -102,6 +102,7 @@ func (w *watch) doubt(link *wire.Link) {
 		case now == nil || now.Status == protocol.Left:
 			link.Break(errLeft)
 		case silence >= link.Patience():
+			c.silent.Delete(name)
 			link.Break(wire.ErrSilence)
 		case silence > 2*pingLimit:
 			c.noteSilence(name)

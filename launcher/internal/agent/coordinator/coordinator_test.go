@@ -179,7 +179,7 @@ func inJob(t *testing.T, prepare func(*fakeCluster), test func(rig)) {
 		}
 		c := newCoordinator(f, "login", protocol.NodeTable{Ledger: protocol.LedgerHost{Name: "login"}, Site: slurm.Site{NodeTimeout: slurm.DefaultNodeTimeout}})
 		facts, _ := f.facts()
-		c.startAll(facts.Nodes)
+		c.startAll(facts)
 		test(rig{t, f, c})
 		f.with(func() { f.rival, f.jobError = nil, protocol.JobIsOver("the job") })
 		time.Sleep(time.Hour)
@@ -294,8 +294,8 @@ func TestASickNodeHoldsBackNoOther(t *testing.T) {
 func TestAFirstStartGoesOnWithoutASilentNode(t *testing.T) {
 	inJob(t, func(f *fakeCluster) { f.troubles["n1"] = silent }, func(r rig) {
 		table := r.expect("DUU")
-		if health := table.Health(); len(table.Allocation().Nodes) != 3 || !health.IsDown("n1") || health.Trouble != "the launch failed" {
-			r.Error(table.Allocation(), health)
+		if health := table.Health(); len(table.Allocation(0).Nodes) != 3 || !health.IsDown("n1") || health.Trouble != "the launch failed" {
+			r.Error(table.Allocation(0), health)
 		}
 		r.expectSruns("n1 n2 n3")
 	})

@@ -45,12 +45,15 @@ var (
 
 // startAll is the first start. No launcher gets a table before every node has been tried,
 // and none at all if all have failed.
-func (c *coordinator) startAll(nodes []slurm.NodeAllocation) {
+func (c *coordinator) startAll(facts slurm.Facts) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	batch := c.update(nodes)
+	batch := c.update(facts.Nodes)
+	for _, name := range facts.Departed {
+		c.member(name)
+	}
 	c.inBackground(func() {
-		c.startAgents(batch, nodes, startLimit)
+		c.startAgents(batch, facts.Nodes, startLimit)
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
 		failed := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return m.Hardware >= 0 })
@@ -69,12 +72,7 @@ func (c *coordinator) startAll(nodes []slurm.NodeAllocation) {
 func (c *coordinator) update(nodes []slurm.NodeAllocation) (added []*member) {
 	inJob := make(map[string]bool, len(nodes))
 	for _, node := range nodes {
-		m := c.byName[node.Node]
-		if m == nil {
-			m = &member{Member: protocol.Member{Name: node.Node, Status: protocol.Left, Hardware: -1}}
-			c.members, c.byName[node.Node] = append(c.members, m), m
-			c.counts[protocol.Left]++
-		}
+		m := c.member(node.Node)
 		m.node, inJob[node.Node] = node, true
 		if m.Status == protocol.Left {
 			c.mark(m, protocol.Starting)
@@ -87,6 +85,16 @@ func (c *coordinator) update(nodes []slurm.NodeAllocation) (added []*member) {
 		}
 	}
 	return added
+}
+
+// member adds a node that is not known yet, as one outside the job.
+func (c *coordinator) member(name string) *member {
+	if c.byName[name] == nil {
+		m := &member{Member: protocol.Member{Name: name, Status: protocol.Left, Hardware: -1}}
+		c.members, c.byName[name] = append(c.members, m), m
+		c.counts[protocol.Left]++
+	}
+	return c.byName[name]
 }
 
 // leave has an agent that outlives its node's place in the job end its steps. It hangs up when it has.

@@ -97,7 +97,7 @@ func (h *hosts) coordinate() (*coordinator, error) {
 	h.cleanUp, h.onCancelled, h.onNodeFailure = client.CleanUpThrough(c.ask, h.Here), c.noteCancelled, c.noteNodeFailure
 	h.nodes, h.logins = h.Facts.Nodes, make(chan struct{}, 2)
 	h.ledger = sync.OnceValues(func() (*file.Ledger, error) { return file.Open(h.stateDir, h.cleanUp) })
-	c.startAll(h.Facts.Nodes)
+	c.startAll(h.Facts)
 	return c, nil
 }
 

@@ -24,6 +24,7 @@ const (
 type Facts struct {
 	Run
 	Nodes          []NodeAllocation // in the job's order
+	Departed       []string         // that the job's variables still list
 	ThreadsPerCore int
 	EnforceBinding bool
 	Site           Site
@@ -112,6 +113,11 @@ func (c Client) ask(id string, told []NodeAllocation) (facts Facts, err error) {
 		return facts, &NeedsSrunError{"under Slurm " + config["SLURM_VERSION"] + ", glaunch's own step would hold the job's resources against all others"}
 	}
 	if nodeList(facts.Nodes) != nodeList(told) {
+		for _, node := range told {
+			if !slices.ContainsFunc(facts.Nodes, func(other NodeAllocation) bool { return other.Node == node.Node }) {
+				facts.Departed = append(facts.Departed, node.Node)
+			}
+		}
 		nodes = c.showNodes(facts.Nodes)
 	}
 	if nodes.err != nil {

@@ -87,7 +87,7 @@ func (q *Queue) avoided(job *engine.Allocation, requests []engine.Request) []eng
 func keepsSize(job *engine.Allocation, requests []engine.Request, out []engine.Holding) bool {
 	whole, _ := engine.Place(*job, requests, engine.Usage{})
 	plan, err := engine.Place(*job, excluding(requests, out), engine.Usage{Held: out})
-	return err == nil && plan.Tasks == whole.Tasks
+	return err == nil && plan.Tasks == whole.Tasks && (len(plan.Nodes) == len(whole.Nodes) || books(requests))
 }
 
 // excluding leaves the requests of a step that books as they are.

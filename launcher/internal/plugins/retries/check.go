@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -55,6 +57,9 @@ func (r *run) examine(ctx context.Context, t *step.Try, job *engine.Allocation, 
 		}
 		return nil, checks.Wait()
 	})
+	if err == nil && checker.terminated.Load() {
+		err = step.Interruption{Number: syscall.SIGTERM}
+	}
 	if err != nil {
 		return err
 	}
@@ -94,8 +99,9 @@ func quote(node, output string) string {
 type checker struct {
 	step.Runner
 	settings
-	like   options.Component
-	stepID int
+	like       options.Component
+	stepID     int
+	terminated atomic.Bool // by the job's SIGTERM
 }
 
 func (c *checker) look(ctx context.Context, job *engine.Allocation, position int) finding {
@@ -116,6 +122,11 @@ func (c *checker) look(ctx context.Context, job *engine.Allocation, position int
 	defer context.AfterFunc(limit, func() { signals <- protocol.Killing() })()
 	result, err := c.run(limit, job, position, step.Streams{Output: output, Error: output, Console: text.NewConsole("", io.Discard), Signals: signals})
 	switch {
+	case slices.ContainsFunc(result.JobSignals, protocol.Signal.Ends):
+		c.terminated.Store(true)
+		return finding{}
+	case result.Status != 0 && slices.ContainsFunc(result.JobSignals, protocol.Signal.Warns): // which may be what ended it
+		return c.look(ctx, job, position)
 	case errors.Is(err, protocol.ErrUnavailable) || errors.Is(err, protocol.ErrNodesDown) || result.Ending == protocol.NodeLost:
 		return finding{standing: absent, why: "it does not answer"}
 	case err == nil && result.Status == 0:

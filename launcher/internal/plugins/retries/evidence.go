@@ -55,7 +55,7 @@ type ended struct {
 func (e *evidence) noteTry(try ended) (cleared string) {
 	last := e.last
 	e.last, e.lastTook = protocol.Failure{}, max(e.lastTook, try.took)
-	if len(try.lost) < len(try.nodes) || len(try.nodes) == 1 { // all at once is the launcher's own link, or Slurm's doing
+	if len(try.lost) == 1 || len(try.lost) < len(try.nodes)-1 { // all but the launcher's own is that node's link
 		for _, node := range try.lost {
 			e.blame(node, doubted, "it was lost")
 		}

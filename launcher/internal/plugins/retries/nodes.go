@@ -31,7 +31,11 @@ func (r *run) chooseFirstNodes(ctx context.Context, t *step.Try, wanted *protoco
 			r.evidence.set(node, doubted, "an earlier step found it bad")
 		}
 	}
-	if err := r.examine(ctx, t, job, r.worthALook(job, &wanted.Health)); err != nil {
+	doubtful := r.worthALook(job, &wanted.Health)
+	if r.placing > 0 { // the ledger knew of a node that is down
+		doubtful = namesOf(job.Nodes)
+	}
+	if err := r.examine(ctx, t, job, doubtful); err != nil {
 		return err
 	}
 	bad := slices.DeleteFunc(namesOf(job.Nodes), func(node string) bool { return r.evidence.standings[node] == clean })
@@ -73,7 +77,7 @@ func (r *run) mendAloud(ctx context.Context, t *step.Try, doubtful []string) err
 // mend waits for as long as Slurm would for a node that may return. It words the replacements that it has made.
 func (r *run) mend(ctx context.Context, t *step.Try) (said []string, err error) {
 	for waited := time.Duration(0); ; waited += lookAgain {
-		job, _ := t.Nodes.Allocation()
+		job, health := t.Nodes.Allocation()
 		made, missing := r.lineup.mend(&job, r.evidence)
 		for _, m := range made {
 			said = append(said, fmt.Sprintf("%s replaces %s (%s)", m.spare, m.node, r.evidence.reasons[m.node]))
@@ -82,7 +86,9 @@ func (r *run) mend(ctx context.Context, t *step.Try) (said []string, err error) 
 			return said, nil
 		}
 		lack := fmt.Sprintf("no spare can replace %s (%s)", hostlist.Compress(missing), r.evidence.reasons[missing[0]])
-		awaited := slices.DeleteFunc(namesOf(job.Nodes), func(node string) bool { return r.evidence.standings[node] != absent })
+		awaited := slices.DeleteFunc(namesOf(job.Nodes), func(node string) bool {
+			return r.evidence.standings[node] != absent || slices.Contains(health.Left, node)
+		})
 		if len(awaited) < len(missing) || waited >= t.Site.NodeTimeout {
 			return said, fmt.Errorf("%s, and the step never runs smaller; give the job more nodes, and use --spare", lack)
 		}

@@ -73,6 +73,7 @@ func TestTheRules(t *testing.T) {
 		{"nor does one after the spare has proved itself", "first:n2 first:n2 shared:long first:n4", "n1 n4 n3", "n2", "n2", ""},
 		{"a lost node is replaced, and left to the job's own watch", "lost:n3", "n1 n2 n4", "n3", "", ""},
 		{"the loss of all blames none", "lost:n1,n2,n3 fit:n1,n2,n3", "n4 n5 n3", "", "", ""},
+		{"nor does that of all but one", "lost:n2,n3 fit:n2,n3", "n1 n4 n5", "", "", ""},
 		{"a failed check", "unfit:n1", "n4 n2 n3", "n1", "n1", ""},
 		{"a spare that fails its check is passed over", "unfit:n4 lost:n2", "n1 n5 n3", "n4 n2", "n4", ""},
 		{"with no spare left the step lacks a node", "unfit:n4,n5 lost:n2", "n1 n2 n3", "n4 n5 n2", "n4 n5", "n2"},

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"glaunch/engine/hostlist"
@@ -29,6 +30,8 @@ const (
 	// afterSignal is how long a failure counts as the answer to a signal, such as the job's warning of its end.
 	afterSignal = 2 * time.Minute
 )
+
+var errSignalled = errors.New("a signal has come since the failure, which may be the job's warning of its end")
 
 // Launcher is the whole plugin.
 func Launcher() step.Plugin {
@@ -54,6 +57,7 @@ type run struct {
 	started, noticed time.Time // of the latest try: its start, and its first fault
 	lost             []string
 	cancelled        bool
+	interrupt        atomic.Pointer[context.CancelCauseFunc] // of the latest wait between tries
 }
 
 func begin(s *step.Step) *step.Hooks {
@@ -85,9 +89,9 @@ func (r *run) beforeBooking(ctx context.Context, t *step.Try, wanted *protocol.B
 		t.Input, err = r.input.open()
 	}
 	if r.lineup != nil {
-		wanted.Requests, t.Movable = r.lineup.wanted(), true
+		wanted.Requests = r.lineup.wanted()
 	}
-	wanted.Verdicts, r.placing = r.evidence.verdicts, t.Number
+	wanted.Verdicts, r.placing, t.Movable = r.evidence.verdicts, t.Number, true
 	return err
 }
 
@@ -97,7 +101,7 @@ func (r *run) afterBooking(_ context.Context, t *step.Try) error {
 	} else {
 		r.lineup = newLineup(t.Booking.Plan, t.Request.Resources(), r.reserved)
 	}
-	t.Movable, t.Exports = true, append(t.Exports, "GLAUNCH_TRY="+strconv.Itoa(t.Number))
+	t.Exports = append(t.Exports, "GLAUNCH_TRY="+strconv.Itoa(t.Number))
 	if !r.deadline.IsZero() {
 		t.Request.TimeLimit = max(time.Until(r.deadline), time.Millisecond)
 	}
@@ -116,7 +120,7 @@ func (r *run) onStart(t *step.Try) {
 		r.deadline = time.Now().Add(limit)
 	}
 	t.Result.Retry.FirstStep, r.started, r.noticed, r.lost = r.firstStep, time.Now(), time.Time{}, nil
-	t.OutlastsSilence = r.retries > 0
+	t.MayRetry = t.Number <= r.retries
 }
 
 func (r *run) warnOfKill(t *step.Try) {
@@ -179,7 +183,9 @@ func (r *run) isMeantToEnd(t *step.Try) bool {
 
 // recover judges a failed try, and readies the next if there is to be one.
 func (r *run) recover(t *step.Try) error {
-	ctx, took := context.Background(), r.noticed.Sub(r.started)
+	ctx, stop := r.untilJobSignal(t)
+	defer stop(nil)
+	took := r.noticed.Sub(r.started)
 	if !r.deadline.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadlineCause(ctx, r.deadline, errors.New("the step's time limit is over"))
@@ -196,6 +202,9 @@ func (r *run) recover(t *step.Try) error {
 	if r.input != nil && !r.input.isWhole() {
 		return fmt.Errorf("it has read more than %d MiB from a pipe, which glaunch cannot give it again; use -i FILE", mostKeptMiB)
 	}
+	for _, node := range t.Stuck {
+		r.evidence.noteCheck(node, unfit, "its tasks outlived SIGKILL")
+	}
 	made, err := r.mend(ctx, t)
 	if err != nil {
 		return err
@@ -210,7 +219,25 @@ func (r *run) recover(t *step.Try) error {
 	for index := range t.Request.Components {
 		t.Request.Components[index].Append = true
 	}
-	return sleep(ctx, t, pause)
+	if err := sleep(ctx, t, pause); err != nil || t.Signalled.Before(r.noticed) {
+		return err
+	}
+	return errSignalled
+}
+
+// untilJobSignal hears what no task is there to get.
+func (r *run) untilJobSignal(t *step.Try) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	if r.interrupt.Swap(&cancel) == nil && t.FollowJob != nil {
+		t.FollowJob(func(signal protocol.Signal) {
+			if interrupt := *r.interrupt.Load(); signal.Ends() {
+				interrupt(step.Interruption{Number: signal.Number})
+			} else if signal.Warns() {
+				interrupt(errSignalled)
+			}
+		})
+	}
+	return ctx, cancel
 }
 
 // slowDown lets the first quick failure go free.

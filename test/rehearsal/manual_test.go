@@ -24,14 +24,8 @@ func TestTheManualsExamples(t *testing.T) {
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
-			run := func() harness.Result { return harness.Run(t, nil, "exec 2>&1\n"+script) }
-			if strings.Contains(string(text), "<!-- The tests run these commands in a Slurm job. -->") {
-				run = func() harness.Result {
-					quoted := "'" + strings.ReplaceAll(script, "'", `'\''`) + "'"
-					return harness.Slurm22.LabScript(t, "-N 2", "salloc -Q -N2 --ntasks-per-node=2 bash -c "+quoted+" 2>&1")
-				}
-			}
-			if got := run(); got.Stdout != want {
+			got := harness.Run(t, nil, "exec 2>&1\n"+script)
+			if got.Stdout != want {
 				t.Errorf("got:\n%s\nthe page shows:\n%s", got.Stdout, want)
 			}
 		})

@@ -12,8 +12,8 @@
 
 SPANK_PLUGIN(container, 1);
 
-enum { IMAGE, DELAY, WRITABLE };
-static char *given[3];
+enum { IMAGE, DELAY, WRITABLE, MOUNTS, WORKDIR, OPTIONS };
+static char *given[OPTIONS];
 
 static int take(int option, const char *value, int remote) {
   given[option] = strdup(value ? value : "");
@@ -24,6 +24,8 @@ struct spank_option spank_options[] = {
     {"container-image", "FOLDER", "the tasks' root", 1, IMAGE, take},
     {"container-delay", "SECONDS", "how long it takes to set up, but for task 0", 1, DELAY, take},
     {"container-writable", NULL, "an option without a value", 0, WRITABLE, take},
+    {"container-mounts", "LIST", "ignored: /var is always mounted", 1, MOUNTS, take},
+    {"container-workdir", "FOLDER", "ignored: tasks stay in their folder", 1, WORKDIR, take},
     SPANK_OPTIONS_TABLE_END,
 };
 

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016
 export GLAUNCH_CLUSTER=nodes=9,cores=128,gpus=1
 seq 1100 >list
-own='^(GLAUNCH_(ITEM|CPUS)|SLURM_(STEP_?ID|TASK_PID|CPU_BIND|STEP_NODELIST)|SLURMD_NODENAME|PMI|_=|SHLVL)'
+own='^(GLAUNCH_(ITEM|CPUS)|SLURM_(STEP_?ID|TASK_PID|CPU_BIND|STEP_NODELIST)|SLURMD_NODENAME|PMI|OMPI_MCA_.*_backing_directory|_=|SHLVL)'
 variables() { grep -Ev "$own" | sort; }
 echo 1 | glaunch -Q -n1 -c1 --gres=none --each - sh -c env | variables >ordinary
 

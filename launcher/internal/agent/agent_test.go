@@ -112,7 +112,10 @@ func (j *testJob) serve(service protocol.Service, link *wire.Link) {
 		return
 	}
 	rpc.Reply(link, nil)
-	_ = remote.Serve(link, j.ledgerDir, nil)
+	j.mutex.Lock()
+	dir := j.ledgerDir
+	j.mutex.Unlock()
+	_ = remote.Serve(link, dir, nil)
 }
 
 // linksTo yields the agent's ends of the links that come for a node from now on.
@@ -396,7 +399,9 @@ func TestACleanUpEndsTheTasksOfAKilledLauncher(t *testing.T) {
 func TestALedgerOutsideTheJobIsReachedThroughAnAgent(t *testing.T) {
 	j := newJob(t)
 	roster, dir := j.roster, must(statedir.Run{Base: j.config.Scope, Name: "job"}.Open("login"))
+	j.mutex.Lock()
 	roster.Ledger, j.ledgerDir = protocol.LedgerHost{Name: "login"}, dir
+	j.mutex.Unlock()
 	books := must(client.New(&roster, j.ask, "n1", client.Seen{}).Ledger())
 	booking := must(books.Book(t.Context(), protocol.BookingRequest{Allocation: roster.Allocation(0), Requests: []engine.Request{{}}, Key: 1}, nil))
 	if len(must(file.Peek(dir)).Held) == 0 || books.Release(booking.StepID, protocol.Outcome{}) != nil {
@@ -413,6 +418,8 @@ type heldRunner struct {
 
 func holdSteps(a *agent) *heldRunner {
 	held := &heldRunner{arrived: make(chan struct{}), goOn: make(chan struct{}), orders: make(chan protocol.RequestKind, 4)}
+	a.mutex.Lock() // which the agent takes for each call, so that the race detector sees the order
+	defer a.mutex.Unlock()
 	a.prepare = held.Prepare
 	return held
 }

@@ -67,6 +67,9 @@ func (s *scheduler) dispatchMixed() {
 		}
 		if now, err := engine.Place(s.allocation, alike.requests, s.heldBefore(everyItem)); err == nil {
 			plan = now
+		} else if blocked > 0 { // in the ledger's queue, it would be a second wave ahead of an earlier item
+			blocked++
+			continue
 		} else if alike.overlaps {
 			return // the ledger would not make it wait
 		}

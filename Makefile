@@ -22,10 +22,11 @@ else
 endif
 
 # The end-to-end tests run built programs, which Go's test cache cannot see change.
-# Each of their packages keeps the machine busy, so they take turns.
+# Their packages take turns, since most keep the machine busy. The labs mostly wait for Slurm, so more of those run at once.
 test:
 	$(GO) test -race $(TESTFLAGS) ./engine/... ./launcher/... ./pmi/... ./cmd/...
-	$(GO) test -count=1 -p 1 -timeout 30m $(TESTFLAGS) ./test/...
+	$(GO) test -count=1 -p 1 -timeout 30m $(TESTFLAGS) ./test/local ./test/rehearsal ./test/routes ./test/vm
+	$(GO) test -count=1 -parallel 4 -timeout 30m $(TESTFLAGS) ./test/lab
 
 lint:
 	$(GO) vet ./...

@@ -123,7 +123,7 @@ func nesting() []harness.Case {
 			step sh -c '[ $SLURM_PROCID = 1 ] || GLAUNCH_HANDOVER= glaunch -N1 -n1 -w $SLURMD_NODENAME echo nested' 2>err; echo $?
 			grep -o -m1 -e --overlap err`, "1\n--overlap"},
 		{"nested-hand-over", `
-			step sh -c '[ $SLURM_PROCID = 1 ] || GLAUNCH_HANDOVER=always glaunch -N1 -n1 -c1 echo nested' 2>err; echo $?
+			step sh -c '[ $SLURM_PROCID = 1 ] || GLAUNCH_HANDOVER=always glaunch -N1 -n1 -c1 -w $SLURMD_NODENAME echo nested' 2>err; echo $?
 			grep -o -m1 -e --overlap err`, "1\n--overlap"},
 	}
 }

@@ -315,9 +315,11 @@ func TestAJobIsFoundByItsSocket(t *testing.T) {
 			t.Fatal(roster)
 		}
 	}
+	j.mutex.Lock()
 	if j.queries != 2 {
 		t.Errorf("the agent asked its coordinator %d times", j.queries-1)
 	}
+	j.mutex.Unlock()
 	if must(client.Lookup(j.config.Scope, "login")(protocol.TableRequest{})) != nil {
 		t.Error("a host without a daemon has the table")
 	}

@@ -18,7 +18,7 @@ import (
 
 const ranksPerNode = 64
 
-// job has nodes that are named by loopback addresses, and a PATH without Slurm.
+// job has nodes that are named by loopback addresses, and stand-ins for srun and scontrol.
 type job struct {
 	testing.TB
 	dir   string
@@ -33,14 +33,16 @@ func newJob(t testing.TB, nodes int) *job {
 	if said, err := build.CombinedOutput(); err != nil {
 		t.Fatal(err, string(said))
 	}
-	must(0, os.WriteFile(j.dir+"/srun", fmt.Appendf(nil, "#!/bin/sh\nexec '%s' srun \"$@\"\n", must(os.Executable())), 0o700))
+	must(0, os.WriteFile(j.dir+"/srun", fmt.Appendf(nil, "#!/bin/sh\n[ \"$1\" != --version ] || exit\nexec '%s' srun \"$@\"\n", must(os.Executable())), 0o700))
 	names := make([]string, nodes)
 	for index := range names {
 		names[index] = fmt.Sprintf("127.0.%d.%d", 1+index/250, 1+index%250)
 	}
+	id := strconv.FormatInt(time.Now().UnixNano()%1e9, 10)
+	j.playScontrol(id, names)
 	j.env = []string{
-		"PATH=" + j.dir, "SIMULATION=" + j.dir, "GLAUNCH_STATE_DIR=" + j.dir + "/state", "GLAUNCH_WIDEST_STEP=10000",
-		"SLURM_JOB_ID=" + strconv.FormatInt(time.Now().UnixNano()%1e9, 10), "SLURM_JOB_NODELIST=" + hostlist.Compress(names),
+		"PATH=" + j.dir, "GLAUNCH_SIMULATION=" + j.dir, "GLAUNCH_STATE_DIR=" + j.dir + "/state", "GLAUNCH_WIDEST_STEP=10000",
+		"SLURM_JOB_ID=" + id, "SLURM_JOB_NODELIST=" + hostlist.Compress(names),
 	}
 	t.Cleanup(func() {
 		for _, pid := range j.pids("coordinator")[:1] { // its srun and agents then end
@@ -48,6 +50,22 @@ func newJob(t testing.TB, nodes int) *job {
 		}
 	})
 	return j
+}
+
+func (j *job) playScontrol(id string, names []string) {
+	var nodes strings.Builder
+	for _, name := range names {
+		fmt.Fprintf(&nodes, "NodeName=%s CoresPerSocket=32 CPUTot=64 Sockets=2 Boards=1 ThreadsPerCore=1\n", name)
+	}
+	for name, text := range map[string]string{
+		"job": "JobId=" + id + " JobName=simulated\n   UserId=root(0)\n   JobState=RUNNING\n   SubmitTime=1\n" +
+			"     Nodes=" + hostlist.Compress(names) + " CPU_IDs=0-63 Mem=0 GRES=\n   MinCPUsNode=1\n\n",
+		"config":   "SLURM_VERSION = 26.05.0\nTaskPlugin = task/affinity\nTopologyPlugin = topology/flat\n\nSlurmctld(primary) at here is UP\n",
+		"node":     nodes.String(),
+		"scontrol": "#!/bin/sh\nuntil [ \"$1\" = show ]; do shift; done\nexec /bin/cat \"${0%/*}/$2\"\n",
+	} {
+		must(0, os.WriteFile(j.dir+"/"+name, []byte(text), 0o700))
+	}
 }
 
 func (j *job) pids(role string) (pids []int) {

@@ -42,7 +42,7 @@ func must[T any](value T, err error) T {
 
 // note leaves a process id where the test finds it.
 func note(role string, pid int) {
-	file := must(os.OpenFile(os.Getenv("SIMULATION")+"/"+role, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
+	file := must(os.OpenFile(os.Getenv("GLAUNCH_SIMULATION")+"/"+role, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
 	defer file.Close()
 	must(fmt.Fprintln(file, pid))
 }

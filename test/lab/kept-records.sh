@@ -33,7 +33,9 @@ await grep -qrs killed "$XDG_STATE_HOME"
 await is_in_state "${job}_4.0" 'RUNNING|0:0'
 scancel "$job"
 await queue_is_empty
-await has_steps 'killed|CANCELLED|0:15' "${job}_4" || steps_of "${job}_4"
+# The state names the user if Slurm's SIGTERM reached the launcher before its tasks.
+was_killed() { has_steps 'killed|CANCELLED|0:15' "$1" || has_steps "killed|CANCELLED by $UID|0:15" "$1"; }
+await was_killed "${job}_4" || steps_of "${job}_4"
 mentions "an array's task" killed "$(glaunchctl --job "${job}_4" history 2>&1)"
 mentions 'a job with no record' 'no record of its steps' "$(glaunchctl --job 999 history 2>&1)"
 

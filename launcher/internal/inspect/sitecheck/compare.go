@@ -62,8 +62,8 @@ func differs(property, srun, glaunch string, perStep bool) bool {
 	case srun == unset && (strings.HasPrefix(name, "SLURM_") || name == "TMPDIR" || name == "CUDA_DEVICE_ORDER"):
 		return false // glaunch sets what any release of srun does, and has CUDA number the GPUs as Slurm does
 	case name == "SLURM_STEP_GPUS":
-		// Where tasks are bound to GPUs, srun names only the first task's.
-		return slices.ContainsFunc(strings.Split(srun, ","), func(id string) bool { return !slices.Contains(strings.Split(glaunch, ","), id) })
+		// Where devices are confined, srun gives every task the first one's ids. The devices themselves are compared apart from this.
+		return srun == unset || glaunch == unset || strings.Count(srun, ",") != strings.Count(glaunch, ",")
 	case perStep:
 		return srun == unset || glaunch == unset
 	}

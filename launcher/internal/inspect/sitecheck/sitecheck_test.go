@@ -74,7 +74,7 @@ func TestWhichDifferencesCount(t *testing.T) {
 		{task{"$SLURM_NTASKS": "1"}, task{}, true},
 		{task{}, task{"$NOT_EXPORTED": "1"}, true},
 		{task{"$SLURM_STEP_GPUS": "1"}, task{"$SLURM_STEP_GPUS": "0,10"}, true},
-		{task{"$SLURM_STEP_GPUS": "1"}, task{"$SLURM_STEP_GPUS": "0,1"}, false},
+		{task{"$SLURM_STEP_GPUS": "1"}, task{"$SLURM_STEP_GPUS": "2"}, false},
 		{task{"$VNI": "3"}, task{}, true},
 		{task{"$VNI": "3"}, task{"$VNI": "4"}, false},
 		{task{"$SLURM_SRUN_COMM_PORT": "1"}, task{"$PMI_FD": "3", "$SLURM_OOM_KILL_STEP": "0"}, false},

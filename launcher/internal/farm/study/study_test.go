@@ -245,7 +245,7 @@ const sharedItems = 20_000
 func TestSharer(t *testing.T) {
 	log := os.Getenv("STUDY_LOG")
 	if log == "" {
-		t.Skip("TestKilledSharers runs it")
+		return // it runs only as the child of TestKilledSharers
 	}
 	var lines []string
 	for number := range sharedItems {

@@ -43,6 +43,7 @@ type child struct {
 	prolog  *prolog
 	pid     int
 	known   atomic.Pointer[slurmStep]
+	endedBy atomic.Int32 // the signal that has cancelled it
 
 	watchers []protocol.Handle // nil unless a plugin may need the nodes
 	watching sync.WaitGroup
@@ -178,6 +179,9 @@ func (c *child) close() {
 
 // finish can go only by srun's status, in which a task's exit code above 128 looks like a signal.
 func (c *child) finish(status int) {
+	if signal := c.endedBy.Load(); status == 1 && signal != 0 { // srun's own status when it is ended as it starts
+		status = 128 + int(signal)
+	}
 	var ending protocol.Ending
 	if status > 128 && status <= 128+64 {
 		ending = protocol.Signalled
@@ -212,6 +216,9 @@ func (h handle) Send(request protocol.Request) {
 
 // deliver has Slurm signal the tasks, since srun takes most signals to itself as a reason to kill them.
 func (c *child) deliver(sent protocol.Signal) {
+	if sent.Cancels() {
+		c.endedBy.Store(int32(sent.Number))
+	}
 	if sent.Source == protocol.FromLauncher && sent.Intent != protocol.Terminate {
 		if !isFromTerminal(sent.Number) {
 			c.try.Supervisor.Signal(c.pid, sent.Number)

@@ -18,7 +18,7 @@ holding='for cpu in $(seq "${GLAUNCH_CPUS%%[-,]*}" "${GLAUNCH_CPUS##*[-,]}"); do
 done;'
 
 # In a storm a step may fail if its own tasks were hit, or if it needs a node that has been silent for too long.
-excuses='tasks? [-0-9,]*: (Terminated|User defined signal 1|Exited with exit code 1(43|38))|the tasks on n. are lost|has not answered'
+excuses='tasks? [-0-9,]*: (Terminated|User defined signal 1|Exited with exit code 1(43|38))|STEP [0-9.]* ON n. CANCELLED AT|the tasks on n. are lost|has not answered'
 
 expect() {
   if [[ $3 == "$2" ]]; then

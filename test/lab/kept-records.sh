@@ -4,7 +4,10 @@
 # shellcheck source=test/lab/stand-ins.bash
 source "$LAB/stand-ins.bash"
 use_stand_ins
-steps_of() { sacct -nP -o jobname,state,exitcode -j "$@" | grep -vE '^(job|batch)\|' | xargs; }
+# In memory, since the last records must be written within KillWait, and a busy disk can take longer.
+export XDG_STATE_HOME=/run/lab/kept-records
+# A state names the user if the launcher acted on Slurm's SIGTERM before its agent did.
+steps_of() { sacct -nP -o jobname,state,exitcode -j "$@" 2>/dev/null | grep -vE '^(job|batch)\|' | sed "s/ by $UID|/|/" | xargs; }
 has_steps() { [[ $(steps_of "${@:2}") == "$1" ]]; }
 
 cat >job <<'JOB'
@@ -30,12 +33,10 @@ scancel "$job"
 
 job=$(sbatch --parsable -N1 -J job --array=4 -o out --wrap 'srun -J killed sleep 500')
 await grep -qrs killed "$XDG_STATE_HOME"
-await is_in_state "${job}_4.0" 'RUNNING|0:0'
+await is_in_state "${job}_4.0" 'RUNNING|0:0' 2>/dev/null
 scancel "$job"
 await queue_is_empty
-# The state names the user if Slurm's SIGTERM reached the launcher before its tasks.
-was_killed() { has_steps 'killed|CANCELLED|0:15' "$1" || has_steps "killed|CANCELLED by $UID|0:15" "$1"; }
-await was_killed "${job}_4" || steps_of "${job}_4"
+await has_steps 'killed|CANCELLED|0:15' "${job}_4" || steps_of "${job}_4"
 mentions "an array's task" killed "$(glaunchctl --job "${job}_4" history 2>&1)"
 mentions 'a job with no record' 'no record of its steps' "$(glaunchctl --job 999 history 2>&1)"
 

@@ -23,8 +23,18 @@ func TestAnInstallationWorksWhereverItIsMoved(t *testing.T) {
 		source moved/share/bash-completion/completions/glaunch; complete -p glaunch >/dev/null
 		for program in glaunch{,ctl,-mpiexec}; do $program --version | grep -o '[0-9.]*$'; done | uniq | wc -l
 		grep -cE '^==== (Go|github.com/NVIDIA/go-nvml|github.com/urfave/cli/v2) ' moved/share/doc/glaunch/NOTICES
-		touch moved/bin/other; "$ROOT/scripts/uninstall" '' moved; find moved ! -type d`)
-	if want := "0\nhelper found\nslurm\n../../../bin/glaunchctl\nwrapped\n3\n1\n3\nmoved/bin/other\n"; got.Stdout != want || got.Status != 0 {
+		touch moved/bin/other; "$ROOT/scripts/uninstall" '' moved; find moved/*`)
+	if want := "0\nhelper found\nslurm\n../../../bin/glaunchctl\nwrapped\n3\n1\n3\nmoved/bin\nmoved/bin/other\n"; got.Stdout != want || got.Status != 0 {
+		t.Errorf("got %+v, want %q", got, want)
+	}
+}
+
+func TestAPrefixMayStartWithATildeThatTheShellLeftAlone(t *testing.T) {
+	got := harness.Run(t, []string{"ROOT=" + harness.Project(), "BIN=" + harness.Bin(t)}, `set -e
+		export HOME=$PWD/home
+		"$ROOT/scripts/install" "$BIN" '' '~/apps'; ls home/apps
+		"$ROOT/scripts/uninstall" '' '~/apps'; find home`)
+	if want := "bin\nlibexec\nshare\nhome\nhome/apps\n"; got.Stdout != want || got.Status != 0 {
 		t.Errorf("got %+v, want %q", got, want)
 	}
 }

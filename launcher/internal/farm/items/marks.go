@@ -198,7 +198,7 @@ func RefuseForeignMarks(texts []string) error {
 			case mark == "%":
 				return fmt.Errorf("glaunch has no job slots for {%%}; each item gets CPUs and GPUs of its own, as with -c4 --gpus-per-task=1")
 			case strings.HasPrefix(mark, "=") && strings.HasSuffix(mark, "="), slices.Contains([]string{"..", "...", "/..", "/...", "+/", "+.", "##"}, mark):
-				return fmt.Errorf("GNU parallel's {%s} is no mark of --each, which has {}, {.}, {/}, {//}, {/.} and {#}; work it out in a script", mark)
+				return fmt.Errorf("GNU parallel's {%s} is not a placeholder of --each, which has {}, {.}, {/}, {//}, {/.} and {#}; work it out in a script", mark)
 			}
 		}
 	}

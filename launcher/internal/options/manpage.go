@@ -41,7 +41,7 @@ func ManPage() string {
 		}
 	}
 	writeRulesInTroff(&page)
-	return page.String() + ".SH SEE ALSO\n\\fBsrun\\fR(1), \\fBsbatch\\fR(1)\n"
+	return page.String() + ".SH SEE ALSO\n\\fBglaunchctl\\fR(1), \\fBglaunch\\-mpiexec\\fR(1), \\fBsrun\\fR(1), and the manual in PREFIX/share/doc/glaunch\n"
 }
 
 func (o *option) writeTroff(page *strings.Builder, class class) {

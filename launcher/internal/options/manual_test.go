@@ -17,6 +17,10 @@ func Manual() string {
 		if preface := g.class.preface(); preface != "" {
 			page.WriteString(preface + "\n\n")
 		}
+		if g.class == allocationClass {
+			g.writeNames(&page)
+			continue
+		}
 		g.writeOptionTable(&page)
 		for _, o := range g.options {
 			o.writeWordTable(&page)
@@ -25,8 +29,17 @@ func Manual() string {
 	return page.String() + "\n" + rules
 }
 
+// writeNames is for options that do nothing to a step, whose meanings a reader knows from sbatch.
+func (g *group) writeNames(page *strings.Builder) {
+	var names []string
+	for _, o := range g.options {
+		names = append(names, o.spellings()...)
+	}
+	page.WriteString(codeList(names) + "\n")
+}
+
 func (g *group) writeOptionTable(page *strings.Builder) {
-	if g.class == allocationClass || g.class == ownClass {
+	if g.class == ownClass {
 		page.WriteString("| Option | Meaning |\n|---|---|\n")
 		for _, o := range g.options {
 			fmt.Fprintf(page, "| %s | %s |\n", codeList(o.spellings()), markdownText(o.summary()))

@@ -53,7 +53,7 @@ compute_bound	count one thread a core, and bind to cores
 memory_bound	the same as compute_bound, for a step`
 
 	gresWords = `gpu:N	N GPUs on each node
-gpu:TYPE:N	N GPUs whose model's name contains TYPE
+gpu:TYPE:N	N GPUs of that GRES type, or else of that model
 none	no GPUs, whatever the job has`
 
 	gresFlagWords = `enforce-binding	use only cores next to the step's GPUs

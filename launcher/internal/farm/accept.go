@@ -184,11 +184,7 @@ func (f *farm) check(item items.Item, outputs *outputFiles) error {
 	if _, err := f.catalog.of(item); err != nil {
 		return err
 	}
-	err := outputs.checkItem(item)
-	for index := range f.Invocation.Components {
-		err = cmp.Or(err, f.filler.CheckCommand(f.Invocation.Components[index].Command, item))
-	}
-	if err != nil {
+	if err := cmp.Or(outputs.checkItem(item), f.filler.Check(f.guard, item)); err != nil {
 		return fmt.Errorf("%s: %w", item.Label(), err)
 	}
 	return nil

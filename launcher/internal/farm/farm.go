@@ -52,6 +52,7 @@ type farm struct {
 	Config
 	options options.Farm
 	filler  *attempt.Filler
+	guard   items.Guard
 	catalog *catalog
 	screen  *screen
 	log     *study.Study // nil without --joblog
@@ -75,6 +76,9 @@ func newFarm(config Config) *farm {
 			return step.Check(config.Plugins, request, config.Setting.Caller.Lookup)
 		},
 		variants: map[string]*variant{}, shapes: map[string]*shape{},
+	}
+	for index := range config.Invocation.Components {
+		f.guard = append(f.guard, f.filler.Guard(config.Invocation.Components[index].Command)...)
 	}
 	f.screen = newScreen(config.Stdout, config.Stderr)
 	f.Console = config.Console.To(f.screen)

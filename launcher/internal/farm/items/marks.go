@@ -162,11 +162,11 @@ func (m *Marks) FillOptions(texts []string, item Item) []string {
 func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 // Command fills in a command. If it has no mark for a list's line, that becomes the last argument.
-// The item must have passed CheckCommand.
+// The item must have passed Check.
 func (m *Marks) Command(words []string, item Item) []string {
 	command := m.FillAll(words, item)
 	if at := shellText(words); at < len(words) {
-		command[at], _ = m.fillScript(words[at], item)
+		command[at] = m.fillScript(words[at], item)
 	}
 	if m.appendsLine(words) {
 		command = append(command, item.Line)

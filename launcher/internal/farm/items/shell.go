@@ -1,9 +1,8 @@
-// Keeping an item data where its mark stands inside a program's text.
+// Keeping an item data where its mark stands inside a shell's text.
 
 package items
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -13,24 +12,31 @@ import (
 	"glaunch/launcher/internal/sys/text"
 )
 
+const shells = "sh bash dash ash ksh mksh zsh"
+
 // shellText finds the word that a POSIX shell in the command reads as code. Without one it returns len(words).
 func shellText(words []string) int {
-	at, _ := findText(words, "sh bash dash ash ksh mksh zsh", "c")
+	at, _ := findText(words, shells)
 	return at
 }
 
-// findText finds the text that one of the programs takes after one of the option letters, as in "env A=1 bash -o pipefail -lc TEXT".
+// isProgram allows for a folder and a version, as in /usr/bin/python3.11.
+func isProgram(word, programs string) bool {
+	name := strings.TrimRight(path.Base(word), "0123456789.")
+	return strings.Contains(programs, name) && slices.Contains(strings.Fields(programs), name)
+}
+
+// findText finds the text that one of the shells takes after -c, as in "env A=1 bash -o pipefail -lc TEXT".
 // If the words end just before that text, it returns len(words) and true.
-func findText(words []string, programs, letters string) (at int, found bool) {
+func findText(words []string, programs string) (at int, found bool) {
 	for start, word := range words {
-		name := strings.TrimRight(path.Base(word), "0123456789.")
-		if !strings.Contains(programs, name) || !slices.Contains(strings.Fields(programs), name) {
+		if !isProgram(word, programs) {
 			continue
 		}
 		for at = start + 1; at < len(words) && words[at] != "" && strings.ContainsAny(words[at][:1], "-+"); at++ {
 			option := words[at]
-			found = found || !strings.HasPrefix(option, "--") && strings.ContainsAny(option, letters)
-			if option == "--rcfile" || !strings.HasPrefix(option, "--") && strings.HasSuffix(programs, "sh") && strings.ContainsAny(option, "oO") {
+			found = found || !strings.HasPrefix(option, "--") && strings.Contains(option, "c")
+			if option == "--rcfile" || !strings.HasPrefix(option, "--") && strings.ContainsAny(option, "oO") {
 				at++ // its value
 			}
 		}
@@ -58,42 +64,11 @@ func (m *Marks) isOneMark(text string) bool {
 	return found && len(name)+2 == len(text)
 }
 
-// CheckCommand refuses an item that would be read as code in a place where it cannot be quoted.
-func (m *Marks) CheckCommand(words []string, item Item) (err error) {
-	if !m.Table && isPlain(item.Line) || m.Table && isPlain(strings.Join(item.Values, "")) {
-		return nil
-	}
-	refuse := func(text string, isSafe func(string) bool) {
-		m.scan(text, func(string) {}, func(mark string) {
-			if !m.isOneMark(text) && !isSafe(m.value(mark, item)) {
-				err = readAsCode(mark)
-			}
-		})
-	}
-	if at := shellText(words); at < len(words) {
-		_, err = m.fillScript(words[at], item)
-	}
-	if at, _ := findText(words, "csh tcsh fish", "c"); at < len(words) {
-		refuse(words[at], isPlain)
-	}
-	if at, _ := findText(words, "python perl ruby Rscript R julia node", "ceE"); at < len(words) {
-		refuse(words[at], func(value string) bool { return !strings.ContainsAny(value, "'\"`\\$\n") })
-	}
-	if len(words) > 2 && path.Base(words[0]) == "ssh" { // which joins its words for a shell
-		refuse(strings.Join(words[2:], " "), isPlain)
-	}
-	return err
-}
-
-func readAsCode(mark string) error {
-	return fmt.Errorf(`{%s} stands where its text would be read as code; pass it as an argument, as in sh -c '... "$1"' sh {%[1]s}`, text.Printable(mark))
-}
-
 // fillScript puts an item into a shell's text. A value that is not plain goes into a variable at the start, where the quoting
 // is certain, and only the variable's name stands in the mark's place. So a misjudged context can never make it code.
-func (m *Marks) fillScript(script string, item Item) (filled string, err error) {
+func (m *Marks) fillScript(script string, item Item) string {
 	if m.isOneMark(script) {
-		return m.Fill(script, item), nil
+		return m.Fill(script, item)
 	}
 	literals, marks := []string{""}, []string(nil)
 	m.scan(script, func(piece string) { literals[len(literals)-1] += piece }, func(mark string) {
@@ -104,21 +79,15 @@ func (m *Marks) fillScript(script string, item Item) (filled string, err error) 
 	for index, mark := range marks {
 		shell.read(literals[index])
 		value, after := m.value(mark, item), literals[index+1]
-		switch {
-		case shell.needsPlain():
-			if !isPlain(value) {
-				return "", readAsCode(mark)
-			}
-		case value == "" || !isPlain(value) || endsInVariable(filled) || strings.IndexAny(after, "<>") == 0:
+		if !shell.needsPlain() && (value == "" || !isPlain(value) || endsInVariable(filled) || strings.IndexAny(after, "<>") == 0) {
 			name := "glaunch_mark" + strconv.Itoa(index+1)
 			assignments += name + "=" + text.ShellQuote(value) + "; "
 			value = shell.expansion(name)
 		}
-		shell.word += "{}"
-		shell.escaped = false
+		shell.readMark(mark)
 		filled += value + after
 	}
-	return assignments + filled, nil
+	return assignments + filled
 }
 
 // endsInVariable reports whether letters after the text would lengthen a variable's name.
@@ -134,9 +103,55 @@ type shellState struct {
 	escaped bool     // by a backslash
 	heredoc bool     // one has been announced
 	inLines bool     // and its lines have begun. Its end is not looked for.
-	words   []string // of the simple command so far
-	word    string
+	simpleCommand
+	outer    []simpleCommand // those that the open brackets have interrupted
+	commands [][]string      // that have ended
 }
+
+// simpleCommand has its words fenced, and without their quotes.
+type simpleCommand struct {
+	words  []string
+	word   string
+	quoted bool // so that even a word which is only quotes counts
+}
+
+func (s *shellState) endWord() {
+	if s.word != "" || s.quoted {
+		s.simpleCommand = simpleCommand{words: append(slices.Clip(s.words), s.word)}
+	}
+}
+
+func (s *shellState) endCommand() {
+	s.endWord()
+	s.commands, s.words = append(s.commands, s.words), nil
+}
+
+func (s *shellState) readMark(mark string) {
+	s.escaped = false
+	if s.innermost() != "#" {
+		s.word += fence + mark + fence
+	}
+}
+
+func (s *shellState) enter(opener string) {
+	s.open = append(s.open, opener)
+	if isQuote(opener) {
+		s.quoted = true
+		return
+	}
+	s.outer = append(s.outer, simpleCommand{s.words, s.word + "0", true}) // the bracket's result is not known
+	s.endWord()
+}
+
+func (s *shellState) leave() {
+	if in := s.innermost(); !isQuote(in) && in != "#" {
+		s.endCommand()
+		s.simpleCommand, s.outer = s.outer[len(s.outer)-1], s.outer[:len(s.outer)-1]
+	}
+	s.open = s.open[:len(s.open)-1]
+}
+
+func isQuote(opener string) bool { return strings.ContainsAny(opener, `'"`) }
 
 func (s *shellState) innermost() string {
 	if len(s.open) == 0 {
@@ -157,20 +172,24 @@ func (s *shellState) step(text string) int {
 	closer := closerOf(in)
 	switch {
 	case s.escaped:
-		s.escaped = false
+		if in == `"` && !strings.Contains("\"\\$`\n", char) {
+			s.word += `\`
+		}
+		s.word, s.escaped = s.word+strings.TrimPrefix(char, "\n"), false
 		return 1
 	case closer != "" && strings.HasPrefix(text, closer):
-		s.open = s.open[:len(s.open)-1]
+		s.leave()
 		if in == "#" {
 			return 0 // the newline also ends a command
 		}
 		return len(closer)
-	case in == `'` || in == "#":
+	case in == "#":
 		return 1
-	case char == `\`:
+	case char == `\` && in != `'`:
 		s.escaped = true
 		return 1
-	case in == `$'`:
+	case in == `'` || in == `$'`:
+		s.word += char
 		return 1
 	}
 	openers := []string{"$((", "$(", "$[", "`", "((", "(", `$'`, `'`, `"`}
@@ -179,14 +198,12 @@ func (s *shellState) step(text string) int {
 	}
 	for _, opener := range openers {
 		if strings.HasPrefix(text, opener) {
-			s.open = append(s.open, strings.Replace(opener, "$((", "((", 1))
-			if strings.ContainsAny(opener, `'"`) {
-				s.word += `"` // so that even a word which is all in quotes counts
-			}
+			s.enter(strings.Replace(opener, "$((", "((", 1))
 			return len(opener)
 		}
 	}
 	if in == `"` {
+		s.word += char
 		return 1
 	}
 	return s.stepUnquoted(text)
@@ -212,14 +229,13 @@ func (s *shellState) stepUnquoted(text string) int {
 		return 3
 	case strings.HasPrefix(text, "<<") && !slices.Contains(s.open, "(("):
 		s.heredoc = true
-	case char == "#" && s.word == "":
+	case char == "#" && s.word == "" && !s.quoted:
 		s.open = append(s.open, "#")
 	case strings.Contains(";&|\n", char):
-		s.words, s.word, s.inLines = nil, "", s.inLines || s.heredoc && char == "\n"
+		s.endCommand()
+		s.inLines = s.inLines || s.heredoc && char == "\n"
 	case char == " " || char == "\t":
-		if s.word != "" {
-			s.words, s.word = append(s.words, s.word), ""
-		}
+		s.endWord()
 	default:
 		s.word += char
 	}
@@ -228,7 +244,7 @@ func (s *shellState) stepUnquoted(text string) int {
 
 // needsPlain reports whether even a variable's value would be evaluated here, or not be expanded.
 func (s *shellState) needsPlain() bool {
-	at, nested := findText(s.words, "csh tcsh fish su sh bash dash ash ksh mksh zsh", "c")
+	at, nested := findText(s.words, "csh tcsh fish su "+shells)
 	reparsed := slices.ContainsFunc(s.words, func(word string) bool { return word == "eval" || word == "trap" || path.Base(word) == "ssh" })
 	return s.escaped || s.inLines || reparsed || nested && at == len(s.words) || slices.Contains(s.open, "((") || slices.Contains(s.open, "$[")
 }

@@ -25,7 +25,7 @@ func TestAnItemIsDataInAShellsText(t *testing.T) {
 		words := []string{rapid.SampledFrom([]string{"sh", "bash"}).Draw(t, "shell"), "-ec", rapid.SampledFrom(printingTexts).Draw(t, "text")}
 		command := new(Marks).Command(words, item)
 		got, err := exec.Command(command[0], command[1:]...).CombinedOutput()
-		if err := cmp.Or(err, new(Marks).CheckCommand(words, item)); err != nil || string(got) != "<"+item.Line+">" {
+		if err := cmp.Or(err, checkCommand(words, item)); err != nil || string(got) != "<"+item.Line+">" {
 			t.Fatalf("%q prints %q, %v", command, got, err)
 		}
 	})
@@ -49,10 +49,10 @@ func TestWhatCannotBeQuotedMustBePlain(t *testing.T) {
 		{"sh", "-c", `echo \{}`}, {"sh", "-c", "ssh host ls '{}'"}, {"tcsh", "-fc", "echo {}"}, {"python3.11", "-c", "print('{}')"}, {"ssh", "host", "ls", "{}"},
 	} {
 		marks, plain := new(Marks), Item{Line: "12"}
-		if marks.CheckCommand(words, Item{Line: "a'; b"}) == nil {
+		if checkCommand(words, Item{Line: "a'; b"}) == nil {
 			t.Errorf("%q takes code", words)
 		}
-		if err := marks.CheckCommand(words, plain); err != nil || !slices.Equal(marks.Command(words, plain), marks.FillAll(words, plain)) {
+		if err := checkCommand(words, plain); err != nil || !slices.Equal(marks.Command(words, plain), marks.FillAll(words, plain)) {
 			t.Errorf("%q does not take a number as it is: %v", words, err)
 		}
 	}

@@ -3,6 +3,7 @@ package farm
 import (
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -69,4 +70,25 @@ func TestClaimsThatWaitGoToOtherFarms(t *testing.T) {
 
 func TestUnwritableLogStartsNothing(t *testing.T) {
 	resumed(t, "/dev/full", "a\n").expect(t, 1, "", "no space left")
+}
+
+func TestOutputOfAnItemThatTheJobsSignalMayHaveEndedIsNotKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		results := fileWith(t, "")
+		line := "--resume --joblog=" + t.TempDir() + "/log -o " + results
+		first := each(t, 1, line, "a\nb\nc\n", nil)
+		first.SignalLag = time.Second
+		first.program = func(r fakeStep) step.Result {
+			time.Sleep(map[string]time.Duration{"b": time.Minute}[r.Item.Line])
+			if r.Item.Line == "c" {
+				first.signals <- toJob(syscall.SIGTERM)
+			}
+			return echo(r)
+		}
+		first.run().expect(t, 143, "a b c", "")
+		each(t, 1, line, "a\nb\nc\n", echo).run().expect(t, 0, "b c", "")
+		if got := contents(results); got != "a\nb\nc\n" {
+			t.Errorf("the results are %q", got)
+		}
+	})
 }

@@ -4,6 +4,7 @@ package farm
 
 import (
 	"cmp"
+	"slices"
 
 	"glaunch/launcher/internal/farm/attempt"
 	"glaunch/launcher/internal/farm/items"
@@ -82,7 +83,28 @@ func (w *writer) fillSinks(d *delivery, output *attempt.Output) error {
 		}
 		sinks.stdout = ""
 	}
+	if sinks.stdout != "" && w.log != nil && w.log.IsShareable() {
+		results := []*streams.Spool{&output.Stdout}
+		if sinks.stderr == sinks.stdout {
+			results = append(results, &output.Stderr)
+		}
+		if err := w.addResult(sinks.stdout, d.Item.ID, results); err != nil {
+			return err
+		}
+	}
 	return cmp.Or(moveTo(sinks.stdout, &output.Stdout), moveTo(sinks.stderr, &output.Stderr))
+}
+
+func (w *writer) addResult(path string, id items.ID, results []*streams.Spool) error {
+	results = slices.DeleteFunc(results, (*streams.Spool).Empty)
+	if len(results) == 0 {
+		return nil
+	}
+	err := w.log.AddResult(path, id, results...)
+	for _, held := range results {
+		held.Reset()
+	}
+	return err
 }
 
 // moveTo closes the file each time, which NFS takes as the moment to store what the item's row will vouch for.

@@ -5,6 +5,7 @@ package study
 import (
 	"context"
 	"iter"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -99,9 +100,14 @@ func (s *Study) publish(self *share.Member) error {
 		self.Claims = append(self.Claims, share.Claim{ID: uint64(id), Number: uint32(number)})
 	}
 	s.mutex.Unlock()
-	twin, err := unix.FcntlInt(s.file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	return flush(s.file)
+}
+
+// flush lets other hosts read what has been written.
+func flush(file *os.File) error {
+	twin, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
-		return s.file.Sync()
+		return file.Sync()
 	}
 	return unix.Close(twin) // NFS sends a file's data to the server at any close, and a local disk is spared a sync
 }

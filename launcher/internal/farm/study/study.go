@@ -54,12 +54,15 @@ type Study struct {
 
 	writing sync.Mutex
 	file    *os.File // the log, or this farm's part of it
+	journal *os.File // nil until AddResult
 
 	mutex  sync.Mutex // is never held during I/O
 	shared bool
 	size   int64
 	claims map[items.ID]int // with their numbers
 	room   room
+	// unlogged are the items whose output is in the shared file, and whose success is not in the log.
+	unlogged map[items.ID]bool
 }
 
 func (c *Config) fault(err error) error {
@@ -106,7 +109,7 @@ func Check(c Config) error {
 // Open joins the study. The first farm must call Ready before others can join.
 func Open(ctx context.Context, c Config) (*Study, error) {
 	s := &Study{Path: LogPath(c.Farm), Afresh: true, config: c, known: newKnowledge(), wake: make(chan struct{}, 1), claims: map[items.ID]int{}}
-	s.room.weights = map[items.ID]float64{}
+	s.room.weights, s.unlogged = map[items.ID]float64{}, map[items.ID]bool{}
 	if IsDevice(s.Path) {
 		return s, c.fault(s.openDevice())
 	}
@@ -153,7 +156,7 @@ func (s *Study) enter() error {
 		return errors.New("it has been removed while another farm writes it; wait for that one, or name another file")
 	default:
 		s.Reordered = logs[0].Order != s.config.Title.Order
-		s.file, err = s.createPart(s.log)
+		s.file, err = s.createRows()
 	}
 	if err != nil {
 		return err
@@ -296,6 +299,9 @@ func (s *Study) Record(rows ...items.Row) error {
 		if rows[index].Status == 0 || rows[index].Failed || rows[index].Reason == "interrupted" {
 			delete(s.claims, rows[index].ID)
 		}
+		if rows[index].Status == 0 {
+			delete(s.unlogged, rows[index].ID)
+		}
 	}
 	return nil
 }
@@ -307,5 +313,5 @@ func (s *Study) Close() error {
 	}
 	s.stopReleasing()
 	defer s.membership.Close()
-	return s.config.fault(cmp.Or(s.file.Close(), s.leave()))
+	return s.config.fault(cmp.Or(s.file.Close(), s.closeJournal(), s.leave()))
 }

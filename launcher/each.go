@@ -53,7 +53,7 @@ func (l *launcher) farmConfig(setting step.Setting) farm.Config {
 	return farm.Config{
 		Invocation: l.invocation, Allocation: l.item.Of(l.Job.Allocation), Setting: setting, Plugins: l.plugins,
 		Local: l.Executor == route.Launcher, Processes: farm.MostProcesses,
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Console: l.console,
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Console: l.console, Supervisor: l.supervisor,
 	}
 }
 

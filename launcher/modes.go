@@ -9,6 +9,7 @@ import (
 	"glaunch/launcher/internal/agent"
 	"glaunch/launcher/internal/agent/coordinator"
 	"glaunch/launcher/internal/cluster/slurm"
+	"glaunch/launcher/internal/farm/share"
 	"glaunch/launcher/internal/handover"
 	"glaunch/launcher/internal/options"
 	"glaunch/launcher/internal/plugins/prolog"
@@ -41,6 +42,9 @@ func serveMode(args []string) (status int, served bool) {
 		err = agent.Run(nodePlugins)
 	case args[0] == prolog.Mode && len(args) > 3:
 		status = prolog.Run(args[1:3], args[3:])
+	case args[0] == share.ProxyMode && len(args) == 3:
+		narrowRuntime()
+		err = share.RunProxy(args[1], args[2])
 	case args[0] == watchdogMode && len(args) == 3:
 		openLog("watchdog", nil)
 		err = cleanUpAfter(args[1], args[2])

@@ -118,7 +118,7 @@ func (f *farm) survey() (*source, error) {
 }
 
 func (f *farm) describeStudy(l *items.List) study.Config {
-	c := study.Config{Farm: f.options, Mode: 0o666, Timing: study.DefaultTiming(), Console: f.Console}
+	c := study.Config{Farm: f.options, Mode: 0o666, Timing: study.DefaultTiming(), Console: f.Console, Supervisor: f.Supervisor}
 	c.Title = study.Title{
 		Command: text.CommandLine(f.Invocation.Components[0].Command), Work: items.Hash(strings.Join(f.catalog.template.Work, "\x00")),
 		Table: l.Table, Literal: l.Literal, Marks: f.filler.Columns,

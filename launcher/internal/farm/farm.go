@@ -20,6 +20,7 @@ import (
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/mailbox"
+	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -40,6 +41,7 @@ type Config struct {
 	Plugins               []step.Plugin          // which check each item's options
 	Signals               <-chan protocol.Signal // the launcher's and the job's
 	SignalLag             time.Duration          // how much sooner than the farm a task can get the job's signal
+	Supervisor            *process.Supervisor
 	Runner                attempt.Runner
 	Ledger                lease.Ledger
 	Nodes                 lease.Nodes      // nil runs every item as an ordinary step

@@ -3,6 +3,7 @@
 package share
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -72,23 +73,31 @@ func Living(dir string, timing Timing) (living []Member, err error) {
 
 func (s *Membership) beatFile(name string) string { return filepath.Join(s.dir, name+".beat") }
 
-// beat writes a rising count. If that stalls while there are members on other hosts, it gives up well before they would take over.
+func writeSign(path, sign string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666) // overwritten in place, which works on a full disk
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(file, sign)
+	return errors.Join(err, file.Close())
+}
+
+// beat writes a rising count.
 func (s *Membership) beat() {
-	fence := s.timing.Beat * time.Duration(s.timing.Patience) * 3 / 4
-	timer := time.AfterFunc(fence, func() {
-		if s.hasDistantPeers.Load() {
-			s.expel(ErrExpelled)
-		}
-	})
-	defer timer.Stop()
 	for count := 0; count == 0 || s.pause(); count++ {
-		file, err := os.OpenFile(s.beatFile(s.Name), os.O_WRONLY|os.O_CREATE, 0o666) // overwritten in place, which works on a full disk
-		if err != nil {
-			continue
+		err := writeSign(s.beatFile(s.Name), strconv.Itoa(count))
+		if err == nil {
+			s.missedBeats.Store(0)
 		}
-		_, err = fmt.Fprintln(file, count)
-		if closeErr := file.Close(); err == nil && closeErr == nil {
-			timer.Reset(fence)
+	}
+}
+
+// fence gives up well before members on other hosts would take over. It counts pauses, so the time of a stop is only one.
+func (s *Membership) fence() {
+	for s.pause() {
+		missed := s.missedBeats.Add(1)
+		if int(missed) >= s.timing.Patience*3/4 && s.hasDistantPeers.Load() {
+			s.expel(ErrExpelled)
 		}
 	}
 }

@@ -34,6 +34,7 @@ type Membership struct {
 	workers sync.WaitGroup
 
 	hasDistantPeers atomic.Bool
+	missedBeats     atomic.Int32
 
 	mutex    sync.Mutex
 	versions versions
@@ -70,6 +71,7 @@ func (s *Membership) join(ctx context.Context, waiting func()) error {
 	}
 	s.active, s.expel = context.WithCancelCause(context.Background())
 	s.workers.Go(s.beat)
+	s.workers.Go(s.fence)
 	s.workers.Go(s.watch)
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"glaunch/launcher/internal/farm/items"
 	"glaunch/launcher/internal/farm/share"
 	"glaunch/launcher/internal/options"
+	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -29,6 +30,8 @@ type Config struct {
 	Mode    fs.FileMode // the most that the log may allow
 	Timing  share.Timing
 	Console *text.Console
+	// Supervisor starts the process that keeps a stopped farm's items its own. It may be nil.
+	Supervisor *process.Supervisor
 }
 
 // DefaultTiming gives a dead job's items to the others after 40 seconds.
@@ -132,6 +135,9 @@ func Open(ctx context.Context, c Config) (*Study, error) {
 		return nil, c.fault(err)
 	}
 	s.stopReleasing = s.keepReleasing()
+	if c.Supervisor != nil {
+		_ = s.membership.StartProxy(c.Supervisor) // without it, a long stop counts as a kill
+	}
 	return s, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"sync"
 
+	"glaunch/engine/hostlist"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/mailbox"
 	"glaunch/launcher/internal/sys/process"
@@ -38,6 +39,7 @@ type Step struct {
 func (r *Runner) Run(ctx context.Context, request *Request, streams Streams) (Result, error) {
 	s := &Step{Runner: r, Streams: streams, Request: request}
 	s.beginPlugins()
+	var last Result
 	for number, moves := 1, 0; ; {
 		t := &Try{Step: s, Number: number, Key: r.newKey(), events: mailbox.New()}
 		err := t.book(ctx, func(signal protocol.Signal) bool {
@@ -51,10 +53,14 @@ func (r *Runner) Run(ctx context.Context, request *Request, streams Streams) (Re
 		switch {
 		case err == nil && t.again:
 			s.previous = sync.OnceFunc(func() { _ = r.Ledger.Release(t.Booking.StepID, t.Result.Outcome) }) // else the launcher's end frees it
-			number, moves = number+1, 0
+			number, moves, last = number+1, 0, t.Result
 		case t.Movable && errors.Is(err, protocol.ErrNodesDown) && moves < mostPlacements:
 			t.release(err)
 			moves++
+		case err != nil && number > 1 && !t.Result.Started:
+			t.release(err)
+			t.Console.Error("there is no further try: " + err.Error())
+			return last, nil
 		default:
 			t.release(err)
 			return t.Result, err
@@ -203,6 +209,10 @@ func (t *Try) run(ctx context.Context) (err error) {
 	}
 	if t.again { // without the nodes whose tasks remain
 		return nil
+	}
+	if len(t.Stuck) > 0 && !slices.ContainsFunc(t.Stuck, func(node string) bool { return !slices.Contains(t.Result.Verdicts.Bad, node) }) {
+		t.Console.Error("some tasks on " + hostlist.Compress(t.Stuck) + " have not ended after SIGKILL; later steps go elsewhere if they fit")
+		return nil // so that it is released, and its verdicts are recorded
 	}
 	return err
 }

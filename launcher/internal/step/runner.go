@@ -35,6 +35,7 @@ type Ledger interface {
 	Rebook(ctx context.Context, stepID int, step protocol.BookingRequest, waiting func(reason string)) (protocol.Booking, error)
 	Listen(stepID int, deliver func(protocol.Signal)) error
 	Release(stepID int, outcome protocol.Outcome) error
+	Usage() (engine.Usage, error)
 }
 
 // Setting is the job and the caller, as plain data.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"glaunch/launcher/internal/plugins/prolog"
+	"glaunch/launcher/internal/plugins/retries"
 	"glaunch/launcher/internal/plugins/timelimit"
 	"glaunch/launcher/internal/protocol"
 	. "glaunch/launcher/internal/step"
@@ -90,6 +91,8 @@ func (r *rig) Release(_ int, outcome protocol.Outcome) error {
 	r.released = append(r.released, outcome)
 	return nil
 }
+
+func (r *rig) Usage() (engine.Usage, error) { return engine.Usage{}, nil }
 
 func (r *rig) Allocation() (engine.Allocation, protocol.Health) { return r.job, protocol.Health{} }
 
@@ -204,7 +207,7 @@ func (c ending) check(t *testing.T) {
 		if !strings.Contains(r.said.String(), c.said) || c.said == "" && r.said.Len() > 0 {
 			t.Errorf("it said %q, want %q", &r.said, c.said)
 		}
-		if len(r.released) > 1 {
+		if len(r.released) > 1+strings.Count(r.said.String(), "retry 1 of") {
 			t.Errorf("released %d times", len(r.released))
 		}
 	})
@@ -364,6 +367,28 @@ func TestAPluginCanAskForAnotherTry(t *testing.T) {
 		r.exit(0, -15)
 		if err, got := <-r.done, strings.Join(tries, " "); err != nil || got != "1:7.3:3 2:7.4:143 3:7.5:143" || len(keys) != 3 || len(r.released) != 3 || r.result.StepID != 5 {
 			t.Errorf("%v after %s, with %d releases", err, got, len(r.released))
+		}
+	})
+}
+
+func TestTheLastTryThatRanDecides(t *testing.T) {
+	retrying := func(r *rig) { r.plugins = []Plugin{retries.Launcher()} }
+	t.Run("if the next cannot start", ending{line: "--retries=1", before: retrying, play: func(r *rig) {
+		r.refusal = errors.New("too few descriptors")
+		r.exit(0, 7)
+		r.exit(1, 7)
+	}, status: 7, said: "there is no further try: too few descriptors"}.check)
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "nodes=2,cores=1")
+		retrying(r)
+		go func() { r.done <- r.run("-N2 -n2 --retries=1") }()
+		r.pass(0)
+		r.exit(0, 3)
+		r.exit(1, 3)
+		r.refusal = errors.New("they remain")
+		r.exit(0, 7)
+		if err := <-r.done; err != nil || r.result.Status != 7 || len(r.released) != 2 || fmt.Sprint(r.released[1].Verdicts.Bad, len(r.released[1].Retry.BadNodes)) != "[n2] 1" {
+			t.Errorf("with tasks stuck on n2: %v, status %d, released %+v", err, r.result.Status, r.released)
 		}
 	})
 }

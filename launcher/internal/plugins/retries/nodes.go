@@ -25,11 +25,9 @@ func (r *run) chooseFirstNodes(ctx context.Context, t *step.Try, wanted *protoco
 	if err != nil {
 		return err
 	}
-	if ledger, tells := t.Ledger.(interface{ Usage() (engine.Usage, error) }); tells {
-		usage, _ := ledger.Usage() // the booking will say what is wrong
-		for _, node := range usage.Avoided {
-			r.evidence.set(node, doubted, "an earlier step found it bad")
-		}
+	usage, _ := t.Ledger.Usage() // the booking will say what is wrong
+	for _, node := range usage.Avoided {
+		r.evidence.set(node, doubted, "an earlier step found it bad")
 	}
 	doubtful := r.worthALook(job, &wanted.Health)
 	if r.placing > 0 { // the ledger knew of a node that is down

@@ -120,7 +120,7 @@ func (r *run) onStart(t *step.Try) {
 		r.deadline = time.Now().Add(limit)
 	}
 	t.Result.Retry.FirstStep, r.started, r.noticed, r.lost = r.firstStep, time.Now(), time.Time{}, nil
-	t.MayRetry = t.Number <= r.retries
+	t.MayRetry = r.retries > 0 // also in the last try, whose stuck nodes are bad for later steps
 }
 
 func (r *run) warnOfKill(t *step.Try) {
@@ -196,14 +196,15 @@ func (r *run) recover(t *step.Try) error {
 		said = append(said, "the failure has followed the rank, so "+cleared+" is a spare again")
 	}
 	job, health := t.Nodes.Allocation()
-	if err := r.examine(ctx, t, &job, r.worthALook(&job, &health)); err != nil || t.Number > r.retries {
+	err := r.examine(ctx, t, &job, r.worthALook(&job, &health))
+	for _, node := range t.Stuck { // whatever its check has said
+		r.evidence.noteCheck(node, unfit, "its tasks outlived SIGKILL")
+	}
+	if err != nil || t.Number > r.retries {
 		return err
 	}
 	if r.input != nil && !r.input.isWhole() {
 		return fmt.Errorf("it has read more than %d MiB from a pipe, which glaunch cannot give it again; use -i FILE", mostKeptMiB)
-	}
-	for _, node := range t.Stuck {
-		r.evidence.noteCheck(node, unfit, "its tasks outlived SIGKILL")
 	}
 	made, err := r.mend(ctx, t)
 	if err != nil {

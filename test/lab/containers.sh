@@ -40,6 +40,10 @@ glaunch "${in[@]}" -K -N2 -n2 sh -c '[ $SLURM_PROCID = 0 ] && exec sleep 600; ex
 check 'the first cause' '1 n2' "$(glaunchctl history --json | jq -r '.[-1].failure | "\(.task) \(.node)"')"
 mentions '--report' '2 ranks on n[1-2]' "$(glaunch "${in[@]}" --report -N2 -n2 sleep 0.3 2>&1)"
 check '--master-addr' 'n1 n1' "$(glaunch "${in[@]}" --master-addr --export=NONE -N2 -n2 /bin/printenv MASTER_ADDR | words)"
+check "it wins over the image's, as do the user's names" 'image n1 n1 own' "$({
+  glaunch "${in[@]}" --master-addr -N2 -n2 sh -c '[ $SLURM_PROCID = 0 ] || printenv MASTER_ADDR FLAVOUR'
+  FLAVOUR=own glaunch "${in[@]}" --container-env FLAVOUR --master-addr -N2 -n2 sh -c '[ $SLURM_PROCID = 0 ] || printenv MASTER_ADDR FLAVOUR'
+} | words)"
 mentions '--dry-run' '"node": "n2"' "$(glaunch "${in[@]}" --dry-run=json -N2 -n2 true | jq .)"
 mentions 'a misspelling' 'did you mean --container-image?' "$(glaunch --contianer-image=x true 2>&1)"
 printf '%s\n' a 'b c' >list

@@ -16,6 +16,9 @@ import (
 	"glaunch/launcher/internal/sys/streams"
 )
 
+// takesNoGRES is the first release that is known to accept --gres=none beside an inherited --gpus-per-node. 22.05 refuses it.
+const takesNoGRES = 2411
+
 // commandLine gives each part's options to amend, with the place of its first component. Of two options, srun takes the later.
 func commandLine(request *step.Request, amend func(component int, part options.SrunPart) []string) []string {
 	args := []string{"srun"}
@@ -74,13 +77,8 @@ func (c *child) amend(index int, part options.SrunPart) []string {
 	if request.Farm.List != "" {
 		added = append(added, c.itemOptions(index, len(nodes))...)
 	}
-	exported := slices.Clone(component.Export.Named)
-	for _, setting := range c.variables(index) {
-		name, _, isSet := strings.Cut(setting, "=")
-		if isSet {
-			exported = append(exported, name)
-		}
-	}
+	added = append(added, c.overImage(part)...)
+	exported := slices.Concat(component.Export.Named, namesOf(c.variables(index)))
 	switch {
 	case component.Export.Minimal && len(exported) > 0:
 		added = append(added, "--export="+strings.Join(exported, ","))
@@ -88,6 +86,36 @@ func (c *child) amend(index int, part options.SrunPart) []string {
 		added = append(added, "--export=ALL,"+strings.Join(exported, ","))
 	}
 	return slices.Concat(part.Options, added, []string{"--prolog=" + c.prolog.path()})
+}
+
+func namesOf(settings []string) (names []string) {
+	for _, setting := range settings {
+		name, _, isSet := strings.Cut(setting, "=")
+		if isSet {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// overImage has pyxis prefer the plugins' variables, such as MASTER_ADDR, to an image's own. It repeats the names that the user has given.
+func (c *child) overImage(part options.SrunPart) []string {
+	const option = "container-env"
+	names := namesOf(c.try.Exports)
+	if len(names) == 0 || !slices.ContainsFunc(part.Options, func(word string) bool { return strings.HasPrefix(word, "--container-") }) {
+		return nil
+	}
+	known, _ := Spank{c.Path, c.try.Caller.Lookup, c.try.Supervisor}.Option(option)
+	if !known {
+		return nil
+	}
+	given := c.try.Caller.Getenv("PYXIS_CONTAINER_ENV")
+	for _, word := range part.Options {
+		if list, found := strings.CutPrefix(word, "--"+option+"="); found {
+			given = list
+		}
+	}
+	return []string{"--" + option + "=" + strings.TrimPrefix(given+","+strings.Join(names, ","), ",")}
 }
 
 // itemOptions has what a farm has filled in, and the counts, in which an item does not follow the job's.
@@ -165,6 +193,9 @@ func (c *child) environment() []string {
 	}
 	if c.try.Request.Farm.List != "" {
 		own = append(own, "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS_PER_GPU") // a bare name unsets
+	}
+	if c.try.Site.Release < takesNoGRES && c.try.Request.Components[0].Request.GPUs.None && len(c.try.Request.Components) == 1 {
+		own = append(own, "SLURM_GPUS_PER_NODE")
 	}
 	return process.NewEnvironment(c.try.Caller.Env).With(slices.Concat(c.try.Variables, c.variables(0), own))
 }

@@ -12,7 +12,7 @@
 
 SPANK_PLUGIN(container, 1);
 
-enum { IMAGE, DELAY, WRITABLE, MOUNTS, WORKDIR, OPTIONS };
+enum { IMAGE, DELAY, WRITABLE, MOUNTS, WORKDIR, ENV, OPTIONS };
 static char *given[OPTIONS];
 
 static int take(int option, const char *value, int remote) {
@@ -26,6 +26,7 @@ struct spank_option spank_options[] = {
     {"container-writable", NULL, "an option without a value", 0, WRITABLE, take},
     {"container-mounts", "LIST", "ignored: /var is always mounted", 1, MOUNTS, take},
     {"container-workdir", "FOLDER", "ignored: tasks stay in their folder", 1, WORKDIR, take},
+    {"container-env", "NAMES", "where the caller's value wins; the image sets MASTER_ADDR and FLAVOUR", 1, ENV, take},
     SPANK_OPTIONS_TABLE_END,
 };
 
@@ -34,12 +35,18 @@ static int put(const char *path, const char *format, int id) {
   return !file || fprintf(file, format, id) < 0 || fclose(file);
 }
 
+static void set_in_image(spank_t spank, const char *name) {
+  if (!given[ENV] || !strstr(given[ENV], name)) spank_setenv(spank, name, "image", 1);
+}
+
 int slurm_spank_task_init(spank_t spank, int count, char **words) {
   const char *shared[] = {"/usr", "/proc", "/dev", "/var"};
   char here[4096];
   int user = getuid(), group = getgid();
   unsigned rank;
   if (!given[IMAGE]) return 0;
+  set_in_image(spank, "MASTER_ADDR");
+  set_in_image(spank, "FLAVOUR");
   spank_get_item(spank, S_TASK_GLOBAL_ID, &rank);
   if (given[DELAY] && rank > 0) sleep(atoi(given[DELAY]));
   if (prctl(PR_SET_DUMPABLE, 1) || unshare(CLONE_NEWUSER | CLONE_NEWNS) || put("/proc/self/setgroups", "deny", 0) ||

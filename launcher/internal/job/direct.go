@@ -90,6 +90,9 @@ func (f slurmSearch) fallBack(cause error) error {
 	}
 	f.Site, f.Allocation = facts.Site, config.Job
 	f.Allocation.Nodes = []engine.Node{facts.Nodes[0].Apply(found)}
+	if err := facts.Nodes[0].CheckCPUs(f.Allocation.Nodes[0]); err != nil {
+		return err
+	}
 	decision := direct{Site: f.Site, Job: f.Allocation, Seen: engine.Holding{CPUs: found.CPUs, GPUs: found.GPUs}, Made: time.Now()}
 	if !facts.Over && (facts.Confirmed || statedir.Folder(f.StateDir).LedgerHost() != "") {
 		f.Warnings = append(f.Warnings, "the tasks are forked from the script, where the job's signals do not reach them: "+cause.Error())

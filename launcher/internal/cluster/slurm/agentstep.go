@@ -102,6 +102,9 @@ func (s NodeAllocation) holdsPlacedGRES() bool {
 
 // Shortfall says what the agents' step lacks on a node even so, or is empty. Only the real srun can reach that.
 func (s NodeAllocation) Shortfall(node engine.Node) string {
+	if err := s.CheckCPUs(node); err != nil {
+		return err.Error()
+	}
 	only := func(got, held int, noun string) string {
 		return "Slurm gave glaunch's own step on " + s.Node + " only " + strconv.Itoa(got) + " of the job's " + text.Count(held, noun)
 	}

@@ -111,10 +111,15 @@ func TestACutListOfCPUs(t *testing.T) {
 	}
 	allocated := shown("NumCPUs=128", "CPU_IDs="+strings.Join(runs, ",")[:cutLength], shape(256, 64, 2, 2))
 	found := hardware(64, 2, 2, 0)
-	unconfined := allocated.Apply(found).CPUs
-	expect(t, []any{unconfined.Len(), unconfined.Lowest(22)}, fmt.Sprint([]any{128, held.Lowest(22)}))
+	expect(t, allocated.Shortfall(allocated.Apply(found)), "scontrol cuts the list of the job's CPUs on n1 short, and glaunch is not confined to them there")
+	pictured := allocated.Guess(found).CPUs
+	expect(t, []any{pictured.Len(), pictured.Lowest(22)}, fmt.Sprint([]any{128, held.Lowest(22)}))
+	whole := allocated
+	whole.CPUs = 256
+	expect(t, whole.Shortfall(whole.Apply(found)), "")
 	found.CPUs = held
 	expect(t, allocated.Apply(found).CPUs, held.String())
+	expect(t, allocated.Shortfall(allocated.Apply(found)), "")
 }
 
 func TestThreadsThatAJobLeavesOut(t *testing.T) {

@@ -61,11 +61,10 @@ func (s NodeAllocation) regroup(hardware []topology.Core, threads []int) []topol
 // ownCPUs takes the job's record at its word as far as the affinity allows. The affinity alone
 // can be too wide: a site may confine nobody, and an unbound step on a whole node has the reserved cores too.
 func (s NodeAllocation) ownCPUs(threads []int, affinity idset.Set) idset.Set {
-	offered := translate(idset.Range(0, len(threads)-1).Without(s.Reserved), threads)
-	isConfined := !affinity.Contains(offered)
+	offered := translate(s.offeredThreads(), threads)
 	listed := translate(s.ownThreads(), threads)
 	switch {
-	case !listed.Empty() && affinity.Contains(listed) && (!s.CutShort || !isConfined):
+	case !listed.Empty() && affinity.Contains(listed) && !s.CutShort:
 		return listed
 	case affinity.Meets(offered):
 		return affinity.Intersect(offered)
@@ -73,18 +72,27 @@ func (s NodeAllocation) ownCPUs(threads []int, affinity idset.Set) idset.Set {
 	return affinity.Intersect(idset.Of(threads...))
 }
 
-// ownThreads completes a cut list with the threads that follow it, for want of a better guess.
-func (s NodeAllocation) ownThreads() idset.Set {
-	own := s.CPUIDs
-	if s.CutShort {
-		wanted := s.CPUs
-		if s.coresAreCPUs() {
-			wanted *= s.Threads
-		}
-		following := idset.Range(own.Last()+1, s.nodeThreads()-1).Without(s.Reserved)
-		own = own.Union(following.Lowest(max(wanted-own.Len(), 0)))
+func (s NodeAllocation) ownThreads() idset.Set { return s.CPUIDs.Without(s.spareThreads()) }
+
+// offeredThreads are those that the job would have with the whole node.
+func (s NodeAllocation) offeredThreads() idset.Set {
+	return idset.Range(0, s.nodeThreads()-1).Without(s.Reserved).Without(s.spareThreads())
+}
+
+// threadCount is how many threads the job's count of CPUs stands for.
+func (s NodeAllocation) threadCount() int {
+	if s.coresAreCPUs() {
+		return s.CPUs * s.Threads
 	}
-	return own.Without(s.spareThreads())
+	return s.CPUs
+}
+
+// CheckCPUs refuses what Apply has made of a node if neither the job's record nor the affinity has told which CPUs are the job's.
+func (s NodeAllocation) CheckCPUs(node engine.Node) error {
+	if offered := s.offeredThreads().Len(); s.CutShort && node.CPUs.Len() >= offered && s.threadCount() < offered {
+		return &NeedsSrunError{"scontrol cuts the list of the job's CPUs on " + s.Node + " short, and glaunch is not confined to them there"}
+	}
+	return nil
 }
 
 // cpuLimit is for CR_CPU, under which a job's count can end in the middle of a core.

@@ -20,6 +20,10 @@ func (s NodeAllocation) Guess(like engine.Node) engine.Node {
 	if s.NodeCPUs > 0 {
 		machine.GPUs, gpus = s.guessGPUs(machine.GPUs)
 	}
+	if s.CutShort {
+		following := idset.Range(s.CPUIDs.Last()+1, s.nodeThreads()-1).Without(s.Reserved)
+		s.CPUIDs, s.CutShort = s.CPUIDs.Union(following.Lowest(max(s.threadCount()-s.CPUIDs.Len(), 0))), false
+	}
 	threads := threadsOf(machine.Cores)
 	if s.CPUIDs.Empty() && s.CPUs > 0 {
 		threads = threads[:min(s.CPUs, len(threads))]

@@ -99,3 +99,14 @@ func NodeNames(holdings []engine.Holding) []string {
 	}
 	return names
 }
+
+// Exclude keeps a step off some nodes, and tells whether the rest of the job gives it as many tasks and nodes.
+func Exclude(job *engine.Allocation, requests []engine.Request, nodes []string) (narrowed []engine.Request, keepsSize bool) {
+	narrowed = slices.Clone(requests)
+	for index := range narrowed {
+		narrowed[index].Excluded = slices.Concat(narrowed[index].Excluded, nodes)
+	}
+	whole, _ := engine.Place(*job, requests, engine.Usage{})
+	plan, err := engine.Place(*job, narrowed, engine.Usage{})
+	return narrowed, err == nil && plan.Tasks == whole.Tasks && len(plan.Nodes) == len(whole.Nodes)
+}

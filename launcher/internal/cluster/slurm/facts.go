@@ -58,7 +58,7 @@ func Ask(env Env, supervisor *process.Supervisor, id string) (Facts, error) {
 		return Facts{}, err
 	}
 	c := Client{env, supervisor}
-	if c.scontrol() == "" {
+	if _, err := FindCommand(env, "scontrol"); err != nil {
 		return c.withoutScontrol(id, told)
 	}
 	deadline := time.Now().Add(c.patience())

@@ -94,7 +94,7 @@ func (s fakeSite) write(name, text string) {
 }
 
 func (s fakeSite) client(supervisor *process.Supervisor) Client {
-	return Client{envOf("SLURM_JOB_ID=1", "SLURM_JOB_NODELIST=n[1-2]", "SLURM_JOB_PARTITION=all", "SLURM_CONF="+s.folder+"/slurm.conf"), supervisor}
+	return Client{envOf("PATH="+s.folder, "SLURM_JOB_ID=1", "SLURM_JOB_NODELIST=n[1-2]", "SLURM_JOB_PARTITION=all", "SLURM_CONF="+s.folder+"/slurm.conf"), supervisor}
 }
 
 func TestOnlyWholeAnswersBecomeFacts(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 // Separator ends each cell of the output that is read here. No name contains it.
 const Separator = "\x1f"
 
-// FindCommand returns Slurm's squeue, scancel, sacct or sstat. It looks behind the stand-in
+// FindCommand returns one of Slurm's commands. It looks behind the stand-in
 // on PATH first, since a wrapper before the stand-in may be what called it.
 func FindCommand(env Env, name string) (string, error) {
 	var paths []string
@@ -32,8 +32,12 @@ func FindCommand(env Env, name string) (string, error) {
 			return path, nil
 		}
 	}
-	if srun, err := FindSrun(env); err == nil && isCommand(filepath.Join(filepath.Dir(srun), name)) {
-		return filepath.Join(filepath.Dir(srun), name), nil
+	srun, _ := FindSrun(env) // without one, no path below is absolute
+	target, _ := filepath.EvalSymlinks(srun)
+	for _, beside := range []string{srun, target} {
+		if path := filepath.Join(filepath.Dir(beside), name); isCommand(path) {
+			return path, nil
+		}
 	}
 	return "", fmt.Errorf("Slurm's %s is not on PATH; add its folder", name) //nolint:staticcheck // a proper name
 }

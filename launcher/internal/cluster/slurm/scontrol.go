@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,7 +15,7 @@ import (
 
 const defaultMessageTimeout = 10 * time.Second
 
-// An answer is what a query printed, or why that is not known.
+// An answer is what a query printed, and why that cannot be relied on.
 type answer struct {
 	text string
 	err  error
@@ -32,34 +31,20 @@ func (c Client) patience() time.Duration {
 	return 2 * timeout
 }
 
-// scontrol returns that program's path, or "".
-func (c Client) scontrol() string {
-	if path := process.LookPath("scontrol", os.Environ(), "/"); filepath.IsAbs(path) {
-		return path
-	}
-	srun, err := FindSrun(c.Env)
-	if err != nil {
-		return ""
-	}
-	target, _ := filepath.EvalSymlinks(srun)
-	for _, beside := range []string{srun, target} {
-		if path := filepath.Join(filepath.Dir(beside), "scontrol"); isCommand(path) {
-			return path
-		}
-	}
-	return ""
-}
-
 // show includes hidden partitions and their nodes. The user's defaults for scontrol play no part.
 func (c Client) show(what string, limit time.Duration, isWhole func(string) bool, args ...string) answer {
+	path, err := FindCommand(c.Env, "scontrol")
+	if err != nil {
+		return answer{err: err}
+	}
 	env := append(withoutPrefixes(os.Environ(), "SCONTROL_", "SLURM_CLUSTERS=", "SLURM_TIME_FORMAT=", "SLURM_BITSTR_LEN=", "SLURM_TOPO_LEN=", "SLURM_JSON=", "SLURM_YAML="),
 		"SLURM_TIME_FORMAT=%s")
-	output, err := c.Supervisor.Output(process.Command{Path: c.scontrol(), Args: append([]string{"scontrol", "--all"}, args...), Env: env}, limit)
+	output, err := c.Supervisor.Output(process.Command{Path: path, Args: append([]string{"scontrol", "--all"}, args...), Env: env}, limit)
 	if err == nil && !isWhole(string(output)) {
 		err = errors.New("its answer is incomplete")
 	}
 	if err != nil {
-		return answer{err: fmt.Errorf("scontrol does not show %s: %w", what, err)}
+		return answer{string(output), fmt.Errorf("scontrol does not show %s: %w", what, err)}
 	}
 	return answer{text: string(output)}
 }
@@ -105,4 +90,21 @@ func (c Client) showPartition(name string) answer {
 func (c Client) showTopology(name string) answer {
 	return c.show("the network's topology", c.patience(), func(text string) bool { return text == "" || strings.HasSuffix(text, "\n") },
 		append([]string{"show", "topology"}, strings.Fields(name)...)...)
+}
+
+// ShowSteps shows those of a job, with times in Unix seconds. Of one that has none it may show nothing.
+func (c Client) ShowSteps(job string) (string, error) {
+	shown := c.show("the steps of job "+job, c.patience(), func(string) bool { return true }, "show", "step", job)
+	if shown.err != nil && strings.Contains(shown.text+shown.err.Error(), "not found") {
+		return "", nil
+	}
+	return shown.text, shown.err
+}
+
+// ClusterName is empty where Slurm cannot be asked.
+func (c Client) ClusterName() string {
+	if name := c.Env.Get("SLURM_CLUSTER_NAME"); name != "" {
+		return name
+	}
+	return parseConfig(c.showConfig().text)["ClusterName"]
 }

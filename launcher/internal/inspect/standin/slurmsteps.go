@@ -37,8 +37,8 @@ func (c *call) slurmSteps(named ...string) (steps []slurmStep, err error) {
 			continue
 		}
 		hasNumbered[job] = true
-		shown, showErr := c.Show("step", job)
-		if showErr != nil && !strings.Contains(shown+showErr.Error(), "not found") {
+		shown, showErr := c.ShowSteps(job)
+		if showErr != nil {
 			return steps, showErr
 		}
 		for _, block := range stepBlocks(shown) {

@@ -56,50 +56,14 @@ func (q *Queue) upAmong(holdings []engine.Holding) []string {
 	return slices.DeleteFunc(ledger.NodeNames(holdings), q.Health.IsOut)
 }
 
-// downIn returns all of a job's resources on the nodes that are down.
-func (q *Queue) downIn(job *engine.Allocation) (down []engine.Holding) {
-	for index := 0; len(q.Health.Down) > 0 && index < len(job.Nodes); index++ {
-		if q.Health.IsDown(job.Nodes[index].Name) {
+// downIn returns all of a job's resources on the nodes that are down, and on the shunned ones.
+func (q *Queue) downIn(job *engine.Allocation, shunned ...string) (down []engine.Holding) {
+	for index := 0; len(q.Health.Down)+len(shunned) > 0 && index < len(job.Nodes); index++ {
+		if name := job.Nodes[index].Name; q.Health.IsDown(name) || slices.Contains(shunned, name) {
 			down = append(down, ledger.AllOf(&job.Nodes[index]))
 		}
 	}
 	return down
-}
-
-// avoided adds to downIn the silent and the bad nodes, or else the silent ones, if the step fits the rest.
-// Otherwise it is placed on any, and its launcher waits for those that are silent.
-func (q *Queue) avoided(job *engine.Allocation, requests []engine.Request) []engine.Holding {
-	for _, shunned := range [][]string{slices.Concat(q.Health.Silent, q.Bad), q.Health.Silent} {
-		var out []engine.Holding
-		for index := 0; len(shunned) > 0 && index < len(job.Nodes); index++ {
-			if name := job.Nodes[index].Name; q.Health.IsDown(name) || slices.Contains(shunned, name) {
-				out = append(out, ledger.AllOf(&job.Nodes[index]))
-			}
-		}
-		if len(out) > 0 && keepsSize(job, requests, out) {
-			return out
-		}
-	}
-	return q.downIn(job)
-}
-
-// keepsSize tells whether a step fits beside some nodes, and is no smaller for it.
-func keepsSize(job *engine.Allocation, requests []engine.Request, out []engine.Holding) bool {
-	whole, _ := engine.Place(*job, requests, engine.Usage{})
-	plan, err := engine.Place(*job, excluding(requests, out), engine.Usage{Held: out})
-	return err == nil && plan.Tasks == whole.Tasks && (len(plan.Nodes) == len(whole.Nodes) || books(requests))
-}
-
-// excluding leaves the requests of a step that books as they are.
-func excluding(requests []engine.Request, nodes []engine.Holding) []engine.Request {
-	if books(requests) {
-		return requests
-	}
-	narrowed := slices.Clone(requests)
-	for index := range narrowed {
-		narrowed[index].Excluded = append(slices.Clip(narrowed[index].Excluded), ledger.NodeNames(nodes)...)
-	}
-	return narrowed
 }
 
 // downAsHeld covers whatever the nodes that are down or silent may have.
@@ -119,22 +83,32 @@ func books(requests []engine.Request) bool {
 	return slices.ContainsFunc(requests, func(r engine.Request) bool { return r.Sharing == engine.Booked })
 }
 
-// place is engine.Place without the nodes that are down. To a step that books they are busy,
-// so that its counts and -r keep their meaning. An overlapping one would not mind that, and excludes them.
+// place is engine.Place without the nodes that are down. It also leaves out the silent and the bad ones, or else the silent ones,
+// if the step keeps its size. Otherwise its launcher waits for those that are silent.
+//
+// To a step that books, such nodes are busy, so that its counts and -r keep their meaning. An overlapping one would not mind that, and excludes them.
 func (q *Queue) place(job *engine.Allocation, requests []engine.Request, usage engine.Usage) (engine.Plan, error) {
-	down := q.avoided(job, requests)
-	if len(down) == 0 || books(requests) {
-		usage.Held = append(slices.Clip(usage.Held), down...)
-		return engine.Place(*job, requests, usage)
-	}
-	if keepsSize(job, requests, down) {
-		return engine.Place(*job, excluding(requests, down), usage)
+	var out []engine.Holding
+	for _, shunned := range [][]string{slices.Concat(q.Health.Silent, q.Bad), q.Health.Silent, nil} {
+		out = q.downIn(job, shunned...)
+		switch {
+		case len(out) == 0, books(requests) && (len(shunned) == 0 || keepsTasks(job, requests, out)):
+			usage.Held = append(slices.Clip(usage.Held), out...)
+			return engine.Place(*job, requests, usage)
+		case !books(requests):
+			if narrowed, keepsSize := ledger.Exclude(job, requests, ledger.NodeNames(out)); keepsSize {
+				return engine.Place(*job, narrowed, usage)
+			}
+		}
 	}
 	_, err := engine.Place(*job, requests, usage)
-	if err == nil {
-		err = q.needsDown(down)
-	}
-	return engine.Plan{}, err
+	return engine.Plan{}, cmp.Or(err, q.needsDown(out))
+}
+
+func keepsTasks(job *engine.Allocation, requests []engine.Request, busy []engine.Holding) bool {
+	whole, _ := engine.Place(*job, requests, engine.Usage{})
+	plan, err := engine.Place(*job, requests, engine.Usage{Held: busy})
+	return err == nil && plan.Tasks == whole.Tasks
 }
 
 func (q *Queue) needsDown(down []engine.Holding) error {

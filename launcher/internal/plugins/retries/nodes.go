@@ -11,6 +11,7 @@ import (
 
 	"glaunch/engine"
 	"glaunch/engine/hostlist"
+	"glaunch/launcher/internal/ledger"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/text"
@@ -37,11 +38,7 @@ func (r *run) chooseFirstNodes(ctx context.Context, t *step.Try, wanted *protoco
 		return err
 	}
 	bad := slices.DeleteFunc(namesOf(job.Nodes), func(node string) bool { return r.evidence.standings[node] == clean })
-	narrowed := slices.Clone(wanted.Requests)
-	for index := range narrowed {
-		narrowed[index].Excluded = slices.Concat(narrowed[index].Excluded, bad)
-	}
-	if plan, err := engine.Place(*job, narrowed, engine.Usage{}); err == nil && plan.Tasks == usual.Tasks && len(plan.Nodes) == len(usual.Nodes) {
+	if narrowed, keepsSize := ledger.Exclude(job, wanted.Requests, bad); keepsSize {
 		wanted.Requests = narrowed
 		return nil
 	}

@@ -14,14 +14,21 @@ import (
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/route"
 	"glaunch/launcher/internal/step"
+	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/text"
 	"glaunch/launcher/internal/taskenv"
 )
 
-const farmsThreads = 16 // that the runtime may need at once
+const (
+	farmsThreads = 16 // that the runtime may need at once
+	fewNodes     = 8  // keep one processor busy at most
+)
 
 func (l *launcher) runFarm(runner *step.Runner, books job.Books, signals chan protocol.Signal) (int, error) {
-	widenRuntime()
+	if len(l.Job.Allocation.Nodes) > fewNodes {
+		process.Widen()
+	}
+	l.supervisor.RelaxTimers()
 	l.serveCalls()
 	l.console.Flush(text.MessageLimit)
 	runner.Caller.Env = taskenv.WithJobNodes(runner.Caller.Env, l.Job.Allocation)

@@ -209,7 +209,7 @@ func (l *launcher) newRunner(books step.Ledger) *step.Runner {
 			JobID: l.Job.ID, Site: l.Job.Site, Variables: l.Job.Variables, Rehearsal: l.Job.Rehearsed, InSlurmJob: l.Job.InSlurm,
 			AsSrun: l.name == "srun", Caller: step.ReadCaller(l.supervisor),
 		},
-		Ledger: books, Nodes: l.Job.Agents, Supervisor: l.supervisor, Plugins: l.plugins, OnLarge: widenRuntime, OnLong: l.settleIn, FollowJob: l.Job.FollowSignals,
+		Ledger: books, Nodes: l.Job.Agents, Supervisor: l.supervisor, Plugins: l.plugins, OnLarge: process.Widen, OnLong: l.settleIn, FollowJob: l.Job.FollowSignals,
 	}
 	if l.Job.Agents == nil {
 		runner.Nodes = l.playNodes()

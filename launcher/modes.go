@@ -15,6 +15,7 @@ import (
 	"glaunch/launcher/internal/plugins/prolog"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/log"
+	"glaunch/launcher/internal/sys/process"
 	"glaunch/launcher/internal/sys/text"
 )
 
@@ -29,15 +30,15 @@ func serveMode(args []string) (status int, served bool) {
 	case len(args) == 0:
 		return 0, false
 	case args[0] == protocol.CoordinatorMode:
-		widenRuntime()
+		process.Widen()
 		openLog("coordinator", nil)
 		err = coordinator.Run()
 	case args[0] == protocol.ShimMode:
-		narrowRuntime()
+		process.Narrow()
 		openLog("shim", args[1:])
 		status, err = agent.RunShim()
 	case args[0] == protocol.AgentMode:
-		widenRuntime()
+		process.Narrow()
 		openLog("agent", nil)
 		err = agent.Run(nodePlugins)
 	case args[0] == prolog.Mode && len(args) > 3:

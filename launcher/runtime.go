@@ -7,10 +7,11 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"glaunch/launcher/internal/sys/process"
 )
 
 const (
-	usefulProcessors = 4
 	// wastefulProcessors is where Go's start-up alone leaves megabytes and dozens of threads behind.
 	wastefulProcessors = 128
 	callerProcessors   = "GLAUNCH_CALLER_GOMAXPROCS"
@@ -24,17 +25,11 @@ func tameRuntime(args []string) {
 	} else if runtime.GOMAXPROCS(0) >= wastefulProcessors {
 		self, _ := os.Executable()
 		env := slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "GOMAXPROCS=") })
-		env = append(env, "GOMAXPROCS="+strconv.Itoa(usefulProcessors), callerProcessors+"="+os.Getenv("GOMAXPROCS"))
+		env = append(env, "GOMAXPROCS="+strconv.Itoa(process.UsefulProcessors), callerProcessors+"="+os.Getenv("GOMAXPROCS"))
 		_ = syscall.Exec(self, args, env) // if it fails, a large launcher is still a launcher
 	}
-	narrowRuntime()
+	process.Narrow()
 }
-
-// narrowRuntime suits a short step: a chain of small tasks, for which waking threads costs more than they do.
-func narrowRuntime() { runtime.GOMAXPROCS(1) }
-
-// widenRuntime is for a process that has work to do side by side.
-func widenRuntime() { runtime.GOMAXPROCS(min(runtime.NumCPU(), usefulProcessors)) }
 
 func restoreProcessors(setting string) {
 	_ = os.Unsetenv(callerProcessors)

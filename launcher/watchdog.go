@@ -27,7 +27,7 @@ type watchdog struct {
 // settleIn starts what only a longer step needs. Without a watchdog, the job's next step does the cleaning.
 func (l *launcher) settleIn(key process.StepKey) {
 	l.watchdog.once.Do(func() {
-		widenRuntime()
+		process.Widen()
 		l.serveCalls()
 		if l.Job.StateDir != "" { // a ledger's server sees the launcher's link end
 			l.watchdog.running, _ = l.supervisor.StartWatchdog([]string{"glaunch", watchdogMode, strconv.Itoa(os.Getpid()), strconv.FormatUint(uint64(key), 10)})

@@ -30,6 +30,7 @@ func Run(plugins Plugins) error {
 	}
 	unix.Umask(0o022) // takes nothing from the modes of the files that it opens for callers
 	process.ShedLimits()
+	supervisor.RelaxTimers()
 	supervisor.ReserveThreads(20)
 	input := bufio.NewReader(os.Stdin)
 	config, err := protocol.ReadAgentConfig(input)

@@ -20,6 +20,9 @@ import (
 	"glaunch/launcher/internal/sys/text"
 )
 
+// One processor keeps up with so many steps, or tasks of one.
+const fewSteps, fewTasks = 2, 8
+
 // Host is where a Runner runs.
 type Host struct {
 	StateDir string
@@ -38,6 +41,7 @@ type Runner struct {
 	mutex    sync.Mutex
 	running  map[*Tasks]bool
 	promised int // descriptors, to tasks that have not started yet
+	widened  bool
 }
 
 // NewRunner makes this process the parent of its tasks' orphans.
@@ -83,6 +87,10 @@ func (r *Runner) promise(t *Tasks) error {
 	}
 	r.promised += t.descriptors
 	r.running[t] = true
+	if len(r.running) > fewSteps || count > fewTasks {
+		r.widened = true
+		process.Widen()
+	}
 	return nil
 }
 
@@ -120,6 +128,10 @@ func (r *Runner) forget(t *Tasks) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	delete(r.running, t)
+	if r.widened && len(r.running) == 0 {
+		r.widened = false
+		process.Narrow()
+	}
 }
 
 func (r *Runner) steps() []*Tasks {

@@ -15,12 +15,13 @@ const reapDelay = 20 * time.Millisecond
 // Supervisor starts this process's children, waits for all of them and for their orphans, and takes
 // its signals. A process has at most one, and starts no child in any other way.
 type Supervisor struct {
-	self      int
-	openFiles Limit
-	processes Limit
-	highest   int
-	threads   sync.Once
-	peak      ownPeak
+	self       int
+	openFiles  Limit
+	processes  Limit
+	highest    int
+	threads    sync.Once
+	peak       ownPeak
+	timerSlack atomic.Int64 // 0 until RelaxTimers
 
 	reaping sync.Mutex
 	reapDue atomic.Bool
@@ -69,6 +70,9 @@ func (s *Supervisor) prepare(command *Command, highest, end int) *script {
 	steps.bind(command)
 	if command.Traceable {
 		steps.try(unix.SYS_PRCTL, unix.PR_SET_PTRACER, uintptr(s.self))
+	}
+	if slack := s.timerSlack.Load(); slack != 0 {
+		steps.try(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(slack))
 	}
 	steps.setAttributes(command, s.openFiles, s.processes)
 	return steps

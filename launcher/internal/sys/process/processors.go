@@ -1,0 +1,31 @@
+package process
+
+// This file keeps Go's runtime from waking threads. A short step is a chain of small tasks, and a wake-up costs more than most of them.
+
+import (
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// UsefulProcessors is the most that any of glaunch's processes runs on.
+const UsefulProcessors = 4
+
+// timerSlack is how late a timer may be.
+const timerSlack = 2 * time.Millisecond
+
+// Narrow has this process run on one processor.
+func Narrow() { runtime.GOMAXPROCS(1) }
+
+// Widen is for work that can be done side by side.
+func Widen() { runtime.GOMAXPROCS(min(runtime.NumCPU(), UsefulProcessors)) }
+
+// RelaxTimers calms the runtime's monitor, which otherwise interrupts a busy process every 70 µs. Children get the usual timers.
+func (s *Supervisor) RelaxTimers() {
+	slack, err := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
+	if err == nil && s.timerSlack.CompareAndSwap(0, int64(slack)) {
+		_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0) // a build with cgo does without
+	}
+}

@@ -57,6 +57,7 @@ func Main(args []string) int {
 		name: programName(args[0]), supervisor: process.NewSupervisor(), plugins: stepPlugins(), serveCalls: func() {},
 		stdout: streams.Inherit(1, "standard output"), stderr: streams.Inherit(2, "standard error"),
 	}
+	l.supervisor.RelaxTimers()
 	l.stderr.TakeTurns(l.stdout)
 	l.console = text.NewConsole(l.name, l.stderr)
 	status, err := l.run(args[1:])

@@ -12,11 +12,7 @@ import (
 	"glaunch/launcher/internal/sys/streams"
 )
 
-const (
-	firstBuffer   = 4 << 10
-	largestBuffer = 256 << 10
-	pipeCapacity  = 64 << 10
-)
+const firstBuffer = 4 << 10
 
 // output is our end of one stream of one task.
 type output struct {
@@ -123,12 +119,12 @@ func (o *outputs) passOn(stream *output, count int) {
 // adapt spends memory only on tasks that write much.
 func (o *outputs) adapt(stream *output, count int) {
 	const fewStreams = 16 // the kernel rations pipe memory by user
-	if count == len(o.buffer) && count < largestBuffer {
+	if count == len(o.buffer) && count < streams.WidePipe {
 		o.buffer = make([]byte, 4*count)
 	}
-	if count >= pipeCapacity/2 && !stream.widened && len(o.tasks.Part.Plan.Tasks) <= fewStreams {
+	if count >= streams.PipeCapacity/2 && !stream.widened && len(o.tasks.Part.Plan.Tasks) <= fewStreams {
 		stream.widened = true
-		_, _ = unix.FcntlInt(uintptr(stream.fd), unix.F_SETPIPE_SZ, largestBuffer) // only a speed-up
+		streams.WidenPipe(stream.fd)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"glaunch/launcher/internal/sys/wire"
@@ -17,6 +18,7 @@ const (
 	// MostBuffered bounds what a process holds of the pieces of all the streams that PieceSize was told of.
 	MostBuffered = 16 << 20
 	largestPiece = 256 << 10
+	largeFrame   = 32 << 10
 )
 
 // PieceSize shares MostBuffered among the streams that lead to one reader.
@@ -55,11 +57,17 @@ type Stream[Out, In any] struct {
 	ended  chan struct{}
 
 	take    func(*In)
-	pieces  chan *In // nil until the first
+	pieces  chan piece[In] // nil until the first
+	taken   chan []byte    // the frames of large ones, for the next
 	untaken sync.WaitGroup
 }
 
-// NewStream has take called for each piece, in their order, in a goroutine of their own.
+type piece[T any] struct {
+	message *T
+	frame   []byte
+}
+
+// NewStream has take called for each piece, in their order, in a goroutine of their own. It may not keep the piece's bytes.
 func NewStream[Out, In any](link *wire.Link, take func(*In)) *Stream[Out, In] {
 	return &Stream[Out, In]{link: link, take: take, credit: make(chan struct{}, window), ended: make(chan struct{})}
 }
@@ -82,31 +90,48 @@ func (s *Stream[Out, In]) SendPiece(message *Out) error {
 func (s *Stream[Out, In]) Receive() (*In, error) {
 	for {
 		var next frame[In]
-		switch err := s.link.Receive(&next); {
+		memory, err := s.link.ReceiveInto(&next, s.newFrame)
+		switch {
 		case err != nil:
 			return nil, err
 		case next.Message == nil:
 			<-s.credit
 		case next.IsPiece:
-			s.queue(next.Message)
+			s.queue(piece[In]{next.Message, memory})
 		default:
 			return next.Message, nil
 		}
 	}
 }
 
-func (s *Stream[Out, In]) queue(piece *In) {
+// newFrame spares bulk data the garbage collector.
+func (s *Stream[Out, In]) newFrame(size int) []byte {
+	if size < largeFrame {
+		return make([]byte, size)
+	}
+	var frame []byte
+	select {
+	case frame = <-s.taken:
+	default:
+	}
+	return slices.Grow(frame[:0], size)[:size]
+}
+
+func (s *Stream[Out, In]) queue(next piece[In]) {
 	if s.pieces == nil {
-		s.pieces = make(chan *In, window)
+		s.pieces, s.taken = make(chan piece[In], window), make(chan []byte, window)
 		go s.takeAll()
 	}
 	s.untaken.Add(1)
-	s.pieces <- piece
+	s.pieces <- next
 }
 
 func (s *Stream[Out, In]) takeAll() {
-	for piece := range s.pieces {
-		s.take(piece)
+	for next := range s.pieces {
+		s.take(next.message)
+		if len(next.frame) >= largeFrame && len(s.taken) < window {
+			s.taken <- next.frame
+		}
 		s.link.Send(&frame[Out]{})
 		s.untaken.Done()
 	}

@@ -19,6 +19,7 @@ type File struct {
 	fd       int
 	mutex    *sync.Mutex
 	maxBytes uint64
+	widened  bool
 }
 
 // Inherit wraps a descriptor that the caller opened.
@@ -69,6 +70,10 @@ func (f *File) Write(data []byte) (int, error) {
 		return 0, fmt.Errorf("cannot write to %s: %w (ulimit -f)", f.name, unix.EFBIG)
 	}
 	piecewise := len(data) > shortLine && f.isPipe()
+	if piecewise && len(data) >= PipeCapacity && !f.widened {
+		f.widened = true
+		WidenPipe(f.fd)
+	}
 	for written := 0; written < len(data); {
 		piece := data[written:]
 		if piecewise {
@@ -129,4 +134,14 @@ func WriteFile(target Target, data []byte) error {
 		_, err = file.Write(data)
 	}
 	return errors.Join(err, file.Close())
+}
+
+// The sizes of a new pipe, and of one that carries much.
+const PipeCapacity, WidePipe = 64 << 10, 256 << 10
+
+// WidenPipe lets a pipe's writer and reader take turns less often. It leaves one that is wide already.
+func WidenPipe(fd int) {
+	if size, err := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0); err == nil && size < WidePipe {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, WidePipe) // only a speed-up
+	}
 }

@@ -41,6 +41,7 @@ type Link struct {
 
 	mutex   sync.Mutex
 	queued  []byte
+	spare   []byte // the writer's last batch, whose memory the queue takes next
 	writing bool
 	silence silence
 	closed  bool
@@ -134,30 +135,40 @@ func (l *Link) HasHungUp() (gone bool) {
 }
 
 func (l *Link) write() {
-	for batch := l.nextBatch(nil); batch != nil; batch = l.nextBatch(batch) {
+	for batch := l.nextBatch(); batch != nil; batch = l.nextBatch() {
 		_, _ = l.conn.Write(batch) // the reader sees the failure, after what had already arrived
 	}
 }
 
-func (l *Link) nextBatch(spare []byte) (batch []byte) {
+func (l *Link) nextBatch() []byte {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.writing = len(l.queued) > 0
 	if !l.writing {
 		return nil
 	}
-	batch, l.queued = l.queued, spare[:0]
-	return batch
+	l.spare, l.queued = l.queued, l.spare[:0]
+	return l.spare
 }
 
 // Receive fills in what pointer points to with the next message.
 func (l *Link) Receive(pointer any) error {
-	frame, err := l.readFrame()
-	if err != nil {
-		return l.explain(err)
+	_, err := l.ReceiveInto(pointer, func(size int) []byte { return make([]byte, size) }) // the sender is the job's owner, and untouched pages cost nothing
+	return err
+}
+
+// ReceiveInto is Receive for a caller that reuses memory. The message's byte slices lie in the frame that newFrame gave.
+func (l *Link) ReceiveInto(pointer any, newFrame func(size int) []byte) (frame []byte, err error) {
+	size, err := l.readHeader()
+	if err == nil {
+		frame = newFrame(size)
+		_, err = io.ReadFull(l.reader, frame)
 	}
-	defer logFrame("received", pointer, headerSize+len(frame))
-	return codec.Decode(frame, pointer)
+	if err != nil {
+		return nil, l.explain(err)
+	}
+	defer logFrame("received", pointer, headerSize+size)
+	return frame, codec.Decode(frame, pointer)
 }
 
 // explain prefers the reason for which the link was broken off.
@@ -171,32 +182,22 @@ func (l *Link) explain(err error) error {
 }
 
 // readHeader answers pings on its way to a message.
-func (l *Link) readHeader() (uint32, error) {
+func (l *Link) readHeader() (int, error) {
 	var header [headerSize]byte
 	for {
 		if _, err := io.ReadFull(l.reader, header[:]); err != nil {
 			return 0, err
 		}
 		l.pinged.Store(false)
-		if size := binary.BigEndian.Uint32(header[:]); size == ping {
+		switch size := binary.BigEndian.Uint32(header[:]); {
+		case size == ping:
 			l.sendHeader(pong)
-		} else if size != pong {
-			return size, nil
+		case size <= MaxFrame:
+			return int(size), nil
+		case size != pong:
+			return 0, fmt.Errorf("a message is larger than %d MiB", MaxFrame>>20)
 		}
 	}
-}
-
-func (l *Link) readFrame() ([]byte, error) {
-	size, err := l.readHeader()
-	if err != nil {
-		return nil, err
-	}
-	if size > MaxFrame {
-		return nil, fmt.Errorf("a message is larger than %d MiB", MaxFrame>>20)
-	}
-	frame := make([]byte, size) // the sender is the job's owner, and untouched pages cost nothing
-	_, err = io.ReadFull(l.reader, frame)
-	return frame, err
 }
 
 // PeerAddress is the other machine's IP address, or empty for a link within this one.
@@ -227,7 +228,7 @@ func (l *Link) Break(cause error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if !l.closed {
-		l.closed, l.cause, l.queued = true, cause, nil
+		l.closed, l.cause, l.queued, l.spare = true, cause, nil, nil
 		_ = l.raw.Close()
 	}
 	if l.silence.timer != nil {
@@ -237,8 +238,8 @@ func (l *Link) Break(cause error) {
 
 // Finish waits for the other end to hang up. Closing first could discard what it has not read yet.
 func (l *Link) Finish() {
-	for err := error(nil); err == nil; {
-		_, err = l.readFrame()
+	for size, err := l.readHeader(); err == nil; size, err = l.readHeader() {
+		_, _ = l.reader.Discard(size) // a failure shows in the next header
 	}
 	l.Close()
 }

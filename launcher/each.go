@@ -28,7 +28,6 @@ func (l *launcher) runFarm(runner *step.Runner, books job.Books, signals chan pr
 	if len(l.Job.Allocation.Nodes) > fewNodes {
 		process.Widen()
 	}
-	l.supervisor.RelaxTimers()
 	l.serveCalls()
 	l.console.Flush(text.MessageLimit)
 	runner.Caller.Env = taskenv.WithJobNodes(runner.Caller.Env, l.Job.Allocation)

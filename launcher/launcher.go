@@ -25,6 +25,7 @@ import (
 	"glaunch/launcher/internal/step"
 	"glaunch/launcher/internal/sys/log"
 	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/stack"
 	"glaunch/launcher/internal/sys/streams"
 	"glaunch/launcher/internal/sys/text"
 	"glaunch/launcher/internal/sys/wire"
@@ -52,6 +53,7 @@ func Main(args []string) int {
 	if status, served := serveMode(args[1:]); served {
 		return status
 	}
+	stack.Grow()
 	tameRuntime(args)
 	l := &launcher{
 		name: programName(args[0]), supervisor: process.NewSupervisor(), plugins: stepPlugins(), serveCalls: func() {},

@@ -5,6 +5,8 @@ package node
 import (
 	"fmt"
 	"time"
+
+	"glaunch/launcher/internal/sys/stack"
 )
 
 // blockedAfter tells a call that blocks from one that the step's end has merely overtaken.
@@ -24,7 +26,7 @@ func unlessEnded[T any](t *Tasks, path string, work func() (T, error), discard f
 		err   error
 	}
 	done, givenUp := make(chan result), make(chan struct{})
-	go func() {
+	stack.Go(func() {
 		value, err := work()
 		select {
 		case done <- result{value, err}:
@@ -33,7 +35,7 @@ func unlessEnded[T any](t *Tasks, path string, work func() (T, error), discard f
 				discard(value)
 			}
 		}
-	}()
+	})
 	var late <-chan time.Time
 	for ending := t.stopping; ; {
 		select {

@@ -16,6 +16,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/stack"
 	"glaunch/launcher/internal/sys/streams"
 	"glaunch/launcher/internal/sys/text"
 	"glaunch/launcher/internal/taskenv"
@@ -219,10 +220,10 @@ func (t *Tasks) fork(fork *Fork) error {
 	listed := make(chan struct{})
 	t.running.Add(1)
 	pid, err := t.Supervisor.Start(fork.Command, func(exit process.Exit) {
-		go func() {
+		stack.Go(func() {
 			<-listed
 			t.taskEnded(fork, exit)
-		}()
+		})
 	})
 	t.mutex.Lock()
 	defer t.mutex.Unlock()

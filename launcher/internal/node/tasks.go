@@ -17,6 +17,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/stack"
 	"glaunch/launcher/internal/sys/streams"
 )
 
@@ -78,7 +79,7 @@ func newTasks(runner *Runner, step *protocol.Step, part *protocol.Part, hardware
 func (t *Tasks) Send(request protocol.Request) {
 	switch request.Kind {
 	case protocol.Start:
-		t.begin.Do(func() { go t.run() })
+		t.begin.Do(func() { stack.Go(t.run) })
 	case protocol.Deliver:
 		slog.Debug("signal for tasks", "step", t.Step.ID, "node", t.Part.Plan.Node, "signal", request.Signal)
 		t.signals.hear(request.Signal)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/protocol"
+	"glaunch/launcher/internal/sys/stack"
 )
 
 // Interruption is a signal that ended a wait.
@@ -24,7 +25,7 @@ func (i Interruption) Error() string {
 func (t *Try) untilSignal(ctx context.Context, ends func(protocol.Signal) bool) (_ context.Context, stop func() error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	stopping := make(chan struct{})
-	go func() {
+	stack.Go(func() {
 		for {
 			select {
 			case signal := <-t.Signals:
@@ -36,7 +37,7 @@ func (t *Try) untilSignal(ctx context.Context, ends func(protocol.Signal) bool) 
 				return
 			}
 		}
-	}()
+	})
 	return ctx, func() error {
 		<-stopping
 		defer cancel(nil)
@@ -48,11 +49,11 @@ func (t *Try) untilSignal(ctx context.Context, ends func(protocol.Signal) bool) 
 func Await[T any](ctx context.Context, t *Try, work func() (T, error)) (none T, err error) {
 	var result T
 	done := make(chan error, 1)
-	go func() {
+	stack.Go(func() {
 		var err error
 		result, err = work()
 		done <- err
-	}()
+	})
 	for {
 		select {
 		case err := <-done:

@@ -17,6 +17,7 @@ import (
 	"glaunch/engine"
 	"glaunch/launcher/internal/protocol"
 	"glaunch/launcher/internal/protocol/rpc"
+	"glaunch/launcher/internal/sys/stack"
 	"glaunch/launcher/internal/sys/wire"
 )
 
@@ -268,7 +269,11 @@ func sideBySide(indexes []int, do func(int)) {
 	var group errgroup.Group
 	group.SetLimit(wire.HandshakesAtOnce)
 	for _, index := range indexes {
-		group.Go(func() error { do(index); return nil })
+		group.Go(func() error {
+			stack.Grow()
+			do(index)
+			return nil
+		})
 	}
 	_ = group.Wait()
 }

@@ -16,6 +16,7 @@ import (
 	"glaunch/launcher/internal/protocol/rpc"
 	"glaunch/launcher/internal/sys/codec"
 	"glaunch/launcher/internal/sys/process"
+	"glaunch/launcher/internal/sys/stack"
 	"glaunch/launcher/internal/sys/wire"
 )
 
@@ -52,7 +53,7 @@ func (c *Client) Prepare(ctx context.Context, step *protocol.Step, parts []proto
 	}
 	remotes, done, abandoned := make([]*remoteTasks, len(parts)), make(chan error), make(chan struct{})
 	var mayRun atomic.Bool
-	go func() {
+	stack.Go(func() {
 		err := c.awaitSilent(ctx, names)
 		if err == nil {
 			err = firstFailure(c.each(names, func(index int, known *view, member *protocol.Member) (err error) {
@@ -72,7 +73,7 @@ func (c *Client) Prepare(ctx context.Context, step *protocol.Step, parts []proto
 			remote.Send(protocol.Killing().Request())
 			remote.link.Close()
 		}
-	}()
+	})
 	if err := awaitReplies(ctx, done, &mayRun); err != nil {
 		close(abandoned)
 		return nil, err
@@ -81,7 +82,7 @@ func (c *Client) Prepare(ctx context.Context, step *protocol.Step, parts []proto
 	for index, remote := range remotes {
 		handles[index], remote.line = remote, line
 		remote.onEvent = func(event protocol.Event) { onEvent(index, event) }
-		go c.follow(remote, step.Key, &parts[index])
+		stack.Go(func() { c.follow(remote, step.Key, &parts[index]) })
 	}
 	return handles, nil
 }

@@ -5,7 +5,6 @@ package slurm
 import (
 	"bytes"
 	"context"
-	"debug/buildinfo"
 	"errors"
 	"io"
 	"os"
@@ -129,7 +128,7 @@ func isGlaunch(path string) bool {
 	}
 	target, _ := filepath.EvalSymlinks(path)
 	amongSlurms := unix.Access(filepath.Join(filepath.Dir(target), "scontrol"), unix.X_OK) == nil
-	return isBuiltFromGlaunch(file) || !amongSlurms && leadsToGlaunch(path)
+	return isBuiltFromGlaunch(path) || !amongSlurms && leadsToGlaunch(path)
 }
 
 // leadsToGlaunch asks a wrapper for its version, since its text need not show what it calls.
@@ -142,9 +141,10 @@ func leadsToGlaunch(path string) bool {
 	return bytes.Contains(said, []byte(WrapperProbe))
 }
 
-func isBuiltFromGlaunch(program io.ReaderAt) bool {
-	build, err := buildinfo.Read(program)
-	return err == nil && build.Main.Path == "glaunch"
+// isBuiltFromGlaunch looks for the line in which Go names a program's module. debug/buildinfo would slow every start.
+func isBuiltFromGlaunch(path string) bool {
+	program, _ := os.ReadFile(path) // one that cannot be read is asked
+	return bytes.Contains(program, []byte("\nmod\tglaunch\t"))
 }
 
 // DescribesAStep tells the variables that srun sets from one step's own options, layout and connections.

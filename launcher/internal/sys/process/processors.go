@@ -23,6 +23,7 @@ func Narrow() { runtime.GOMAXPROCS(1) }
 func Widen() { runtime.GOMAXPROCS(min(runtime.NumCPU(), UsefulProcessors)) }
 
 // RelaxTimers calms the runtime's monitor, which otherwise interrupts a busy process every 70 µs. Children get the usual timers.
+// It comes first in a process, since it waits for every thread, also for one that hangs in a file system.
 func (s *Supervisor) RelaxTimers() {
 	slack, err := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
 	if err == nil && s.timerSlack.CompareAndSwap(0, int64(slack)) {

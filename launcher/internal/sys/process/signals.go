@@ -10,6 +10,8 @@ import (
 	"time"
 	"unsafe"
 
+	"glaunch/launcher/internal/sys/stack"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -66,7 +68,7 @@ func (s *Supervisor) listen() error {
 	}
 	s.listening, signalPipe = true, ends[1]
 	catch(unix.SIGCHLD)
-	go s.dispatch(os.NewFile(uintptr(ends[0]), "signals"))
+	stack.Go(func() { s.dispatch(os.NewFile(uintptr(ends[0]), "signals")) })
 	return nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync"
 
+	"glaunch/launcher/internal/sys/stack"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -26,7 +28,7 @@ func NewPoller() (*Poller, error) {
 	}
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_NONBLOCK) // asks os.NewFile to poll it
 	p := &Poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll"), handlers: map[int32]func(){}, done: make(chan struct{})}
-	go p.run()
+	stack.Go(p.run)
 	return p, nil
 }
 

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"glaunch/launcher/internal/sys/codec"
+	"glaunch/launcher/internal/sys/stack"
 )
 
 const (
@@ -92,7 +93,7 @@ func (l *Link) flush() {
 	}
 	if !l.writing && len(l.queued) > 0 {
 		l.writing = true
-		go l.write()
+		stack.Go(l.write)
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"os"
 	"time"
 
+	"glaunch/launcher/internal/sys/stack"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -121,11 +123,11 @@ func (c Credential) Serve(listener net.Listener, handle func(*Link)) {
 		pending := make(chan net.Conn, 1)
 		pending <- conn
 		strangers[turn] = pending
-		go func() {
+		stack.Go(func() {
 			if link, err := c.admit(conn); claim(pending) != nil && err == nil {
 				handle(link)
 			}
-		}()
+		})
 	}
 }
 

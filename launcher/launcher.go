@@ -215,7 +215,7 @@ func (l *launcher) newRunner(books step.Ledger) *step.Runner {
 		Ledger: books, Nodes: l.Job.Agents, Supervisor: l.supervisor, Plugins: l.plugins, OnLarge: process.Widen, OnLong: l.settleIn, FollowJob: l.Job.FollowSignals,
 	}
 	if l.Job.Agents == nil {
-		runner.Nodes = l.playNodes()
+		runner.Nodes, runner.SettleAfter = l.playNodes(), watchdogDelay
 	} else if runner.Caller.Dir == step.RemovedDir {
 		runner.Caller.Dir, _ = os.Readlink("/proc/self/cwd") // by which the nodes say that it is gone
 	}

@@ -17,7 +17,11 @@ import (
 	"glaunch/launcher/internal/sys/process"
 )
 
-const watchdogMode = "--glaunch-watchdog"
+const (
+	watchdogMode = "--glaunch-watchdog"
+	// watchdogDelay is for a launcher that forks its tasks itself, since no agent would end what they leave behind.
+	watchdogDelay = 20 * time.Millisecond
+)
 
 type watchdog struct {
 	once    sync.Once

@@ -70,9 +70,7 @@ func relayInput(input *os.File, nodes []io.WriteCloser) {
 // awaitInput leaves a terminal's input to its foreground job: reading it from the background would stop the launcher.
 func awaitInput(fd int) {
 	for {
-		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1); errors.Is(err, unix.EINTR) {
-			continue
-		}
+		process.AwaitReadable(fd)
 		if !process.InBackground(fd) {
 			return
 		}

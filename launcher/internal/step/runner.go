@@ -58,8 +58,9 @@ type Runner struct {
 	Supervisor *process.Supervisor
 	Plugins    []Plugin
 	// OnLarge is called before a step has work to do side by side, and OnLong once it has outlasted the shortest. Either may be nil.
-	OnLarge func()
-	OnLong  func(process.StepKey)
+	OnLarge     func()
+	OnLong      func(process.StepKey)
+	SettleAfter time.Duration // if not 0, how long the shortest step is
 	// FollowJob passes on the job's signals from then on, also while no task runs. It may be nil.
 	FollowJob func(deliver func(protocol.Signal)) (lag time.Duration)
 }

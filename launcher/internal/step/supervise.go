@@ -20,7 +20,7 @@ import (
 )
 
 // shortStep puts off what only a longer step needs, so that a short one does not pay for it.
-const shortStep = 20 * time.Millisecond
+const shortStep = 100 * time.Millisecond
 
 const fewTasks = 8
 
@@ -101,7 +101,7 @@ func (t *Try) supervise() error {
 	}
 	t.sendAll(protocol.Request{Kind: protocol.Start})
 	t.startInput()
-	t.After(shortStep, t.settleIn)
+	t.After(cmp.Or(t.SettleAfter, shortStep), t.settleIn)
 	for _, signal := range t.early {
 		t.onSignal(signal)
 	}

@@ -10,22 +10,30 @@ import (
 // packer cuts nodes into slots. It does so once for idle nodes that are alike.
 type packer struct {
 	requests []engine.Request
-	excluded []string
+	allowed  map[string]bool
 	tasks    int
 	idle     map[string][]engine.Plan // by node
 	kinds    []engine.Node            // the first of each
 }
 
-func newPacker(requests []engine.Request, tasks int) *packer {
-	p := &packer{requests: slices.Clone(requests), excluded: requests[0].Excluded, tasks: tasks, idle: map[string][]engine.Plan{}}
-	p.requests[0].Excluded = nil
+// newPacker applies -w, -x and -r itself, since it shows the engine one node at a time.
+func newPacker(job engine.Allocation, requests []engine.Request, tasks int) *packer {
+	p := &packer{requests: slices.Clone(requests), allowed: map[string]bool{}, tasks: tasks, idle: map[string][]engine.Plan{}}
+	r := &p.requests[0]
+	for index, node := range job.Nodes {
+		p.allowed[node.Name] = (len(r.Hosts) == 0 || r.Hosts[0] == node.Name) && (r.Relative == nil || index >= *r.Relative)
+	}
+	for _, name := range r.Excluded {
+		p.allowed[name] = false
+	}
+	r.Excluded, r.Relative = nil, nil
 	return p
 }
 
 // pack places as many items on a node as fit beside what is held. The plans may bear the name of a node that is alike.
 func (p *packer) pack(node engine.Allocation, held []engine.Holding) []engine.Plan {
 	n := &node.Nodes[0]
-	if slices.Contains(p.excluded, n.Name) {
+	if !p.allowed[n.Name] {
 		return nil
 	}
 	if len(held) > 0 {
@@ -62,7 +70,7 @@ func areAlike(a, b *engine.Node) bool {
 
 // CountSlots tells how many items fit the idle job side by side.
 func CountSlots(job engine.Allocation, requests []engine.Request, tasks int) (slots int) {
-	p := newPacker(requests, tasks)
+	p := newPacker(job, requests, tasks)
 	for index := range job.Nodes {
 		slots += len(p.pack(oneNode(job, index), nil))
 	}

@@ -104,10 +104,10 @@ type load struct {
 
 type idRange struct{ next, end int }
 
-// Suits tells whether a step on one node can run on any, with nothing but its output going through the launcher.
+// Suits tells whether a step on one node can run with nothing but its output going through the launcher.
 func Suits(request *step.Request, tasks int) bool {
 	c := &request.Components[0]
-	return len(request.Components) == 1 && len(c.Request.Hosts) == 0 && c.Request.Relative == nil && len(c.Request.HetGroups) == 0 &&
+	return len(request.Components) == 1 && len(c.Request.HetGroups) == 0 &&
 		c.MultiProg == nil && request.Prolog == "" && request.Epilog == "" && request.Immediate == nil &&
 		!isLaunchersFile(c.Stdin.Among(tasks)) && c.Stdout.Rank < tasks && c.Stderr.Rank < tasks
 }

@@ -27,7 +27,7 @@ type rounds struct {
 }
 
 func newRounds(p *Pool) *rounds {
-	return &rounds{Pool: p, packer: newPacker(p.Resources, p.Tasks), bookings: make(chan struct{}, bookingsAtOnce)}
+	return &rounds{Pool: p, packer: newPacker(p.Allocation, p.Resources, p.Tasks), bookings: make(chan struct{}, bookingsAtOnce)}
 }
 
 func (r *rounds) run() {

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,4 +30,22 @@ func (s *Supervisor) RelaxTimers() {
 	if err == nil && s.timerSlack.CompareAndSwap(0, int64(slack)) {
 		_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0) // a build with cgo does without
 	}
+}
+
+//go:linkname entersyscallblock runtime.entersyscallblock
+func entersyscallblock()
+
+// AwaitReadable is poll for one descriptor. It gives up the processor at once, which the relaxed monitor would take back only milliseconds later.
+func AwaitReadable(fd int) {
+	for wanted := (unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}); poll(&wanted) == unix.EINTR; {
+	}
+}
+
+//go:norace
+//go:nosplit
+func poll(wanted *unix.PollFd) syscall.Errno {
+	entersyscallblock()
+	_, _, errno := syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(wanted)), 1, 0, 0, 0, 0)
+	exitsyscall()
+	return errno
 }

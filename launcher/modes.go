@@ -44,7 +44,7 @@ func serveMode(args []string) (status int, served bool) {
 	case args[0] == prolog.Mode && len(args) > 3:
 		status = prolog.Run(args[1:3], args[3:])
 	case args[0] == share.ProxyMode && len(args) == 3:
-		narrowRuntime()
+		process.Narrow()
 		err = share.RunProxy(args[1], args[2])
 	case args[0] == watchdogMode && len(args) == 3:
 		openLog("watchdog", nil)

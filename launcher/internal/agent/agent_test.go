@@ -240,7 +240,7 @@ func TestBlockedStreamsHoldUpNoSignalOrExit(t *testing.T) {
 func TestOtherVersionsAndNodesAreRefused(t *testing.T) {
 	j := newJob(t)
 	for want, hello := range map[string]protocol.Hello{"another version": {Version: 1}, "leads to n1": {Version: protocol.Version, Node: "n2"}} {
-		link := must(j.credential.Dial(t.Context(), j.roster.Members[0].Socket, j.roster.Members[0].Address))
+		link := must(j.credential.Dial(t.Context(), j.roster.Members[0].Socket, j.roster.Members[0].Address, wire.Session{}))
 		var refusal *protocol.Error
 		if link.Send(&hello); link.Receive(&refusal) != nil || !strings.Contains(refusal.Text, want) {
 			t.Errorf("want %q, got %q", want, refusal)

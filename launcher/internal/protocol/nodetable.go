@@ -43,10 +43,11 @@ func Mounts() string {
 type Member struct {
 	Name     string
 	Status   Status
-	Address  string // from another node
-	Socket   string // from its own; no two agents have the same
-	Hardware int    // -1 until an agent has looked at the node
-	Trouble  string // why it is Silent or Down
+	Address  string       // from another node
+	Socket   string       // from its own; no two agents have the same
+	Session  wire.Session // for links to Address
+	Hardware int          // -1 until an agent has looked at the node
+	Trouble  string       // why it is Silent or Down
 	// CancelledSocket is that of the node's last agent whose Slurm step someone cancelled.
 	CancelledSocket string
 }

@@ -11,6 +11,12 @@ GLAUNCH_HISTORY=history glaunch -n1 -c1 --gres=none --each list --joblog log -o 
 variables <out/1100 | grep -v GLAUNCH_HISTORY | diff ordinary - && echo the same variables
 echo "$(find out -type f | wc -l) files, $(tail -n +3 log | cut -f 8 | sort -u | wc -l) step ids, $(grep -c "\"job\":\"the described cluster" history) records"
 
+export GLAUNCH_CLUSTER=nodes=4,cores=2
+for where in -wn2 -r3; do
+  seq 6 | GLAUNCH_LEASE=always glaunch -Q -c1 "$where" --each - sh -c \
+    'sleep 0.2; echo $SLURMD_NODENAME; glaunchctl steps --json | grep -o "\"lease\": *true"' | sort -u | xargs
+done
+
 export GLAUNCH_CLUSTER=cores=2
 yes 0 | glaunch -Q -n1 -c1 --each - --joblog log sh -c '[ ! -e hold ] || { setsid sleep 600 & echo $! >>strays; wait; }' &
 farm=$!

@@ -144,11 +144,11 @@ func (c *Client) Allocation() (engine.Allocation, protocol.Health) { return c.vi
 // Connect links to a member's agent.
 func Connect(ctx context.Context, credential wire.Credential, member *protocol.Member, here string) (*wire.Link, error) {
 	if member.Name == here {
-		if link, err := credential.Dial(ctx, member.Socket, ""); !errors.Is(err, unix.ECONNREFUSED) || member.Address == "" {
+		if link, err := credential.Dial(ctx, member.Socket, "", wire.Session{}); !errors.Is(err, unix.ECONNREFUSED) || member.Address == "" {
 			return link, err
 		}
 	}
-	return credential.Dial(ctx, member.Socket, member.Address)
+	return credential.Dial(ctx, member.Socket, member.Address, member.Session)
 }
 
 // Open calls a service of a member's agent, once. ctx ends only the wait for the reply. A patience of 0 is the link's own.

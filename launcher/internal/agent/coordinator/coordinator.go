@@ -228,6 +228,9 @@ func (c *coordinator) tellLedger() {
 	}
 }
 
+// mostSessions keeps the table small, which every launcher reads. A session takes about 1 KB.
+const mostSessions = 256
+
 // adopt lists a new agent.
 func (c *coordinator) adopt(m *member, found protocol.Member, link control, answer protocol.Enrolled) {
 	if reason := m.node.Shortfall(answer.Hardware); reason != "" && len(c.table.Site.HandOver) == 0 {
@@ -245,6 +248,9 @@ func (c *coordinator) adopt(m *member, found protocol.Member, link control, answ
 		c.table.Ledger = answer.Ledger
 	}
 	m.Address, m.Socket, m.Hardware, m.Trouble, m.link, m.pause = found.Address, found.Socket, c.hardware[key], "", link, 0
+	if len(c.byName) <= mostSessions {
+		m.Session = found.Session
+	}
 	c.mark(m, protocol.Up)
 	c.inBackground(func() { c.follow(m, link) })
 	link.OnDoubt(func() {

@@ -105,6 +105,7 @@ func (h *hosts) enrol(member *protocol.Member, news protocol.Arrival, node slurm
 		var answer protocol.Enrolled
 		link, err := client.Open(ctx, h.credential, member, h.Here, h.Facts.Site.NodeTimeout+rpc.Margin, protocol.Control, enrolment, &answer)
 		if err == nil {
+			member.Session = link.Session()
 			answer.PluginVariables, err = h.plugins.Add(answer.Gained, node, h.Facts.Nodes)
 			if err != nil {
 				link.Close()

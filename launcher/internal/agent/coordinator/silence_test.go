@@ -1,7 +1,7 @@
 package coordinator
 
 import (
-	"slices"
+	"reflect"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,7 +26,7 @@ func TestAnOutageCostsNothingUntilTheTimeout(t *testing.T) {
 		time.Sleep(slurm.DefaultNodeTimeout - 10*time.Second)
 		r.expect("U?U")
 		r.with(func() {
-			if r.troubles["n2"] = healthy; !slices.Equal(r.health.Silent, []string{"n2"}) || len(r.health.Down) > 0 {
+			if r.troubles["n2"] = healthy; !reflect.DeepEqual(r.health.Silent, []string{"n2"}) || len(r.health.Down) > 0 {
 				r.Errorf("the ledger was told %+v", r.health)
 			}
 		})
@@ -104,7 +104,7 @@ func TestAnAddedHostJoinsTheOthers(t *testing.T) {
 	inJob(t, nil, func(r rig) {
 		before := r.expect("UUU")
 		after, err := r.c.ask(protocol.TableRequest{Hosts: []slurm.NodeAllocation{{Node: "n4"}}})
-		if err != nil || !slices.Equal(after.Members[:3], before.Members) || after.Members[3].Status != protocol.Up {
+		if err != nil || !reflect.DeepEqual(after.Members[:3], before.Members) || after.Members[3].Status != protocol.Up {
 			r.Error(after, err)
 		}
 	})

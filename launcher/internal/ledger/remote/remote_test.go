@@ -44,7 +44,7 @@ func TestServerProcess(t *testing.T) {
 	}
 	wire.Credential{}.Serve(must(net.FileListener(os.NewFile(3, "listener"))), func(link *wire.Link) {
 		if upstream != "" {
-			Relay(link, must(wire.Credential{}.Dial(t.Context(), upstream, "")))
+			Relay(link, must(wire.Credential{}.Dial(t.Context(), upstream, "", wire.Session{})))
 		} else if err := Serve(link, dir, sweepNothing); err != nil {
 			t.Log(err)
 		}
@@ -82,7 +82,9 @@ func (p *port) kill() {
 }
 
 func (p *port) dial() *Client {
-	client := must(Dial(func() (*wire.Link, error) { return wire.Credential{}.Dial(context.Background(), p.address, "") }, "n1"))
+	client := must(Dial(func() (*wire.Link, error) {
+		return wire.Credential{}.Dial(context.Background(), p.address, "", wire.Session{})
+	}, "n1"))
 	p.t.Cleanup(client.Close)
 	return client
 }

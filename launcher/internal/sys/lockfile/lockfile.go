@@ -4,7 +4,6 @@ package lockfile
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 
@@ -39,12 +38,12 @@ func Lock(path string, mode Mode) (*os.File, error) {
 	return file, nil
 }
 
-// Publish replaces a file atomically. ReadLive finds the data until the result is closed, or this process dies.
-func Publish(path string, data []byte) (*os.File, error) {
+// Replace replaces a file atomically.
+func Replace(path string, data []byte) error {
 	draft := path + "." + strconv.Itoa(os.Getpid())
 	file, err := Lock(draft, Exclusive)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	_, err = file.Write(data)
 	if err == nil {
@@ -52,47 +51,9 @@ func Publish(path string, data []byte) (*os.File, error) {
 	}
 	if err != nil {
 		_, _ = file.Close(), os.Remove(draft)
-		return nil, advise(err)
-	}
-	return file, nil
-}
-
-// Replace replaces a file atomically.
-func Replace(path string, data []byte) error {
-	file, err := Publish(path, data)
-	if err != nil {
-		return err
+		return advise(err)
 	}
 	return file.Close()
-}
-
-// ReadLive returns what was published, if its publisher still has it open.
-func ReadLive(path string) (data []byte, live bool) {
-	for {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, false
-		}
-		data, live = readIfLocked(file)
-		replaced := !live && isReplaced(file)
-		_ = file.Close()
-		if !replaced {
-			return data, live
-		}
-	}
-}
-
-func readIfLocked(file *os.File) ([]byte, bool) {
-	if !errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		return nil, false
-	}
-	data, err := io.ReadAll(file)
-	return data, err == nil
-}
-
-func isReplaced(file *os.File) bool {
-	var stat unix.Stat_t
-	return unix.Fstat(int(file.Fd()), &stat) == nil && stat.Nlink == 0
 }
 
 func advise(err error) error { return fmt.Errorf("%w; %s", err, statedir.Advice) }

@@ -1,22 +1,19 @@
 package lockfile
 
-import "testing"
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+)
 
-func TestAFileIsLiveWhileItsPublisherHoldsIt(t *testing.T) {
-	path := t.TempDir() + "/roster"
-	old, err := Publish(path, []byte("old and long"))
-	if err != nil {
+func TestReplaceLeavesOnlyTheNewFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "end")
+	if err := errors.Join(Replace(path, []byte("old and long")), Replace(path, []byte("new"))); err != nil {
 		t.Fatal(err)
 	}
-	current, err := Publish(path, []byte("new"))
-	if _ = old.Close(); err != nil {
-		t.Fatal(err)
-	}
-	if data, live := ReadLive(path); !live || string(data) != "new" {
-		t.Errorf("got %q, live=%v", data, live)
-	}
-	_ = current.Close()
-	if _, live := ReadLive(path); live {
-		t.Error("the file outlived its publisher")
+	data, _ := os.ReadFile(path)
+	if all, _ := filepath.Glob(path + "*"); string(data) != "new" || len(all) != 1 {
+		t.Errorf("got %q in %v", data, all)
 	}
 }

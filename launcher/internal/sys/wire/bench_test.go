@@ -13,9 +13,10 @@ func BenchmarkOpen(b *testing.B) {
 		if network == "unix" {
 			address = ""
 		}
+		session := must(echoIn(Session{}, own, socket, address))
 		b.Run(network, func(b *testing.B) {
 			for b.Loop() {
-				if err := echo(own, socket, address); err != nil {
+				if _, err := echoIn(session, own, socket, address); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -14,6 +14,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"math/big"
+	"time"
 )
 
 // Credential is one host's. The zero value serves local links.
@@ -54,7 +55,7 @@ func (c Credential) Certify(public []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
+	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}
 	return x509.CreateCertificate(rand.Reader, template, template, subject, signer)
 }
 
@@ -65,9 +66,9 @@ func SocketOf(public []byte) string {
 }
 
 // ownsSocket is the caller's check.
-func ownsSocket(socket string) func(*x509.Certificate) error {
-	return func(peer *x509.Certificate) error {
-		if key, ok := peer.PublicKey.(*ecdsa.PublicKey); ok {
+func ownsSocket(socket string) func(tls.ConnectionState) error {
+	return func(state tls.ConnectionState) error {
+		if key, ok := state.PeerCertificates[0].PublicKey.(*ecdsa.PublicKey); ok {
 			if public, err := key.Bytes(); err == nil && SocketOf(public) == socket {
 				return nil
 			}
@@ -76,8 +77,12 @@ func ownsSocket(socket string) func(*x509.Certificate) error {
 	}
 }
 
-// admits is the server's check.
-func (c Credential) admits(peer *x509.Certificate) error {
+// admits is the server's check. Only a handshake that has passed it gives a session to resume.
+func (c Credential) admits(state tls.ConnectionState) error {
+	if state.DidResume {
+		return nil
+	}
+	peer := state.PeerCertificates[0]
 	issuer, err := ecdsa.ParseUncompressedPublicKey(elliptic.P256(), c.Issuer)
 	signed := sha256.Sum256(peer.RawTBSCertificate)
 	if err != nil || !ecdsa.VerifyASN1(issuer, signed[:], peer.Signature) {
@@ -89,16 +94,22 @@ func (c Credential) admits(peer *x509.Certificate) error {
 // IsOf tells whether two credentials belong to the same coordinator's job.
 func (c Credential) IsOf(other Credential) bool { return bytes.Equal(c.Issuer, other.Issuer) }
 
-func (c Credential) config(check func(*x509.Certificate) error) (*tls.Config, error) {
+func (c Credential) certificate() (*tls.Certificate, error) {
 	key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), c.Key)
-	return &tls.Config{
+	return &tls.Certificate{Certificate: [][]byte{c.Certificate}, PrivateKey: key}, err
+}
+
+func (c Credential) config(check func(tls.ConnectionState) error) *tls.Config {
+	config := &tls.Config{
 		MinVersion:                  tls.VersionTLS13,
 		CurvePreferences:            []tls.CurveID{tls.CurveP256},
-		Certificates:                []tls.Certificate{{Certificate: [][]byte{c.Certificate}, PrivateKey: key}},
+		GetCertificate:              func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.certificate() },
+		GetClientCertificate:        func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.certificate() },
 		DynamicRecordSizingDisabled: true,
 		ClientAuth:                  tls.RequireAnyClientCert, // so both ends have one
-		SessionTicketsDisabled:      true,
-		InsecureSkipVerify:          true, // names and dates mean nothing here; VerifyConnection decides
-		VerifyConnection:            func(state tls.ConnectionState) error { return check(state.PeerCertificates[0]) },
-	}, err
+		InsecureSkipVerify:          true,                     // names and dates mean nothing here; VerifyConnection decides
+		VerifyConnection:            check,
+	}
+	config.SetSessionTicketKeys([][32]byte{sha256.Sum256(append([]byte("glaunch tickets "), c.Key...))})
+	return config
 }

@@ -35,10 +35,11 @@ const (
 type Link struct {
 	ID uint64 // random, and the same at both ends once a call has opened it
 
-	conn   net.Conn
-	raw    net.Conn // beneath TLS
-	reader *bufio.Reader
-	pinged atomic.Bool // and nothing has arrived since
+	conn     net.Conn
+	raw      net.Conn // beneath TLS
+	reader   *bufio.Reader
+	sessions sessionCache
+	pinged   atomic.Bool // and nothing has arrived since
 
 	mutex   sync.Mutex
 	queued  []byte

@@ -5,7 +5,6 @@ package wire
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -27,7 +26,7 @@ const (
 
 // Dial opens a link to the agent that has a socket: through that, or else at an address of the form HOST:PORT.
 // It waits for a peer that is only slow or suspended, for as long as ctx lasts.
-func (c Credential) Dial(ctx context.Context, socket, address string) (*Link, error) {
+func (c Credential) Dial(ctx context.Context, socket, address string, session Session) (*Link, error) {
 	if address == "" {
 		return dialLocal(ctx, socket, time.Now().Add(time.Hour))
 	}
@@ -35,7 +34,7 @@ func (c Credential) Dial(ctx context.Context, socket, address string) (*Link, er
 	if err != nil {
 		return nil, err
 	}
-	return c.secure(ctx, conn, tls.Client, ownsSocket(socket))
+	return c.secure(ctx, conn, tls.Client, ownsSocket(socket), session)
 }
 
 // Connect reaches an address, and proves nothing.
@@ -71,19 +70,17 @@ func (c Credential) admit(conn net.Conn) (*Link, error) {
 	}
 	_ = conn.SetDeadline(time.Now().Add(HandshakeLimit)) // fails only on a closed connection
 	defer func() { _ = conn.SetDeadline(time.Time{}) }()
-	return c.secure(context.Background(), conn, tls.Server, c.admits)
+	return c.secure(context.Background(), conn, tls.Server, c.admits, Session{})
 }
 
-func (c Credential) secure(ctx context.Context, conn net.Conn, side func(net.Conn, *tls.Config) *tls.Conn, check func(*x509.Certificate) error) (*Link, error) {
-	config, err := c.config(check)
+func (c Credential) secure(ctx context.Context, conn net.Conn, side func(net.Conn, *tls.Config) *tls.Conn, check func(tls.ConnectionState) error, session Session) (*Link, error) {
+	config := c.config(check)
 	secured := side(conn, config)
 	link := newLink(secured, conn)
+	link.sessions.given, config.ClientSessionCache = session, &link.sessions
 	link.watch(conn.(*net.TCPConn))
 	defer link.BreakWith(ctx)()
-	if err == nil {
-		err = secured.Handshake()
-	}
-	if err != nil {
+	if err := secured.Handshake(); err != nil {
 		link.Break(err)
 		return nil, link.explain(err)
 	}

@@ -43,17 +43,48 @@ func echoServer(t testing.TB, server Credential, network, address string) string
 }
 
 func echo(caller Credential, socket, address string) error {
-	link, err := caller.Dial(context.Background(), socket, address)
+	_, err := echoIn(Session{}, caller, socket, address)
+	return err
+}
+
+func echoIn(session Session, caller Credential, socket, address string) (Session, error) {
+	link, err := caller.Dial(context.Background(), socket, address, session)
 	if err != nil {
-		return err
+		return Session{}, err
 	}
 	defer link.Close()
 	sent, got := "hello", ""
 	link.Send(&sent)
 	if err := link.Receive(&got); err != nil || got == sent {
-		return err
+		return link.Session(), err
 	}
-	return errors.New("wrong echo")
+	return Session{}, errors.New("wrong echo")
+}
+
+func TestASessionOpensLinksToItsAgentOnly(t *testing.T) {
+	coordinator, stranger := must(NewCredential()), must(NewCredential())
+	agent, successor := issued(coordinator), issued(coordinator)
+	socket, address := SocketOf(agent.PublicKey()), echoServer(t, agent, "tcp", "127.0.0.1:0")
+	if session, err := echoIn(Session{}, stranger, socket, address); err == nil || session.Ticket != nil {
+		t.Error("another job's key was given a session")
+	}
+	session := must(echoIn(Session{}, coordinator, socket, address))
+	if _, err := echoIn(session, Credential{}, socket, address); err != nil {
+		t.Error("the session was not resumed:", err)
+	}
+	if _, err := echoIn(Session{Ticket: session.Ticket}, stranger, socket, address); err == nil {
+		t.Error("the ticket, which crosses the network in the clear, was enough")
+	}
+	next, nextAddress := SocketOf(successor.PublicKey()), echoServer(t, successor, "tcp", "127.0.0.1:0")
+	if _, err := echoIn(session, stranger, next, nextAddress); err == nil {
+		t.Error("another agent resumed it")
+	}
+	if _, err := echoIn(session, coordinator, next, address); err == nil {
+		t.Error("its agent passed for another")
+	}
+	if _, err := echoIn(session, coordinator, next, nextAddress); err != nil {
+		t.Error("a stale session kept the credential from being shown:", err)
+	}
 }
 
 func TestOnlyTheJobsKeysOpenALink(t *testing.T) {
@@ -96,7 +127,7 @@ func TestACutLinkIsDoubtedAndThenGivenUp(t *testing.T) {
 		t.Skip("slow")
 	}
 	own := must(NewCredential())
-	link := must(own.Dial(t.Context(), SocketOf(own.Issuer), echoServer(t, own, "tcp", "127.0.0.1:0")))
+	link := must(own.Dial(t.Context(), SocketOf(own.Issuer), echoServer(t, own, "tcp", "127.0.0.1:0"), Session{}))
 	defer link.Close()
 	doubts := make(chan bool, 100)
 	link.SetPatience(doubtAfter + 2*heartbeat)

@@ -39,6 +39,7 @@ type Link struct {
 	raw      net.Conn // beneath TLS
 	reader   *bufio.Reader
 	sessions sessionCache
+	records  *gatherer   // between conn and raw, if they differ
 	pinged   atomic.Bool // and nothing has arrived since
 
 	mutex   sync.Mutex
@@ -138,7 +139,12 @@ func (l *Link) HasHungUp() (gone bool) {
 
 func (l *Link) write() {
 	for batch := l.nextBatch(); batch != nil; batch = l.nextBatch() {
-		_, _ = l.conn.Write(batch) // the reader sees the failure, after what had already arrived
+		write := func() { _, _ = l.conn.Write(batch) } // the reader sees the failure, after what had already arrived
+		if len(batch) > recordBytes && !l.IsLocal() {
+			l.records.during(write)
+		} else {
+			write()
+		}
 	}
 }
 

@@ -74,10 +74,10 @@ func (c Credential) admit(conn net.Conn) (*Link, error) {
 }
 
 func (c Credential) secure(ctx context.Context, conn net.Conn, side func(net.Conn, *tls.Config) *tls.Conn, check func(tls.ConnectionState) error, session Session) (*Link, error) {
-	config := c.config(check)
-	secured := side(conn, config)
+	config, records := c.config(check), &gatherer{Conn: conn}
+	secured := side(records, config)
 	link := newLink(secured, conn)
-	link.sessions.given, config.ClientSessionCache = session, &link.sessions
+	link.records, link.sessions.given, config.ClientSessionCache = records, session, &link.sessions
 	link.watch(conn.(*net.TCPConn))
 	defer link.BreakWith(ctx)()
 	if err := secured.Handshake(); err != nil {

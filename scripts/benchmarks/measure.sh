@@ -28,7 +28,7 @@ median() { sort -g | awk '{sorted[NR] = $1} END {print sorted[int(NR / 2) + 1]}'
 
 status_field() { awk -v name="$2:" '$1 == name {print $2}' "/proc/$1/status"; }
 
-backgrounded() { echo "bash -c 'for i in {1..$1}; do $2 -n1 -c1 --exact true & done; wait'"; }
+backgrounded() { echo "bash -c 'for i in {1..$1}; do $2 -N1 -n1 -c1 --exact true & done; wait'"; }
 
 # medians ROUNDS RUNS COMMAND... prints each command's median seconds.
 # The commands take turns, so that a noisy spell falls on all of them.
@@ -55,4 +55,4 @@ compare() {
   for index in "${!peers[@]}"; do ratio_row "$work" "${times[0]}" "${peers[index]}" "${times[index + 1]}" "${bounds[index]}"; done
 }
 
-write_lines() { head -c 100000000 <(yes "$(printf '%099d' 0)") >/tmp/lines; }
+write_lines() { head -c 100000000 <(yes "$(printf '%099d' 0)") >lines; }

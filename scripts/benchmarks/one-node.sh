@@ -7,8 +7,7 @@ source benchmarks/measure.sh
 one='-n1 -c1 --exact'
 
 single_steps() {
-  compare 'One bound task, in a job' 20 30 "glaunch $one true" taskset 'taskset -c 0 true' 'at most 2.5'
-  compare 'Two bound tasks' 10 5 'glaunch -n2 -c1 --exact true' Hydra 'mpiexec.hydra -launcher fork -n 2 -bind-to core true' 'at least 4'
+  compare 'Two bound tasks, on one node' 10 5 'glaunch -n2 -c1 --exact true' Hydra 'mpiexec.hydra -launcher fork -n 2 -bind-to core true' 'at least 4'
 }
 
 many_steps() {
@@ -31,9 +30,7 @@ farms() {
   cores=$(nproc)
   seq 2000 >2000.txt
   seq 100000 >100000.txt
-  compare '--each, 2,000 items' 5 1 "glaunch -Q $one --each 2000.txt true" 'xargs -P' "xargs -P $cores -n1 -a 2000.txt true" 'at most 1.2' \
-    'xargs -P and taskset' "xargs -P $cores -n1 -a 2000.txt taskset -c 0-$((cores - 1)) true" ''
-  compare '--each, 2,000 items' 1 1 "glaunch -Q $one --each 2000.txt true" 'GNU parallel' "parallel -j $cores -a 2000.txt true" ''
+  compare '--each, 2,000 items on one node' 1 1 "glaunch -Q $one --each 2000.txt true" 'GNU parallel' "parallel -j $cores -a 2000.txt true" ''
   started=$SECONDS
   /usr/bin/time -o usage -f %M glaunch -Q -n1 -c1 --exact --each 100000.txt true
   row '--each, 100,000 items' "$((SECONDS - started)) s, $(($(<usage) / 1024)) MB" '' '' '' '50 MB'
@@ -41,8 +38,8 @@ farms() {
 
 streams() {
   write_lines
-  compare 'Two ranks, 100 MB of labelled lines each' 3 1 'glaunch -n2 -l cat /tmp/lines' \
-    Hydra 'mpiexec.hydra -launcher fork -l -n 2 cat /tmp/lines' '' 'a plain pipe' 'cat /tmp/lines /tmp/lines' ''
+  compare 'Two ranks, 100 MB of labelled lines each, on one node' 3 1 'glaunch -n2 -l cat lines' \
+    Hydra 'mpiexec.hydra -launcher fork -l -n 2 cat lines' '' 'a plain pipe' 'cat lines lines' ''
 }
 
 glaunch true

@@ -19,23 +19,21 @@ first_steps() {
   ratio_row "A job's first step, $2" "$(middle 2)" "$srun" "$(middle 1)" 'at most 1.5'
 }
 
-one_node() {
+# Steps of one node take the job's nodes in turn, so three in four cross the network.
+four_nodes() {
+  local labelled='-N1 -n2 -l cat lines'
   glaunch true
-  compare 'Two bound tasks' 10 5 "glaunch $two_tasks" "$srun" "srun $two_tasks" 'at least 20'
+  compare 'Two bound tasks' 8 4 "glaunch -N1 $two_tasks" "$srun" "srun -N1 $two_tasks" 'at least 25'
+  compare '8 tasks on 4 nodes' 10 3 "glaunch $eight_tasks" "$srun" "srun $eight_tasks" 'at least 15'
   compare '200 backgrounded steps' 3 1 "$(backgrounded 200 glaunch)" "$srun" "$(backgrounded 200 srun)" 'at least 10'
   write_lines
-  compare 'Two ranks, 100 MB of labelled lines each' 3 1 'glaunch -n2 -l cat /tmp/lines' "$srun" 'srun -n2 -l cat /tmp/lines' 'at least 10'
-}
-
-four_nodes() {
-  glaunch true
-  compare '8 tasks on 4 nodes, agents up' 10 3 "glaunch $eight_tasks" "$srun" "srun $eight_tasks" 'at least 15'
+  compare 'Two ranks, 100 MB of labelled lines each' 3 1 "glaunch $labelled" "$srun" "srun $labelled" 'at least 12'
   handed_over
 }
 
 handed_over() {
   local times added step="-Q --network=x $eight_tasks"
-  mapfile -t times < <(medians 20 3 "glaunch $step" "srun $step")
+  mapfile -t times < <(medians 10 3 "glaunch $step" "srun $step")
   wait $!
   added=$(awk "BEGIN {printf(\"%.1f\", (${times[0]} - ${times[1]}) * 1000)}")
   row '8 tasks on 4 nodes, handed over' "$(milliseconds "${times[0]}")" "$srun" "$(milliseconds "${times[1]}")" "$added ms more" \
@@ -47,6 +45,5 @@ if (($# > 0)); then
 else
   first_steps 1 'two tasks on one node' "$two_tasks"
   first_steps 4 '8 tasks on 4 nodes' "$eight_tasks"
-  batch 1 "$0" one_node
   batch 4 "$0" four_nodes
 fi

@@ -20,7 +20,7 @@ func TestHostileSurroundings(t *testing.T) {
 			until watchdog=$(pgrep -P $! -x glaunch); do sleep 0.01; done
 			kill -TERM $watchdog; kill -KILL $!; while lives pid; do sleep 0.01; done; echo gone`, "gone"},
 		{"-t while the launcher is stopped", `
-			glaunch -n1 -t 0:01 sh -c 'echo >up; exec sleep 600' & await up; kill -STOP $!; wait -f $!; echo $?`, "143"},
+			glaunch -n1 -t 0:01 sh -c 'echo >up; exec sleep 600' & await up; kill -STOP $!; wait $!; echo $?`, "143"},
 		{"too few descriptors start no task", `
 			(ulimit -n 64; glaunch -N2 -n80 -O touch ran 2>&1 | grep -c 'ulimit -Hn'); ls`, "1"},
 		{"control characters in messages", `

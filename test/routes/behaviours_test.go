@@ -37,7 +37,8 @@ func statuses() []harness.Case {
 		{"status-others-go-on", `
 			step sh -c '[ $SLURM_PROCID = 1 ] || exit 4; until grep -q "task 0" err || [ -n "$GLAUNCH_ITEM" ]; do sleep 0.01; done; echo went on >note' 2>err
 			echo $?; cat note`, "4\nwent on"},
-		{"status-kill-on-bad-exit", `step -K sh -c '[ $SLURM_PROCID = 1 ] || exit 4; exec sleep 600'; echo $?`, "4"},
+		{"status-kill-on-bad-exit", `
+			step -K sh -c 'if [ $SLURM_PROCID = 1 ]; then touch up; exec sleep 600; fi; until [ -e up ]; do sleep 0.01; done; exit 4'; echo $?`, "4"},
 		{"status-leftovers-are-killed", `step sh -c 'sleep 600 >/dev/null 2>&1 & echo $! >>pids'; echo $?; wc -l <pids`, "0\n2"},
 	}
 }

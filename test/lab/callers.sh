@@ -23,6 +23,6 @@ check 'a new agent, though the first directory is gone' 0 "$(glaunch -n1 sh -c '
 glaunch -n1 -c1 -t 0:01 sh -c 'echo $$ >pid; exec sleep 600' 2>/dev/null &
 await test -s pid
 kill -STOP $!
-wait -f $!
+wait $!
 check '-t while the launcher is stopped' 143 $?
 finish

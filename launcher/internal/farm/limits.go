@@ -13,8 +13,8 @@ const (
 	ownDescriptors     = 40
 	descriptorsPerItem = 5 // two spools, two output files, and the ledger's channel
 	descriptorsPerTask = 4
-	ownThreads         = 8
-	processesPerTask   = 2 // it is often a shell and its child
+	ownThreads         = 12 // with the proxy's
+	processesPerTask   = 2  // it is often a shell and its child
 
 	// MostProcesses is as many as a farm can use.
 	MostProcesses = mostSteps*processesPerTask + ownThreads

@@ -151,8 +151,12 @@ func (l language) findCode(args []string) (code []string) {
 	for at := 0; at < len(args); at++ {
 		word := args[at]
 		name, attached, _ := strings.Cut(word, "=")
-		isCluster := len(word) > 1 && word[0] == '-' && isWord(word[1:])
+		isCluster := len(word) > 1 && word[0] == '-' && isWord(word[1:]) && !strings.Contains("MmI", word[1:2]) // Perl's, with their values
 		switch {
+		case !isNext && strings.IndexAny(word, "<>") == 0: // a redirection, with which no program of awk, sed or jq begins
+			if strings.Trim(word, "<>") == "" {
+				at++
+			}
 		case !strings.HasPrefix(word, "-") && (isNext || !isGiven):
 			code, isGiven = append(code, word), true
 		case !strings.HasPrefix(word, "-"):
@@ -163,7 +167,7 @@ func (l language) findCode(args []string) (code []string) {
 			code, isGiven = append(code, word[2:]), true
 		case isNext: // code such as -{}*2, or else an option that has no mark
 			code = append(code, word)
-		case name == "--file" || isCluster && strings.HasSuffix(word, "f") && !strings.HasPrefix(word, "-F"):
+		case name == "--file" || strings.HasPrefix(word, "-f") || isCluster && strings.HasSuffix(word, "f") && !strings.HasPrefix(word, "-F"):
 			isGiven = true
 		}
 		isNext = occurrences(l.long, word) > 0 || isCluster && strings.Contains(l.letters, word[len(word)-1:])

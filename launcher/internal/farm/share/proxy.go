@@ -24,6 +24,7 @@ func (s *Membership) StartProxy(supervisor *process.Supervisor) error {
 	}
 	pid, err := supervisor.Start(process.Command{
 		Path: self, Args: []string{self, ProxyMode, s.beatFile(s.Name), s.timing.Beat.String()}, Files: []int{process.Null, process.Null, process.Null},
+		Env: []string{"GOMAXPROCS=1"},
 	}, func(process.Exit) {})
 	if err == nil {
 		s.workers.Go(func() {

@@ -76,9 +76,9 @@ func ShedLimits() {
 
 // Exec replaces this process with a program, which gets the limits and timers that this one was started with.
 func (s *Supervisor) Exec(path string, args, env []string) error {
+	runtime.LockOSThread() // first, since it may start a thread
 	setSoftLimit(unix.RLIMIT_NOFILE, s.openFiles.Soft)
 	setSoftLimit(unix.RLIMIT_NPROC, s.processes.Soft)
-	runtime.LockOSThread()
 	if slack := s.timerSlack.Load(); slack != 0 {
 		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) // it was set before
 	}

@@ -24,10 +24,11 @@ func Narrow() { runtime.GOMAXPROCS(1) }
 func Widen() { runtime.GOMAXPROCS(min(runtime.NumCPU(), UsefulProcessors)) }
 
 // RelaxTimers calms the runtime's monitor, which otherwise interrupts a busy process every 70 µs. Children get the usual timers.
-// It comes first in a process, since it waits for every thread, also for one that hangs in a file system.
+// It comes once, and first in a process, since it waits for every thread, also for one that hangs in a file system.
 func (s *Supervisor) RelaxTimers() {
 	slack, err := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
-	if err == nil && s.timerSlack.CompareAndSwap(0, int64(slack)) {
+	if err == nil && canQueueSignals() { // or the runtime would wait for ever for its own
+		s.timerSlack.Store(int64(slack))
 		_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0) // a build with cgo does without
 	}
 }

@@ -90,17 +90,37 @@ func (s *Supervisor) dispatch(pipe *os.File) {
 
 // ContinueAfter has the kernel send this process SIGCONT once the time has passed, so that being stopped cannot make it late.
 func ContinueAfter(delay time.Duration) (cancel func()) {
-	event := struct { // the kernel's struct sigevent
-		value          uintptr
-		number, notify int32
-		_              [48]byte
-	}{number: int32(unix.SIGCONT)}
-	var timer int32
-	if _, _, errno := unix.RawSyscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&timer))); errno != 0 {
+	timer, made := newTimer()
+	if !made {
 		return func() {}
 	}
 	// It repeats, since a background process that touches its terminal is stopped again.
 	times := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(delay)), Interval: unix.Timespec{Sec: 1}}
 	_, _, _ = unix.RawSyscall6(unix.SYS_TIMER_SETTIME, uintptr(timer), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0)
-	return func() { _, _, _ = unix.RawSyscall(unix.SYS_TIMER_DELETE, uintptr(timer), 0, 0) }
+	return timer.remove
+}
+
+// continueTimer is a kernel's timer that sends SIGCONT.
+type continueTimer int32
+
+func newTimer() (timer continueTimer, made bool) {
+	event := struct { // the kernel's struct sigevent
+		value          uintptr
+		number, notify int32
+		_              [48]byte
+	}{number: int32(unix.SIGCONT)}
+	_, _, errno := unix.RawSyscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&timer)))
+	return timer, errno == 0
+}
+
+func (t continueTimer) remove() { _, _, _ = unix.RawSyscall(unix.SYS_TIMER_DELETE, uintptr(t), 0, 0) }
+
+// canQueueSignals tells whether the user's quota of pending signals (ulimit -i) has room. A timer takes from it too.
+func canQueueSignals() bool {
+	const plenty = 1024
+	timer, made := newTimer()
+	if made {
+		timer.remove()
+	}
+	return made && ownLimit(unix.RLIMIT_SIGPENDING).Cur >= plenty
 }

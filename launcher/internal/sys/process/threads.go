@@ -15,11 +15,11 @@ func (s *Supervisor) FewProcesses() bool {
 	return ownLimit(unix.RLIMIT_NPROC).Max < few
 }
 
-// ReserveThreads has the runtime start a thread for each processor, and for so many calls that block, and keep them for later.
+// ReserveThreads has the runtime start a thread for each processor that it may get, and for so many calls that block, and keep them for later.
 // It does so once, and only if the limit of this process is no higher than that of the tasks, since otherwise they leave it room.
 func (s *Supervisor) ReserveThreads(blocking int) {
 	s.threads.Do(func() {
-		count := runtime.GOMAXPROCS(0) + blocking
+		count := min(runtime.NumCPU(), UsefulProcessors) + blocking
 		limit := ownLimit(unix.RLIMIT_NPROC).Max
 		if unix.Geteuid() == 0 || limit == unix.RLIM_INFINITY || limit > s.processes.Soft+uint64(count) {
 			return

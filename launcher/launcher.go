@@ -230,7 +230,7 @@ func (l *launcher) playNodes() node.Local {
 	}
 	nodes := node.Local{Runner: node.NewRunner(l.supervisor, host, nodePlugins(&host)), Job: l.Job.Allocation}
 	l.serveCalls = sync.OnceFunc(func() {
-		if listener, _ := rpc.LauncherSocket(os.Getpid()).Take(); listener != nil { // only glaunchctl depends on it
+		if listener, _ := rpc.LauncherSocket(os.Getpid()).TakeUnique(); listener != nil { // only glaunchctl depends on it
 			go wire.Credential{}.Serve(listener, rpc.Handler(nodes.Serve).Serve)
 		}
 	})

@@ -271,7 +271,7 @@ func TestWorkersGoByTheirOwnRank(t *testing.T) {
 			var got []int
 			for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 				got = nil
-				for _, worker := range Workers(process.Tracker{Key: task.key}) {
+				for _, worker := range Workers(process.Tracker{Key: task.key}, []int{os.Getpid()}) {
 					if executableName(worker.PID) == "waiter" {
 						got = append(got, worker.Rank)
 					}

@@ -19,9 +19,10 @@ type Worker struct {
 	Task, Rank, PID int
 }
 
-// Workers lists those of a step on this node.
-func Workers(tracker process.Tracker) (found []Worker) {
-	for _, task := range familiesOf(tracker) {
+// Workers lists those below a step's tasks on this node.
+func Workers(tracker process.Tracker, tasks []int) (found []Worker) {
+	processes, _ := process.ScanBelow(tasks, tracker.Tracks) // without /proc there is nothing to see
+	for _, task := range gather(processes) {
 		for _, worker := range task.workers() {
 			found = append(found, Worker{task.task, worker.rank, worker.members[0].PID})
 		}

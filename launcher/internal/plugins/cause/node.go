@@ -62,7 +62,7 @@ func (r *recorder) keep(rank, descriptor int, data []byte) {
 
 // findWorkers lets a worker that was started again take the place of the one that failed.
 func (r *recorder) findWorkers() {
-	found := probe.Workers(r.Tracker)
+	found := probe.Workers(r.Tracker, r.PIDs())
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.search == nil {

@@ -26,12 +26,17 @@ const (
 
 // Node is the whole plugin: it corrects the figure in a task's exit.
 func Node() node.Plugin {
-	s := &sampler{steps: map[*step]bool{}}
+	s := &sampler{steps: map[*step]bool{}, ownName: sync.OnceValue(func() string {
+		own, _ := process.ReadStat("/proc/self/stat")
+		return own.Name
+	})}
 	return node.Plugin{Name: "peak", Prepare: s.prepare}
 }
 
 // sampler looks at all of a node's steps in one pass.
 type sampler struct {
+	ownName func() string
+
 	mutex sync.Mutex
 	steps map[*step]bool
 	timer *time.Timer
@@ -40,14 +45,14 @@ type sampler struct {
 }
 
 type step struct {
-	tracker  process.Tracker
+	*node.Tasks
 	started  time.Time
 	parentKB int64         // the most that this process had at a fork
 	peakKB   map[int]int64 // by rank
 }
 
 func (s *sampler) prepare(t *node.Tasks) (*node.Hooks, error) {
-	watched := &step{tracker: t.Tracker, peakKB: map[int]int64{}}
+	watched := &step{Tasks: t, peakKB: map[int]int64{}}
 	return &node.Hooks{
 		BeforeTasks: func() error {
 			s.add(watched)
@@ -100,20 +105,16 @@ func (s *sampler) sample() {
 	began, byKey := time.Now(), map[process.StepKey][]*step{}
 	s.mutex.Lock()
 	for watched := range s.steps { // a rehearsal has one for each node
-		byKey[watched.tracker.Key] = append(byKey[watched.tracker.Key], watched)
+		byKey[watched.Tracker.Key] = append(byKey[watched.Tracker.Key], watched)
 	}
 	s.mutex.Unlock()
-	var sums map[rank]int64
-	if len(byKey) > 0 {
-		found, _ := process.Scan(func(key process.StepKey, _ int) bool { return byKey[key] != nil }) // without /proc there are no samples
-		own, _ := process.ReadStat("/proc/self/stat")
-		sums = sumByRank(found, own.Name)
-	}
+	found, _ := process.ScanBelow(rootsOf(byKey), func(key process.StepKey, _ int) bool { return byKey[key] != nil }) // without /proc there are no samples
+	sums := sumByRank(found, s.ownName())
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for r, sum := range sums {
 		for _, watched := range byKey[r.step] {
-			if watched.tracker.Tracks(r.step, r.number) {
+			if watched.Tracker.Tracks(r.step, r.number) {
 				watched.peakKB[r.number] = max(watched.peakKB[r.number], sum)
 			}
 		}
@@ -122,6 +123,19 @@ func (s *sampler) sample() {
 	for watched := range s.steps {
 		s.plan(min(max(time.Since(watched.started)/4, shortestPause), longestPause))
 	}
+}
+
+// rootsOf lists the tasks, and what they have left to this process.
+func rootsOf(byKey map[process.StepKey][]*step) (roots []int) {
+	for _, steps := range byKey {
+		if roots == nil {
+			roots, _ = steps[0].Supervisor.Adopted() // without the kernel's lists, ScanBelow looks at all processes
+		}
+		for _, watched := range steps {
+			roots = append(roots, watched.PIDs()...)
+		}
+	}
+	return roots
 }
 
 type rank struct {

@@ -4,10 +4,7 @@ package process
 
 import (
 	"errors"
-	"os"
 	"runtime"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,7 +23,7 @@ func (s *Supervisor) HasOrphans(step Tracker) bool {
 	}
 	s.reaping.Lock() // then no child leaves the list, and one that ends still shows its process tag
 	defer s.reaping.Unlock()
-	pids, err := s.adopted()
+	pids, err := s.Adopted()
 	for _, pid := range pids {
 		if s.isChild(pid) {
 			continue
@@ -59,7 +56,7 @@ func (s *Supervisor) offFirstThread(makeChild func(*script) int) func(*script) i
 func (s *Supervisor) KillOrphans() {
 	for deadline := time.Now().Add(killLimit); hasChildren() && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		s.reaping.Lock()
-		pids, err := s.adopted()
+		pids, err := s.Adopted()
 		for _, pid := range pids {
 			_ = unix.Kill(pid, unix.SIGKILL)
 		}
@@ -80,13 +77,5 @@ func hasChildren() bool {
 	return !errors.Is(unix.Waitid(unix.P_ALL, 0, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD)
 }
 
-// adopted lists the first thread's children, among which the kernel puts every orphan.
-func (s *Supervisor) adopted() (pids []int, err error) {
-	list, err := os.ReadFile("/proc/self/task/" + strconv.Itoa(s.self) + "/children")
-	for word := range strings.FieldsSeq(string(list)) {
-		if pid, err := strconv.Atoi(word); err == nil {
-			pids = append(pids, pid)
-		}
-	}
-	return pids, err
-}
+// Adopted lists the first thread's children, among which the kernel puts every orphan.
+func (s *Supervisor) Adopted() (pids []int, err error) { return childrenOf(s.self, s.self) }

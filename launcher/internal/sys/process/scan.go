@@ -83,9 +83,11 @@ func withDescendants(roots []Process) (family []Process) {
 	return family
 }
 
-func allPIDs() ([]int, error) {
+func allPIDs() ([]int, error) { return idsIn("/proc") }
+
+func idsIn(folder string) ([]int, error) {
 	var names []string
-	dir, err := os.Open("/proc")
+	dir, err := os.Open(folder)
 	if err == nil {
 		names, err = dir.Readdirnames(0)
 		_ = dir.Close()

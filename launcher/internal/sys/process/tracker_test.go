@@ -47,6 +47,25 @@ func TestATrackerKnowsItsOwnProcessesAndTheirRanks(t *testing.T) {
 	}
 }
 
+func TestAScanBelowFindsOnlyDescendants(t *testing.T) {
+	key := NewStepKey()
+	orphan := leave(t, key, 1, "")
+	task, output, _ := start(t, Command{Tag: key.Tag(0)}, `sh -c 'echo $$; exec sleep 100' & wait`)
+	line, _ := output.ReadString('\n')
+	child, _ := strconv.Atoi(strings.TrimSpace(line))
+	for _, roots := range [][]int{{task}, {task, orphan, task}} {
+		found, err := ScanBelow(roots, Tracker{Key: key}.Tracks)
+		var got []int
+		for _, process := range found {
+			got = append(got, process.PID)
+		}
+		want := slices.Compact(slices.Sorted(slices.Values(append(roots, child))))
+		if slices.Sort(got); err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
+	}
+}
+
 func TestAProcessThatForksAndEndsHidesNoChild(t *testing.T) {
 	for range 50 {
 		tracker := Tracker{Key: NewStepKey()}

@@ -100,6 +100,14 @@ func (r Rendezvous) Take() (*net.UnixListener, error) {
 	return listener, nil
 }
 
+// TakeUnique is Take for a name that no other of the user's processes wants, which spares it the kernel's list of all sockets.
+func (r Rendezvous) TakeUnique() (*net.UnixListener, error) {
+	if listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: r.usual()}); err == nil {
+		return listener, nil
+	}
+	return r.Take()
+}
+
 func (r Rendezvous) isHeld(own string) (bool, error) {
 	holder, err := r.callExcept(own)
 	if holder != nil {

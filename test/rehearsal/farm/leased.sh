@@ -17,6 +17,12 @@ for where in -wn2 -r3; do
     'sleep 0.2; echo $SLURMD_NODENAME; glaunchctl steps --json | grep -o "\"lease\": *true"' | sort -u | xargs
 done
 
+export GLAUNCH_CLUSTER=nodes=3,cores=1
+glaunch -wn1 -N1 -n1 sh -c 'touch full; until [ -e met-1 ]; do sleep 0.05; done' &
+until [[ -e full ]]; do sleep 0.05; done
+seq 2 | GLAUNCH_LEASE=always glaunch -Q -c1 --each - sh -c 'until [ $0 = 2 -o -e met-2 ]; do sleep 0.05; done; touch met-$0' && echo past a full node
+wait
+
 export GLAUNCH_CLUSTER=cores=2
 yes 0 | glaunch -Q -n1 -c1 --each - --joblog log sh -c '[ ! -e hold ] || { setsid sleep 600 & echo $! >>strays; wait; }' &
 farm=$!

@@ -57,7 +57,7 @@ func (r *rounds) round() error {
 	for _, name := range nodes {
 		wanted[name] = true
 	}
-	candidates, each := r.review(wanted)
+	candidates, lacking := r.review(wanted)
 	if len(candidates) == 0 {
 		return nil
 	}
@@ -72,10 +72,12 @@ func (r *rounds) round() error {
 	for _, holding := range usage.Held {
 		held[holding.Node] = append(held[holding.Node], holding)
 	}
-	for at, more := 0, true; more && at < len(candidates); at++ {
+	each := (lacking-1)/max(len(candidates), 1) + 1
+	for at, more := 0, true; more && lacking > 0 && at < len(candidates); at++ {
 		node := oneNode(r.Allocation, candidates[at])
 		if plans := r.packer.pack(node, held[node.Nodes[0].Name]); len(plans) > 0 {
-			more = r.add(node, plans[:min(len(plans), each)])
+			plans = plans[:min(len(plans), each)]
+			more, lacking = r.add(node, plans), lacking-len(plans)
 		}
 	}
 	return nil
@@ -92,8 +94,8 @@ func (r *rounds) fitsBeside(usage engine.Usage) bool {
 	return false
 }
 
-// review recalls blocks, and returns the nodes on which the farm could use more slots, and how many on each.
-func (r *rounds) review(wanted map[string]bool) (candidates []int, each int) {
+// review recalls blocks, and returns the nodes on which the farm could use more slots, and how many in all. Other steps may fill any of those nodes.
+func (r *rounds) review(wanted map[string]bool) (candidates []int, lacking int) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for _, name := range r.demand.Avoid {
@@ -111,10 +113,10 @@ func (r *rounds) review(wanted map[string]bool) (candidates []int, each int) {
 			candidates = append(candidates, index)
 		}
 	}
-	if r.demand.Endless || len(candidates) == 0 {
-		return candidates, process.MostMembers
+	if r.demand.Endless {
+		lacking = len(candidates) * process.MostMembers
 	}
-	return candidates[:min(len(candidates), lacking)], (lacking-1)/len(candidates) + 1
+	return candidates, lacking
 }
 
 // recall asks for idle slots back, and counts the items that have no slot and the slots on each node.

@@ -30,6 +30,7 @@ done
 
 # Under cgroup tracking only the shims get SIGTERM, and the script's descendants are killed at once.
 start cgroup 3
+await pgrep -P "$(<launcher)" >/dev/null # the watchdog, which would otherwise escape the kill below
 coordinator=$(pgrep -f -- '--glaunch-coordinator$')
 pgrep -f '^[^ ]*/glaunch --glaunch-shim' | xargs kill -TERM
 { pgrep -P "$(<launcher)"; cat launcher; echo "$coordinator"; } | xargs kill -KILL
